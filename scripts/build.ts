@@ -1,0 +1,50 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join, resolve } from "node:path";
+import type { Metafile } from "esbuild";
+import { bundle, PROJECT } from "./bundle.ts";
+
+writeFileSync(join(PROJECT, "dist/THIRD-PARTY-NOTICES.txt"), noticesOf(await bundle()));
+writeDeclarations();
+
+/** Keeps only the declarations that the library's entry point leads to. */
+function writeDeclarations(): void {
+  const [all, kept] = [join(PROJECT, "dist/declarations"), join(PROJECT, "dist/types")];
+  const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
+  const options = [
+    "--noEmit",
+    "false",
+    "--declaration",
+    "--emitDeclarationOnly",
+    "--rootDir",
+    ".",
+    "--outDir",
+    all,
+  ];
+  execFileSync(process.execPath, [tsc, ...options], { cwd: PROJECT, stdio: "inherit" });
+  const files = new Set(["index.d.ts"]);
+  for (const file of files) {
+    const text = readFileSync(join(all, "src", file), "utf8");
+    for (const [, name] of text.matchAll(/from "(\..*)\.ts"/g))
+      files.add(join(dirname(file), `${name}.d.ts`));
+    mkdirSync(dirname(join(kept, file)), { recursive: true });
+    writeFileSync(join(kept, file), text.replaceAll('.ts";', '.js";'));
+  }
+  rmSync(all, { recursive: true });
+}
+
+/** The licence of every package that has code in the bundle. */
+function noticesOf({ inputs }: Metafile): string {
+  const folders = Object.keys(inputs).flatMap(
+    (file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
+  );
+  const notices = [...new Set(folders)].sort().map((relative) => {
+    const folder = resolve(PROJECT, relative);
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    const texts = files.map((file) => readFileSync(join(folder, file), "utf8").trim());
+    return [`${name} ${version} (${license})`, ...texts].join("\n\n");
+  });
+  return `${notices.join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
+}

@@ -1,0 +1,37 @@
+import { chmodSync, rmSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { build, type Metafile } from "esbuild";
+import { withoutAjv, withoutZodLocales } from "./bundle-trims.ts";
+
+export const PROJECT = fileURLToPath(new URL("..", import.meta.url));
+
+// The CommonJS packages in the bundle load Node's own modules with `require`, which ESM lacks.
+const REQUIRE =
+  'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);';
+
+/** Bundles the bin and the library into dist/, split so that each path loads only the code that it runs. */
+export async function bundle(): Promise<Metafile> {
+  rmSync(`${PROJECT}dist`, { recursive: true, force: true });
+  const { metafile } = await build({
+    absWorkingDir: PROJECT,
+    entryPoints: { gravlock: "src/cli/main.ts", index: "src/index.ts" },
+    outdir: "dist",
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    minify: true,
+    format: "esm",
+    platform: "node",
+    target: "node20.19",
+    // jsonc-parser's CommonJS build hides its own imports from a bundler.
+    alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
+    // These hold native programs.
+    external: ["@vscode/ripgrep", "libsql", "pg-native"],
+    plugins: [withoutAjv, withoutZodLocales],
+    banner: { js: REQUIRE },
+    legalComments: "none",
+    metafile: true,
+  });
+  chmodSync(`${PROJECT}dist/gravlock.js`, 0o755);
+  return metafile;
+}

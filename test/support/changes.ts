@@ -1,0 +1,69 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { onTestFinished } from "vitest";
+
+const LIBRARY = new URL("../../dist/index.js", import.meta.url).href;
+
+const PROGRAM = `
+  import { text } from "node:stream/consumers";
+  import { openGate } from ${JSON.stringify(LIBRARY)};
+  const { calls, verify, ...options } = JSON.parse(await text(process.stdin));
+  const stall = () => new Promise(() => {
+    console.log(JSON.stringify({ run: gate.run }));
+    setInterval(() => {}, 1000);
+  });
+  const anything = { "~standard": { version: 1, vendor: "test", validate: (value) => ({ value }) } };
+  const functions = [{ name: "stall", schema: anything, handler: stall }];
+  const gate = await openGate({ workspace: ".", functions, ...options });
+  for (const call of calls) await gate.handle(call);
+  console.log(JSON.stringify(await gate.finish({ agentStatus: "completed", verify })));
+  await gate.close();
+`;
+
+/** A call after which the program hangs, with an intent on record and no result. */
+export const STALL = { name: "stall", args: {} };
+
+export const write = (path, content) => ({
+  name: "write_to_file",
+  args: { TargetFile: path, CodeContent: content, Overwrite: true },
+});
+
+export const replace = (path, from, to) => ({
+  name: "replace_file_content",
+  args: {
+    TargetFile: path,
+    TargetContent: from,
+    ReplacementContent: to,
+    StartLine: 1,
+    EndLine: 1,
+    AllowMultiple: false,
+  },
+});
+
+/** Sends calls through the library, in a process on that machine. Gives the report, or at `STALL` the run's id. */
+export async function runCalls(host, calls, options = {}) {
+  const child = spawn(process.execPath, ["--input-type=module", "-e", PROGRAM], {
+    cwd: host.cwd,
+    env: host.env,
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const ended = once(child, "close");
+  const kill = async () => {
+    child.kill("SIGKILL");
+    await ended;
+  };
+  onTestFinished(kill);
+  child.stdin.end(JSON.stringify({ calls, ...options }));
+  for await (const line of createInterface({ input: child.stdout })) {
+    if (!calls.includes(STALL)) await ended;
+    return { ...JSON.parse(line), kill };
+  }
+  throw new Error("The program ended without a report");
+}
+
+export const remove = (path) => ({ name: "delete_file", args: { TargetFile: path } });
+
+/** The text of a .gravlock.json with one rule. */
+export const ruleOn = (glob, decision) =>
+  JSON.stringify({ policy: { paths: [{ match: [glob], decision }] } });

@@ -1,0 +1,44 @@
+import { sha256 } from "./digest.ts";
+
+/** What stands at a path. */
+export interface FileVersion {
+  kind: "file" | "symlink";
+  /** SHA-256 of `bytes`, in hex. */
+  digest: string;
+  /** Permission bits, such as 0o644. */
+  mode: number;
+  /** A file's content, or a symlink's target. */
+  bytes: Uint8Array;
+}
+
+export function versionOf(kind: FileVersion["kind"], bytes: Uint8Array, mode: number): FileVersion {
+  return { kind, digest: sha256(bytes), mode: mode & 0o777, bytes };
+}
+
+/** One path's part in a change. `null` means that nothing is there. */
+export interface FileChange {
+  /** Relative to the workspace, with forward slashes. */
+  path: string;
+  before: FileVersion | null;
+  after: FileVersion | null;
+}
+
+/** gravlock's word on a run, from what it observed. The first that applies wins, in this order. */
+export const DELIVERIES = [
+  "error",
+  "cancelled",
+  "interrupted",
+  "incompatible",
+  "refused",
+  "no_change",
+  "failed",
+  "needs_review",
+  "partial",
+  "unverified",
+  "verified",
+] as const;
+export type Delivery = (typeof DELIVERIES)[number];
+
+/** What became of one tool call. */
+export const OUTCOMES = ["executed", "refused", "failed", "observed", "unknown"] as const;
+export type Outcome = (typeof OUTCOMES)[number];

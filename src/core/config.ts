@@ -1,0 +1,36 @@
+import { z } from "zod";
+import { APPROVAL_MODES } from "./runtime.ts";
+
+const text = z.string().trim().min(1);
+const texts = z.array(text);
+const order = z.union([text, texts], { error: "expected a name, or a list of names" });
+const amount = z.number().int().positive();
+
+/** The user's `config.json`. docs/settings.md explains each key. */
+export const configSchema = z
+  .strictObject({
+    backend: order,
+    model: order,
+    agent: text,
+    apiKey: text,
+    agyPath: text,
+    geminiPath: text,
+    roots: texts,
+    wait: z.number().nonnegative(),
+    timeoutMinutes: z.number().positive(),
+    concurrency: amount,
+    store: z.boolean(),
+    explore: z.boolean(),
+    allowSecrets: texts,
+    passEnv: texts,
+    approvalMode: z.enum(APPROVAL_MODES),
+    maxTurns: amount,
+    maxTokens: amount,
+    workspaces: z.record(text, z.strictObject({ verify: text, network: z.boolean() }).partial()),
+    ledger: z.strictObject({ url: text, retentionDays: amount, shareContent: z.boolean() }).partial(),
+    // Checked against its own schema where policy is loaded.
+    policy: z.unknown(),
+  })
+  .partial();
+
+export type Config = z.infer<typeof configSchema>;

@@ -1,0 +1,10 @@
+import { createHash, randomBytes } from "node:crypto";
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+/** An id that cannot be guessed, as lower-case hex: safe in a file name, a URL and an argument list. */
+export function randomId(bytes = 8): string {
+  return randomBytes(bytes).toString("hex");
+}

@@ -1,0 +1,17 @@
+/** An image or a PDF, sent beside the text. */
+export interface Media {
+  /** Relative to the workspace. */
+  path: string;
+  mimeType: string;
+  bytes: Uint8Array;
+}
+
+/** What one message to a backend can hold. */
+export interface MessageLimits {
+  /** In UTF-8. */
+  maxTextBytes: number;
+  /** Empty when it takes text only. */
+  mediaTypes: readonly string[];
+  /** For all media together, before any encoding. */
+  maxMediaBytes: number;
+}

@@ -1,0 +1,40 @@
+import { GravlockError } from "./errors.ts";
+
+export const BACKEND_NAMES = ["agy", "gemini", "api", "agent"] as const;
+export type BackendName = (typeof BACKEND_NAMES)[number];
+
+/** How much an agent may do without being asked. */
+export const APPROVAL_MODES = ["plan", "default", "auto_edit", "yolo"] as const;
+export type ApprovalMode = (typeof APPROVAL_MODES)[number];
+
+/** Who does the work: a backend and, unless it picks its own, a model or agent id. */
+export interface Runtime {
+  backend: BackendName;
+  id?: string;
+}
+
+/** Tokens of one turn. `output` includes thinking. */
+export interface Usage {
+  input: number;
+  output: number;
+}
+
+/** `backend:id`, or the backend alone. */
+export function runtimeName({ backend, id }: Runtime): string {
+  return id ? `${backend}:${id}` : backend;
+}
+
+/** `source` says where the name was typed, for the error. */
+export function parseBackendName(typed: string, source: string): BackendName {
+  const name = typed.trim().toLowerCase();
+  const backend = BACKEND_NAMES.find((known) => known === (name === "antigravity" ? "agy" : name));
+  if (backend) return backend;
+  const remedy = `Use one of ${BACKEND_NAMES.join(", ")}.`;
+  throw new GravlockError("invalid_settings", `${source} names an unknown backend, "${typed}".`, remedy);
+}
+
+/** Reads `backend:id`. A backend alone stands for its own default. */
+export function parseRuntime(typed: string, source: string): Runtime {
+  const [backend = "", ...rest] = typed.split(":");
+  return { backend: parseBackendName(backend, source), id: rest.join(":").trim() || undefined };
+}

@@ -1,0 +1,48 @@
+import { stripVTControlCharacters } from "node:util";
+import { closest, distance } from "fastest-levenshtein";
+import { MAX_QUOTED_CHARS, MIB } from "./limits.ts";
+
+/** "1 file", "1,200 files". */
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${grouped(amount)} ${amount === 1 ? noun : plural}`;
+}
+
+/** "1,200". Intl would do the same, at the price of 20 ms and 5 MB the first time. */
+export function grouped(amount: number): string {
+  return String(Math.round(amount)).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/** "512 B", "1.5 KiB", "30 MiB". */
+export function size(bytes: number): string {
+  if (bytes < 1024) return `${bytes} B`;
+  const [amount, unit] = bytes < MIB ? [bytes / 1024, "KiB"] : [bytes / MIB, "MiB"];
+  return `${Number(amount.toFixed(1))} ${unit}`;
+}
+
+/** "2.4 s", "45 min", "51 h". */
+export function duration(ms: number): string {
+  if (ms < 120_000) return `${Number((ms / 1000).toFixed(1))} s`;
+  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3_600_000)} h`;
+}
+
+/** "a, b, c and 4 more". */
+export function some(items: readonly string[], most = 5): string {
+  const shown = items.slice(0, most).join(", ");
+  return items.length > most ? `${shown} and ${grouped(items.length - most)} more` : shown;
+}
+
+/** Another program's words, fit to show: no control codes, and a long middle left out in plain sight. */
+export function excerpt(text: string, most = MAX_QUOTED_CHARS): string {
+  const plain = stripVTControlCharacters(text).trim();
+  if (plain.length <= most) return plain;
+  const half = Math.floor(most / 2);
+  const gap = `[${count(plain.length - 2 * half, "character")} left out]`;
+  return `${plain.slice(0, half)}\n${gap}\n${plain.slice(-half)}`;
+}
+
+/** The candidate that `name` is most likely a slip for, if any is close. */
+export function nearest(name: string, candidates: readonly string[]): string | undefined {
+  if (candidates.length === 0) return undefined;
+  const best = closest(name, candidates);
+  return distance(name, best) <= Math.max(2, name.length / 3) ? best : undefined;
+}

@@ -1,0 +1,72 @@
+import { GravlockError } from "../core/errors.ts";
+import type { Environment, Host } from "../core/host.ts";
+
+// MCP clients pass us their own keys, so a child gets only what is listed here. A final * matches any ending.
+const BASICS = [
+  ...["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "TMPDIR", "LANG", "LANGUAGE", "LC_*"],
+  ...["PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "TEMP", "TMP", "USERNAME", "USERPROFILE"],
+  ...["HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "PROGRAMFILES*", "OS"],
+  // Version managers' shims find their toolchains through these.
+  ...["NVM_DIR", "VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PYENV_ROOT", "RUSTUP_HOME"],
+  ...["CARGO_HOME", "JAVA_HOME", "GOROOT", "GOPATH", "VIRTUAL_ENV", "CONDA_PREFIX"],
+];
+const NETWORK = [
+  ...["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"],
+  ...["NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "SSL_CERT_FILE", "SSL_CERT_DIR"],
+];
+const KEYRING = [
+  "DBUS_SESSION_BUS_ADDRESS",
+  "XDG_*",
+  "GNOME_KEYRING_CONTROL",
+  "SSH_CONNECTION",
+  "WSL_DISTRO_NAME",
+];
+const GOOGLE = ["GEMINI_*", "GOOGLE_*", "CLOUDSDK_*", "AGY_*", "ANTIGRAVITY_*"];
+
+const ALLOWED = {
+  /** One of Google's CLIs, which has to reach Google and sign in. */
+  provider: [...BASICS, ...NETWORK, ...KEYRING, ...GOOGLE],
+  /** Any other program: git, ripgrep, a command that an agent asked for. It gets no key at all. */
+  command: [...BASICS, ...NETWORK],
+};
+
+const NEVER = [
+  // It makes Gemini CLI run a repository's hooks.
+  "GEMINI_CLI_TRUST_WORKSPACE",
+  // The worker's credential, which no child has a use for.
+  "GEMINI_ENVIRONMENT_KEY",
+];
+
+/** Set for providers' CLIs, so that a gravlock which they start in turn knows where it is. */
+const NESTED_MARK = "GRAVLOCK_NESTED";
+
+/** The variables that a child process may see. `extra` holds the user's own additions. */
+export function childEnvironment(
+  host: Host,
+  kind: keyof typeof ALLOWED,
+  extra: readonly string[] = [],
+): Record<string, string> {
+  const patterns = [...ALLOWED[kind], ...extra];
+  const env: Record<string, string> = kind === "provider" ? { [NESTED_MARK]: "1" } : {};
+  for (const [name, value] of Object.entries(host.env)) {
+    if (value !== undefined && matches(name, patterns) && !matches(name, NEVER)) env[name] = value;
+  }
+  return env;
+}
+
+/** A CLI that has gravlock among its own MCP servers would otherwise call itself without end. */
+export function refuseRecursion(env: Environment): void {
+  if (!env[NESTED_MARK]) return;
+  const reason = "This gravlock was started by an agent that another gravlock is running.";
+  throw new GravlockError("recursion", reason, "Do the work directly; it cannot be handed on again.");
+}
+
+// Windows ignores case in names, and proxy variables come in both cases everywhere.
+function matches(name: string, patterns: readonly string[]): boolean {
+  const upper = name.toUpperCase();
+  return patterns.some((pattern) =>
+    pattern.endsWith("*")
+      ? upper.startsWith(pattern.slice(0, -1).toUpperCase())
+      : upper === pattern.toUpperCase(),
+  );
+}

@@ -1,0 +1,65 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { z } from "zod";
+import { errnoOf } from "../core/errors.ts";
+
+/** One process, told apart from any later one that is given the same id. */
+export const processIdentitySchema = z.object({
+  machine: z.string(),
+  pid: z.number().int().positive(),
+  /** When it started, in the platform's own terms. Null if that could not be learned. */
+  started: z.string().nullable(),
+});
+export type ProcessIdentity = z.infer<typeof processIdentitySchema>;
+
+export function identify(pid: number, platform: NodeJS.Platform): ProcessIdentity {
+  return { machine: hostname(), pid, started: startOf(pid, platform) };
+}
+
+/** `unknown` is a process on another machine, or one whose id is in use by something that may not be it. */
+export function livenessOf(known: ProcessIdentity, platform: NodeJS.Platform): "alive" | "gone" | "unknown" {
+  if (known.machine !== hostname()) return "unknown";
+  if (!exists(known.pid)) return "gone";
+  const started = startOf(known.pid, platform);
+  if (started === ZOMBIE) return "gone";
+  if (started === null || known.started === null) return "unknown";
+  return started === known.started ? "alive" : "gone";
+}
+
+/** Whether a process, or for a negative id a process group, is there. */
+export function exists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return errnoOf(error) === "EPERM";
+  }
+}
+
+const ZOMBIE = "zombie";
+
+function startOf(pid: number, platform: NodeJS.Platform): string | null {
+  try {
+    if (platform === "linux") return linuxStartOf(pid);
+    if (platform !== "win32") return ask("ps", ["-o", "lstart=", "-p", String(pid)]);
+    const script = `(Get-Process -Id ${pid}).StartTime.ToFileTimeUtc()`;
+    return ask("powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", script]);
+  } catch {
+    return null;
+  }
+}
+
+function linuxStartOf(pid: number): string {
+  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  // The name before these fields is in brackets and may hold spaces and brackets itself.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  if (fields[0] === "Z") return ZOMBIE;
+  return `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()}:${fields[19]}`;
+}
+
+function ask(command: string, args: string[]): string | null {
+  // ps prints the time in the local zone and language, which two processes need not share.
+  const env = { ...process.env, TZ: "UTC", LC_ALL: "C" };
+  const options = { env, timeout: 5000, windowsHide: true, encoding: "utf8", stdio: "pipe" } as const;
+  return execFileSync(command, args, options).trim() || null;
+}

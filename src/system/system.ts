@@ -1,0 +1,126 @@
+import { mkdtempSync, realpathSync } from "node:fs";
+import { join } from "node:path";
+import { onAbort } from "../core/abort.ts";
+import { cancelled } from "../core/errors.ts";
+import type { Host } from "../core/host.ts";
+import { type Child, type Exit, type Launch, startChild } from "./child.ts";
+import { FOLDER_PREFIX, removeFolder, writeRecord } from "./leftovers.ts";
+import { type Captured, capture } from "./output.ts";
+import { identify, type ProcessIdentity } from "./process-identity.ts";
+
+export interface RunOptions {
+  /** Written to stdin. With or without it, stdin is closed at once. */
+  input?: string | Uint8Array;
+  /** Ends the process tree, and `run` rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Ends the process tree, and `run` resolves with `timedOut`. */
+  timeoutMs?: number;
+  /** For each stream. */
+  maxChars?: number;
+  keep?: "head" | "tail";
+}
+
+export interface Finished extends Exit {
+  stdout: Captured;
+  stderr: Captured;
+  timedOut: boolean;
+}
+
+/** A private temp folder, by its real path. */
+export interface Scratch {
+  readonly path: string;
+  remove(): Promise<void>;
+}
+
+const DEFAULT_MAX_CHARS = 1_000_000;
+
+/** Owns every child process and temp folder of this process, so that none outlives it. */
+export class System {
+  readonly host: Host;
+  readonly #children = new Map<Child, ProcessIdentity>();
+  #self: ProcessIdentity | undefined;
+  #folder: string | undefined;
+  #closed = false;
+
+  constructor(host: Host) {
+    this.host = host;
+  }
+
+  /** This process. */
+  get self(): ProcessIdentity {
+    this.#self ??= identify(process.pid, this.host.platform);
+    return this.#self;
+  }
+
+  /** Starts a program with no shell. When it exits, whatever it left running is ended too. */
+  async start(launch: Launch): Promise<Child> {
+    const child = await startChild(launch, this.host);
+    if (this.#closed) return child.stop().then(() => Promise.reject(cancelled()));
+    this.#children.set(child, identify(child.pid, this.host.platform));
+    this.#record();
+    void child.exited.then(child.stop).then(() => {
+      this.#children.delete(child);
+      this.#record();
+    });
+    return child;
+  }
+
+  /** Runs a program to its end. A non-zero exit is a result, not an error. */
+  async run(launch: Launch, options: RunOptions = {}): Promise<Finished> {
+    const { input, signal, timeoutMs, maxChars = DEFAULT_MAX_CHARS, keep = "head" } = options;
+    signal?.throwIfAborted();
+    const child = await this.start(launch);
+    let timedOut = false;
+    const expire = () => {
+      timedOut = true;
+      void child.stop();
+    };
+    const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
+    const forget = stopOnAbort(child, signal);
+    child.stdin.end(input);
+    const [exit, stdout, stderr] = await Promise.all([
+      child.exited,
+      capture(child.stdout, maxChars, keep),
+      capture(child.stderr, maxChars, keep),
+    ]);
+    clearTimeout(timer);
+    forget();
+    signal?.throwIfAborted();
+    return { ...exit, stdout, stderr, timedOut };
+  }
+
+  /** A new empty folder that only this user can read. `close` removes it if its owner does not. */
+  scratch(label: string): Scratch {
+    if (this.#closed) throw cancelled();
+    const path = mkdtempSync(join(this.#ownFolder(), `${label}-`));
+    return { path, remove: () => removeFolder(path) };
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#children.keys()].map((child) => child.stop()));
+    if (this.#folder) await removeFolder(this.#folder);
+  }
+
+  #ownFolder(): string {
+    if (this.#folder === undefined) {
+      this.#folder = realpathSync.native(mkdtempSync(join(this.host.tmp, FOLDER_PREFIX)));
+      this.#record();
+    }
+    return this.#folder;
+  }
+
+  #record(): void {
+    if (this.#closed) return;
+    try {
+      writeRecord(this.#ownFolder(), { owner: this.self, children: [...this.#children.values()] });
+    } catch {
+      // The record only matters after a crash; a full or read-only temp folder should not stop the work.
+    }
+  }
+}
+
+/** Ends `child` when `signal` aborts, or at once if it has. Call the result when that no longer applies. */
+export function stopOnAbort(child: Child, signal: AbortSignal | undefined): () => void {
+  return onAbort(signal, () => void child.stop());
+}

@@ -1,0 +1,57 @@
+import picomatch from "picomatch";
+import { findSecrets, type Secret } from "./find-secrets.ts";
+import { isSecretFile } from "./secret-files.ts";
+
+export interface Redacted {
+  /** With the same lines and line endings, so that line numbers stay true. */
+  text: string;
+  /** Where each secret starts. */
+  found: { line: number; kind: string }[];
+}
+
+export interface SecretRules {
+  /** Whether a file must not be sent at all. */
+  withholds(relative: string): boolean;
+  /** Give it a whole file and cut afterwards: a part of a key cannot be told from other text. */
+  redact(text: string, relative?: string): Promise<Redacted>;
+}
+
+const MARKER = /\[gravlock-redacted:[a-z0-9-]+\]/g;
+
+/** `allow` holds globs, from the workspace's root, of files that are sent as they are. */
+export function secretRules(allow: readonly string[]): SecretRules {
+  const isAllowed = picomatch(allow.filter(Boolean), { dot: true, nonegate: true });
+  return {
+    withholds: (relative) => isSecretFile(relative) && !isAllowed(relative),
+    redact: async (text, relative) =>
+      mask(text, relative !== undefined && isAllowed(relative) ? [] : await findSecrets(text)),
+  };
+}
+
+/** How many of our markers a text holds. Writing one back to a file would destroy the secret behind it. */
+export function countRedactions(text: string): number {
+  return text.match(MARKER)?.length ?? 0;
+}
+
+function mask(text: string, secrets: readonly Secret[]): Redacted {
+  const found: Redacted["found"] = [];
+  let masked = "";
+  let done = 0;
+  let line = 1;
+  for (const { start, end, kind } of secrets) {
+    const [before, secret] = [text.slice(done, start), text.slice(start, end)];
+    line += countBreaks(before);
+    found.push({ line, kind });
+    line += countBreaks(secret);
+    // Every line gets a marker, so that any cut of the text shows that something is missing.
+    masked += before + secret.replace(/\S[^\r\n]*/g, `[gravlock-redacted:${kind}]`);
+    done = end;
+  }
+  return { text: masked + text.slice(done), found };
+}
+
+function countBreaks(text: string): number {
+  let breaks = 0;
+  for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) breaks++;
+  return breaks;
+}

@@ -1,0 +1,55 @@
+import { mkdirSync, statSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { GravlockError } from "../../core/errors.ts";
+import type { StageLimits } from "./limits.ts";
+import type { Omissions } from "./omissions.ts";
+import type { Pace } from "./pace.ts";
+
+export interface Layout {
+  workspace: string;
+  stage: string;
+  /** The temp folder that holds the stage. */
+  scratch: string;
+  platform: NodeJS.Platform;
+  /** Each `node_modules` above the workspace, where Node would look too. */
+  outerModules: string[];
+  /** Where the copy of a path in the workspace, or in `outerModules`, belongs. */
+  placeOf(real: string): string;
+}
+
+/** What each step in the making of a stage needs. */
+export interface StageJob {
+  layout: Layout;
+  limits: StageLimits;
+  omissions: Omissions;
+  pace: Pace;
+}
+
+/** The stage has the workspace's name, and as many of its parents as it takes to hold every `node_modules`. */
+export function layOut(workspace: string, scratch: string, platform: NodeJS.Platform): Layout {
+  if (!isFolder(workspace)) {
+    throw new GravlockError("no_workspace", `${workspace} is not a folder.`, "Name the project's folder.");
+  }
+  const outerModules = parentsOf(workspace)
+    .map((parent) => join(parent, "node_modules"))
+    .filter((folder) => isFolder(folder) && !join(workspace, "/").startsWith(join(folder, "/")));
+  const top = dirname(outerModules.at(-1) ?? workspace);
+  const placeOf = (real: string) => join(scratch, relative(top, real));
+  const stage = placeOf(workspace);
+  mkdirSync(stage, { recursive: true });
+  return { workspace, stage, scratch, platform, outerModules, placeOf };
+}
+
+/** Nearest first. */
+export function parentsOf(absolute: string): string[] {
+  const parent = dirname(absolute);
+  return parent === absolute ? [] : [parent, ...parentsOf(parent)];
+}
+
+export function isFolder(absolute: string): boolean {
+  try {
+    return statSync(absolute).isDirectory();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,124 @@
+import {
+  copyFileSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  type Stats,
+} from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { GravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
+import { count, size } from "../../core/wording.ts";
+import { isInside } from "../confine.ts";
+import { CLONE, writeNew } from "./copy-file.ts";
+import type { StageJob } from "./layout.ts";
+import { makeLink, repoint } from "./links.ts";
+
+/** Patterns for paths inside a dependency folder, each with a leading slash. */
+const SHAPES = {
+  node: {
+    /** Real folders in the stage. Any other folder is one link, unless everything is copied. */
+    opened: /^(\/\.bin|\/@[^/]+)?$/,
+    /** Left for tools to make again, since they have to write there. */
+    caches: /^\/\.(cache|vite|vite-temp|vitest|tmp|astro|mf)$/,
+    /** Files that may name the workspace by its absolute path. */
+    rewritten: /^\/\.bin\/[^/]+$/,
+  },
+  python: {
+    opened: /^(\/(bin|Scripts)|\/[Ll]ib(64)?(\/(python|pypy)[^/]*)?(\/site-packages)?)?$/,
+    caches: /\/site-packages\/__pycache__$/,
+    rewritten: /^\/(bin|Scripts)\/[^/]+$|\/site-packages\/([^/]+\.(pth|egg-link)|_+editable[^/]+\.py)$/,
+  },
+};
+
+const MAX_REWRITTEN_BYTES = MIB;
+
+interface Root {
+  /** Where the workspace has it, and where it really is. */
+  path: string;
+  source: string;
+  kind: keyof typeof SHAPES | undefined;
+  isLinked: boolean;
+}
+
+/** Rebuilds dependency folders in the stage, from links to their packages or from copies. */
+export class Mirror {
+  readonly #job: StageJob;
+  #files = 0;
+  #bytes = 0;
+
+  constructor(job: StageJob) {
+    this.#job = job;
+  }
+
+  async add(root: Root, inner = ""): Promise<void> {
+    const { layout, omissions, pace } = this.#job;
+    if (pace.isDue()) await pace.rest();
+    const shape = root.kind && SHAPES[root.kind];
+    if (shape?.caches.test(inner)) return;
+    const [source, place] = [join(root.source, inner), layout.placeOf(join(root.path, inner))];
+    const name = relative(layout.workspace, join(root.path, inner));
+    const stats = omissions.attempt(name, () => lstatSync(source));
+    if (!stats) return;
+    this.#count(stats);
+
+    if (stats.isSymbolicLink()) this.#copyLink(root, inner, name);
+    else if (stats.isFile()) {
+      const isRewritten = shape?.rewritten.test(inner) && stats.size <= MAX_REWRITTEN_BYTES;
+      omissions.attempt(name, () => {
+        if (isRewritten) writeNew(place, this.#rewrite(readFileSync(source), root), stats.mode);
+        else copyFileSync(source, place, CLONE);
+      });
+    } else if (!stats.isDirectory()) omissions.add("special", name);
+    else if (root.isLinked && !shape?.opened.test(inner)) makeLink(layout, source, place, source);
+    else {
+      mkdirSync(place);
+      const children = omissions.attempt(name, () => readdirSync(source)) ?? [];
+      for (const child of children) await this.add(root, `${inner}/${child}`);
+    }
+  }
+
+  #copyLink(root: Root, inner: string, name: string): void {
+    const { layout, omissions } = this.#job;
+    const [source, path] = [join(root.source, inner), join(root.path, inner)];
+    const written = readlinkSync(source);
+    const target = resolve(dirname(source), written);
+    const text = isInside(root.source, target)
+      ? relative(dirname(source), target) || "."
+      : repoint(layout, path, source === path ? written : target);
+    if (text === undefined) omissions.add("leadsBack", name);
+    else makeLink(layout, text, layout.placeOf(path), source);
+  }
+
+  /** Scripts name their interpreter, and editable installs their sources, by absolute path. */
+  #rewrite(bytes: Buffer, root: Root): Buffer {
+    const text = bytes.toString();
+    if (text.includes("\0") || text.includes("\uFFFD")) return bytes;
+    const { workspace, stage, placeOf } = this.#job.layout;
+    const doubled = (path: string) => path.replaceAll("\\", "\\\\");
+    const moves = new Map([
+      [root.source, placeOf(root.path)],
+      [workspace, stage],
+      [doubled(workspace), doubled(stage)],
+    ]);
+    const olds = [...moves.keys()].map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
+    const whole = new RegExp(`(?<![\\w.-])(?:${olds})(?=[\\\\/"'\\r\\n:;]|$)`, "g");
+    return Buffer.from(text.replace(whole, (old) => moves.get(old) ?? old));
+  }
+
+  #count(stats: Stats): void {
+    const { dependencyFiles, dependencyBytes } = this.#job.limits;
+    this.#files++;
+    if (stats.isFile()) this.#bytes += stats.size;
+    if (this.#files <= dependencyFiles && this.#bytes <= dependencyBytes) return;
+    const limit = this.#files > dependencyFiles ? count(dependencyFiles, "file") : size(dependencyBytes);
+    const reason = `The dependency folders that have to be copied hold more than ${limit}.`;
+    throw new GravlockError(
+      "too_large",
+      reason,
+      "Use a smaller workspace, or remove packages that it does not need.",
+    );
+  }
+}

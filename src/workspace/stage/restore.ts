@@ -1,0 +1,89 @@
+import { mkdirSync, readdirSync, rmdirSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import type { FileChange, FileVersion } from "../../core/change.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { foldersTo, isPlainPath } from "../relative-path.ts";
+import { statsAt } from "../stats.ts";
+import { writeNew } from "./copy-file.ts";
+import type { Layout } from "./layout.ts";
+import { repoint } from "./links.ts";
+import { pacer } from "./pace.ts";
+import { type StageState, scan } from "./scan.ts";
+import { missingDependencies, unstagedVersion } from "./unstaged.ts";
+
+export async function restore(state: StageState, files: readonly FileChange[]): Promise<void> {
+  const { layout, baseline, deliberate } = state;
+  for (const { path } of files) {
+    if (!isPlainPath(path, layout.platform)) {
+      throw new GravlockError("outside_workspace", `${path} is outside the stage.`, "Use a path inside it.");
+    }
+    deliberate.add(path);
+  }
+  const lost = await removeStrays(state);
+  for (const folder of baseline.folders) makeFolder(join(layout.stage, folder));
+  for (const { path } of files) lost.delete(path);
+  for (const path of lost) {
+    clear(layout, path);
+    await baseline.putBack(path);
+  }
+  for (const path of missingDependencies(state)) {
+    const version = unstagedVersion(state, path);
+    if (version) write(layout, path, version);
+  }
+
+  // Deletions go first and take emptied folders with them, as when the change is applied.
+  const deleted = files.filter(({ after }) => after === null);
+  for (const { path } of deleted) clear(layout, path);
+  for (const { path } of deleted) removeEmpty(layout, foldersTo(path));
+  for (const { path, after } of files) if (after) write(layout, path, after);
+  await baseline.settle();
+}
+
+/** Removes whatever is new or was touched, and gives the paths of the baseline that are now missing. */
+async function removeStrays(state: StageState): Promise<Set<string>> {
+  const { layout, baseline } = state;
+  const pace = pacer();
+  const lost = new Set(baseline.entries.keys());
+  const newFolders: string[] = [];
+  for (const { path, isFolder } of scan(state)) {
+    if (pace.isDue()) await pace.rest();
+    if (isFolder) {
+      if (!baseline.folders.has(path)) newFolders.push(path);
+    } else if (baseline.isUntouched(path)) lost.delete(path);
+    else rmSync(join(layout.stage, path), { force: true });
+  }
+  removeEmpty(layout, newFolders);
+  return lost;
+}
+
+function write(layout: Layout, path: string, version: FileVersion): void {
+  const place = clear(layout, path);
+  if (version.kind === "file") {
+    writeNew(place, version.bytes, version.mode);
+    return;
+  }
+  const text = repoint(layout, join(layout.workspace, path), Buffer.from(version.bytes).toString());
+  if (text !== undefined) symlinkSync(text, place);
+}
+
+/** Leaves nothing at `path` and only real folders on the way, since a command may have put a link there. */
+function clear(layout: Layout, path: string): string {
+  for (const folder of foldersTo(path)) makeFolder(join(layout.stage, folder));
+  const place = join(layout.stage, path);
+  rmSync(place, { recursive: true, force: true });
+  return place;
+}
+
+function makeFolder(absolute: string): void {
+  if (statsAt(absolute)?.isDirectory()) return;
+  rmSync(absolute, { force: true });
+  mkdirSync(absolute);
+}
+
+/** `folders` has parents first. */
+function removeEmpty(layout: Layout, folders: readonly string[]): void {
+  for (const folder of folders.toReversed()) {
+    const absolute = join(layout.stage, folder);
+    if (statsAt(absolute)?.isDirectory() && readdirSync(absolute).length === 0) rmdirSync(absolute);
+  }
+}

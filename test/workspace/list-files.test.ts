@@ -1,0 +1,118 @@
+import { execFileSync } from "node:child_process";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { confine } from "../../src/workspace/confine.ts";
+import { listEntries, listFiles } from "../../src/workspace/list-files.ts";
+import { readRegularFile } from "../../src/workspace/read-file.ts";
+import { ripgrepLaunch } from "../../src/workspace/ripgrep.ts";
+import { errorOf, setUp, testHost, writeFiles } from "../support/machine.ts";
+
+const empty = (names) => Object.fromEntries(names.split(" ").map((name) => [name, ""]));
+const posix = process.platform !== "win32";
+
+function project(files, overrides = {}) {
+  const { host, system } = setUp(testHost({ files, ...overrides }));
+  const list = async (options = {}, root = host.cwd) =>
+    (await listFiles(system, root, options)).filter((path) => !path.endsWith("ignore"));
+  return { host, system, root: host.cwd, list };
+}
+
+test("lists dotfiles, sorted, and respects all three ignore files outside a repository", async () => {
+  const ignores = { ".gitignore": "dist/\n", ".geminiignore": "*.csv\n", ".gravlockignore": "/private\n" };
+  const { list } = project({ ...ignores, ...empty("b.ts .dot a/z.ts dist/x a/d.csv private/p a/private") });
+  expect(await list()).toEqual([".dot", "a/private", "a/z.ts", "b.ts"]);
+  expect(await list({ under: "a" })).toEqual(["a/private", "a/z.ts"]);
+  expect(await list({ under: "dist" })).toEqual([]);
+  expect(await list({ under: "dist", includeIgnored: true })).toEqual(["dist/x"]);
+});
+
+test("agrees with git on nested rules", async () => {
+  const { host, root, system } = project({
+    ".gitignore": "*.log\nbuild/\n",
+    "[id]/.gitignore": "!keep.log\n!build/\n/top\nsub/x\ntmp/\n",
+    ...empty(
+      "a.log build/a top [id]/keep.log [id]/b.log [id]/build/a [id]/top [id]/sub/top [id]/sub/x [id]/sub/tmp/a",
+    ),
+  });
+  const git = (...args) =>
+    execFileSync("git", args, { cwd: root, env: host.env, encoding: "utf8", stdio: "pipe" });
+  git("init");
+  expect(await listFiles(system, root)).toEqual(
+    git("ls-files", "-o", "--exclude-standard").trim().split("\n"),
+  );
+});
+
+test("a ! in .gitignore does not bring back what .gravlockignore keeps out", async () => {
+  const { list } = project({ ".gitignore": "!data.csv", ".gravlockignore": "*.csv", ...empty("data.csv a") });
+  expect(await list()).toEqual(["a"]);
+});
+
+test.each([
+  ["a BOM and CRLF", Buffer.from("\ufeffone\r\n\r\n# note\r\ntwo\r\n")],
+  ["UTF-16", Buffer.from("\ufeffone\r\ntwo\r\n", "utf16le")],
+  ["Latin-1", Buffer.from("# café\none\ntwo", "latin1")],
+])("reads ignore files saved with %s", async (_, rules) => {
+  const { list } = project({
+    ".gravlockignore": rules,
+    "a/.gitignore": rules,
+    ...empty("one two a/one three"),
+  });
+  expect(await list()).toEqual(["three"]);
+});
+
+test("refuses an ignore file that mixes encodings", async () => {
+  const mixed = Buffer.concat([Buffer.from("node_modules\ndist\n"), Buffer.from("private\r\n", "utf16le")]);
+  expect((await errorOf(project({ ".gitignore": mixed }).list())).code).toBe("invalid_input");
+});
+
+test("takes rules from the repository around the workspace, unless they ignore all of it", async () => {
+  const rules = { ".gitignore": "*.log\ntmp/", ".git/info/exclude": "mine" };
+  const { host, root, list } = project({ ...rules, ...empty("pkg/a.log pkg/mine pkg/global pkg/a tmp/b") });
+  writeFiles(host.home, { ".config/git/ignore": "global" });
+  expect(await list({}, join(root, "pkg"))).toEqual(["a"]);
+  expect(await list({}, join(root, "tmp"))).toEqual(["b"]);
+});
+
+test.each([
+  ["darwin", []],
+  ["linux", ["A.LOG"]],
+])("matches case as git does on %s", async (platform, expected) => {
+  expect(await project({ ".gitignore": "*.log", "A.LOG": "" }, { platform }).list()).toEqual(expected);
+});
+
+test.runIf(posix)("tells of links, pipes and .git, and enters none", async () => {
+  const { host, root, system } = project(empty("a .git/config"));
+  symlinkSync(host.home, join(root, "link"));
+  execFileSync("mkfifo", [join(root, "pipe")]);
+  expect(await listEntries(system, root, { includeIgnored: true })).toEqual([
+    { path: ".git/", kind: "ignored" },
+    { path: "a", kind: "file" },
+    { path: "link", kind: "symlink" },
+    { path: "pipe", kind: "special" },
+  ]);
+  expect((await errorOf(() => readRegularFile(confine(root, "pipe"), 9))).code).toBe("not_text");
+});
+
+test("reads a file up to the cap, and gives each failure its code", async () => {
+  const { root } = project({ "a/b": "12345" });
+  const read = (path, cap) => () => readRegularFile(confine(root, path), cap);
+  expect(read("a/b", 5)().toString()).toBe("12345");
+  const errors = await Promise.all(
+    [read("a/b", 4), read("a", 9), read("c", 9), read("a/b/c", 9)].map(errorOf),
+  );
+  expect(errors.map(({ code }) => code)).toEqual(["too_large", "not_text", "not_found", "not_found"]);
+});
+
+test("ripgrep sees dotfiles, and neither ignored files nor .git", async () => {
+  const ignores = { ".gitignore": "a", ".geminiignore": "b", ".gravlockignore": "c" };
+  const { root, system } = project({ ...ignores, ...empty("a b c .d sub/.git/config") });
+  const files = async (...args) => {
+    const { stdout } = await system.run(
+      await ripgrepLaunch(system, root, ["--files", "--sort=path", ...args]),
+    );
+    return stdout.text.split(/\r?\n/).filter((path) => path && !path.endsWith("ignore"));
+  };
+  expect(await files()).toEqual([".d"]);
+  expect(await files("--glob=*")).toEqual([".d", "a", "b", "c"]);
+});

@@ -1,0 +1,114 @@
+import { type Body, isFence, type Reading, readingsOf } from "./body.ts";
+
+/** One edit as the model wrote it. Nothing in it has been checked. */
+export interface EditBlock {
+  /** Empty when the block has no header. */
+  path: string;
+  /** Where the model believes that OLD is. */
+  hint?: { first: number; last: number };
+  /** The ways to read it: several where its code looks like its own markup, and none if it is broken. */
+  readings: Reading[];
+  /** Why it has no reading. */
+  fault?: string;
+  /** From its header up to the next block. */
+  raw: string;
+}
+
+interface Opening extends Omit<Body, "lines"> {
+  header: Pick<EditBlock, "path" | "hint">;
+  /** The line after `OLD:`. */
+  body: number;
+}
+
+const HEADER = /^(?:#{1,6} |[-*] |\d{1,4}\. )?(?:\*\*FILE:(?:\*\*)?|FILE:)(.+)$/;
+const LINES = /:L?(\d{1,9})(?:[-–]L?(\d{1,9})|:\d{1,9})?$/;
+const MAX_HEADER_CHARS = 4200;
+const MAX_BLANK_LINES = 3;
+
+const FAULTS = {
+  headless: "The block has no **FILE: path:line** header of its own.",
+  bodiless: "The header is not followed by a fence that starts with a line OLD:.",
+  cut: "The reply was cut short in this block or just after it, so NEW may not be whole.",
+};
+
+/** Finds the edits in a reply. `opening` is what comes before the first; what follows each is in its readings. */
+export function parseEditBlocks(reply: string, isCutShort = false): { opening: string; blocks: EditBlock[] } {
+  const lines = reply.replace(/^\ufeff/, "").split(/\r?\n/);
+  const blocks: EditBlock[] = [];
+  let at = 0;
+  while (at < lines.length && !openingAt(lines, at)) at++;
+  const opening = lines.slice(0, at).join("\n");
+  for (const block of straysIn(opening)) blocks.push(block);
+
+  for (let start = openingAt(lines, at); start; start = openingAt(lines, at)) {
+    const { end, ...read } = readBlock(lines, start);
+    const block = { ...start.header, ...read, raw: lines.slice(at, end).join("\n") };
+    // Code may well hold a line of three backticks, so that one is no proof that the block ended.
+    const mayGoOn = isCutShort && end === lines.length && start.fence.length === 3;
+    const fault = (block.path === "" && FAULTS.headless) || (mayGoOn && FAULTS.cut);
+    blocks.push(fault ? { ...block, readings: [], fault } : block);
+    // The last reading leaves the least, so a header in what it leaves is code in no reading.
+    for (const stray of straysIn(read.readings.at(-1)?.after ?? "")) blocks.push(stray);
+    at = end;
+  }
+  return { opening, blocks };
+}
+
+/** A block runs to the first opening after a fence that could have closed it. */
+function readBlock(lines: string[], start: Opening): Pick<EditBlock, "readings" | "fault"> & { end: number } {
+  const upTo = (end: number) => ({ end, ...readingsOf({ ...start, lines: lines.slice(start.body, end) }) });
+  let [hasNew, mayBeClosed] = [false, false];
+  let inner: { at: number; isInNew: boolean } | undefined;
+  let at = start.body;
+  for (; at < lines.length; at++) {
+    const line = lines[at]?.trimEnd() ?? "";
+    const next = openingAt(lines, at);
+    if (next && mayBeClosed) break;
+    if (next?.fence.startsWith(start.fence)) {
+      if (inner) break;
+      inner = { at, isInNew: hasNew };
+      at = next.body - 1;
+    } else if (line === `${start.indent}NEW:`) hasNew = true;
+    else if (hasNew && isFence(line, start) === "bare") mayBeClosed = true;
+  }
+  const whole = upTo(at);
+  if (!inner) return whole;
+  // An opening inside it is either an example in its code, or the next edit after a forgotten fence.
+  const [first] = whole.readings;
+  const isExample = first && !(inner.isInNew && first.old.includes("\nNEW:"));
+  return isExample ? whole : upTo(inner.at);
+}
+
+function openingAt(lines: string[], at: number): Opening | undefined {
+  const header = headerOf(lines[at] ?? "");
+  const fenceAt = header ? pastBlanks(lines, at + 1) : at;
+  const [, indent = "", fence] = /^([ \t]*)(`{3,}|~{3,})/.exec(lines[fenceAt] ?? "") ?? [];
+  if (!fence) return undefined;
+  const label = header ? pastBlanks(lines, fenceAt + 1) : fenceAt + 1;
+  if (lines[label]?.trimEnd() !== `${indent}OLD:`) return undefined;
+  return { header: header ?? { path: "" }, indent, fence, body: label + 1 };
+}
+
+function pastBlanks(lines: string[], from: number): number {
+  let at = from;
+  while (at < from + MAX_BLANK_LINES && lines[at]?.trim() === "") at++;
+  return at;
+}
+
+function headerOf(line: string): Opening["header"] | undefined {
+  const named = line.length <= MAX_HEADER_CHARS ? HEADER.exec(line.trim())?.[1] : undefined;
+  if (named === undefined) return undefined;
+  const target = (named.split("**")[0] ?? "").replaceAll("`", "").trim();
+  const numbers = LINES.exec(target);
+  const first = Number(numbers?.[1]);
+  const path = target.slice(0, numbers?.index);
+  return first > 0 ? { path, hint: { first, last: Math.max(first, Number(numbers?.[2] ?? 0)) } } : { path };
+}
+
+/** A header among the remarks announces an edit that never came, which must not pass for a remark. */
+function straysIn(remarks: string): EditBlock[] {
+  return remarks.split("\n").flatMap((raw) => {
+    const header = headerOf(raw);
+    return header ? [{ ...header, readings: [], fault: FAULTS.bodiless, raw }] : [];
+  });
+}

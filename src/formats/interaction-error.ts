@@ -1,0 +1,35 @@
+import { z } from "zod";
+
+/** An error in Google's words. */
+export type ApiProblem = z.infer<typeof problemSchema>;
+
+const detailSchema = z.object({
+  reason: z.string().optional(),
+  retryDelay: z.string().optional(),
+  violations: z.array(z.object({ quotaId: z.string().optional() })).optional(),
+});
+
+/** The Interactions API has a word for `code`. Google's front end has a number, a `status` and `details`. */
+export const problemSchema = z.object({
+  code: z.union([z.string(), z.number()]).nullish(),
+  status: z.string().nullish(),
+  message: z.string().nullish(),
+  details: z.array(detailSchema.catch({})).optional().catch(undefined),
+});
+
+const bodySchema = z.object({ error: problemSchema });
+
+/** The problem in the body of a failed request. A body in no known shape, such as a proxy's page, is the message. */
+export function readProblem(body: string): ApiProblem {
+  // The front end wraps the error of a streaming request in an array.
+  const [json] = [jsonOrText(body)].flat();
+  return bodySchema.safeParse(json).data?.error ?? { message: body };
+}
+
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

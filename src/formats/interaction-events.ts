@@ -1,0 +1,130 @@
+import { createParser } from "eventsource-parser";
+import { z } from "zod";
+import {
+  type Interaction,
+  type InteractionStep,
+  interactionSchema,
+  isCall,
+  parseWire,
+  stepSchema,
+  unreadable,
+  wordSchema,
+} from "./interaction.ts";
+import { jsonOrText, problemSchema } from "./interaction-error.ts";
+
+const eventSchema = z.object({
+  event_type: z.string().optional(),
+  event_id: wordSchema,
+  interaction: interactionSchema.optional(),
+  interaction_id: wordSchema,
+  status: wordSchema,
+  // JSON made from protocol buffers may leave a zero out.
+  index: z.number().default(0),
+  step: stepSchema.optional(),
+  delta: stepSchema.partial().extend({ text: z.string().optional() }).optional(),
+  error: problemSchema.optional(),
+});
+type StreamEvent = z.infer<typeof eventSchema>;
+
+/** What an event added, for showing progress. */
+export type StreamNews = { started: InteractionStep } | { text: string };
+
+interface Draft {
+  step: InteractionStep;
+  text: string;
+  fragments: string;
+  stopped: boolean;
+}
+
+/** Reads a saved stream. One that was cut off gives what it holds, with the last status that it told of. */
+export function readInteractionSse(text: string): Interaction {
+  const stream = new InteractionStream();
+  // A saved file often lacks the blank line that ends its last event.
+  for (const event of sseSplitter()(`${text.replace(/^\ufeff/, "")}\n\n`)) stream.add(event);
+  const { interaction } = stream;
+  if (interaction.status || interaction.steps.length > 0) return interaction;
+  throw unreadable("stream", "it has neither a status nor steps");
+}
+
+/** Gives a function that takes a stream's text piece by piece, and returns the events that each completes. */
+export function sseSplitter(): (piece: string) => unknown[] {
+  const events: unknown[] = [];
+  const parser = createParser({
+    onEvent: ({ data }) => {
+      if (data !== "" && data !== "[DONE]") events.push(jsonOrText(data));
+    },
+  });
+  return (piece) => {
+    parser.feed(piece);
+    return events.splice(0);
+  };
+}
+
+/** Puts an Interaction together from its events. Kinds of event that it does not know are passed over. */
+export class InteractionStream {
+  /** Whether it has seen `interaction.created`, and so has missed nothing. */
+  began = false;
+  /** Whether it has seen `interaction.completed`, which comes whatever the status. */
+  ended = false;
+  lastEventId: string | undefined;
+  /** Everything but the steps. */
+  head: Omit<Interaction, "steps"> = {};
+  readonly #drafts = new Map<number, Draft>();
+  readonly #eventIds = new Set<string>();
+
+  get interaction(): Interaction {
+    return { ...this.head, steps: [...this.#drafts.values()].map(stepOf) };
+  }
+
+  /** Takes the parsed JSON of one event. Throws `bad_reply` if it is not one. */
+  add(json: unknown): StreamNews | undefined {
+    const event = parseWire(eventSchema, json, "stream event");
+    if (event.event_id) {
+      // A resumed stream may repeat itself.
+      if (this.#eventIds.has(event.event_id)) return undefined;
+      this.#eventIds.add(event.event_id);
+      this.lastEventId = event.event_id;
+    }
+    if (event.event_type?.startsWith("step.")) return this.#addToStep(event);
+    this.began ||= event.event_type === "interaction.created";
+    this.ended ||= event.event_type === "interaction.completed";
+    const { steps: _, ...told } = event.interaction ?? { id: event.interaction_id, status: event.status };
+    const known = Object.entries({ problem: event.error, ...told }).filter(
+      ([, value]) => value !== undefined,
+    );
+    this.head = { ...this.head, ...Object.fromEntries(known) };
+    return undefined;
+  }
+
+  #addToStep({ event_type: type, index, step, delta }: StreamEvent): StreamNews | undefined {
+    if (type === "step.start" && step) {
+      if (this.#drafts.has(index)) throw unreadable("stream", `step ${index} starts twice`);
+      this.#drafts.set(index, { step, text: "", fragments: "", stopped: false });
+      return { started: step };
+    }
+    const draft = this.#drafts.get(index);
+    if (draft && type === "step.stop") draft.stopped = true;
+    if (!delta) return undefined;
+    if (!draft) throw unreadable("stream", `step ${index} goes on without having started`);
+    return addDelta(draft, delta);
+  }
+}
+
+function addDelta(draft: Draft, delta: NonNullable<StreamEvent["delta"]>): StreamNews | undefined {
+  const { type, text = "", ...fields } = delta;
+  if (type === "text" && draft.step.type === "model_output") {
+    draft.text += text;
+    return { text };
+  }
+  if (type === "arguments_delta" && typeof fields.arguments === "string") draft.fragments += fields.arguments;
+  // A built-in call or result gets its fields in a delta of its own type.
+  if (type === draft.step.type || type === "thought_signature") Object.assign(draft.step, fields);
+  return undefined;
+}
+
+function stepOf({ step, text, fragments, stopped }: Draft): InteractionStep {
+  if (text) return { ...step, content: [...(step.content ?? []), { type: "text", text }] };
+  // The arguments of a call that was cut off stay text, so that nothing can take them for whole.
+  if (isCall(step) && !stopped) return { ...step, arguments: fragments };
+  return fragments ? { ...step, arguments: jsonOrText(fragments) } : step;
+}

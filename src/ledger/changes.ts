@@ -1,0 +1,102 @@
+import type { FileChange, FileVersion } from "../core/change.ts";
+import { GravlockError } from "../core/errors.ts";
+import { append } from "./append.ts";
+import { asBuffer } from "./content.ts";
+import type { Context } from "./context.ts";
+import type { ChangeState, Changes } from "./ledger.ts";
+import type { Parse } from "./store.ts";
+import type { Db, Tables } from "./tables.ts";
+
+// The user's files are changed on the strength of these writes, and can only be put back from them.
+const DURABLY = { durable: true };
+
+export function changesOf(context: Context): Changes {
+  const { store, now } = context;
+  return {
+    save: ({ run, workspace, state, delivery, files }) =>
+      store.write(async (db) => {
+        if (state !== "applied" && (await stateOf(db, run)) === "applied") {
+          const reason = `An earlier form of change ${run} has been applied, so this one was not stored.`;
+          throw new GravlockError("conflict", reason, "Run the task again on the files as they are now.");
+        }
+        await db.deleteFrom("change_files").where("run", "=", run).execute();
+        await db.deleteFrom("changes").where("run", "=", run).execute();
+        await db
+          .insertInto("changes")
+          .values({ run, workspace, state, delivery, changed_at: now() })
+          .execute();
+        for (const [place, file] of files.entries()) {
+          await db
+            .insertInto("change_files")
+            .values({ run, place, ...toColumns(file) })
+            .execute();
+        }
+        await append(db, context, { run, body: { type: "change", state } });
+      }, DURABLY),
+
+    get: (run) =>
+      store.read(async (db) => {
+        // One statement, so that it cannot see half of one save and half of the next.
+        const rows = await db
+          .selectFrom("changes")
+          .leftJoin("change_files", "change_files.run", "changes.run")
+          .select(["workspace", "state", "delivery", "applied_in", "facts", "before_bytes", "after_bytes"])
+          .where("changes.run", "=", run)
+          .orderBy("place")
+          .execute();
+        if (!rows[0]) return undefined;
+        const { workspace, state, delivery, applied_in: place } = rows[0];
+        const files = rows.flatMap(({ facts, ...bytes }) =>
+          facts === null ? [] : [toFile({ facts, ...bytes }, store.parse)],
+        );
+        return { run, workspace, state, delivery, files, ...(place && { appliedIn: store.parse(place) }) };
+      }),
+
+    states: (runs) =>
+      store.read(async (db) => {
+        const query = db.selectFrom("changes").select(["run", "state"]).where("run", "in", runs);
+        // PostgreSQL refuses an empty list.
+        const rows = runs.length > 0 ? await query.execute() : [];
+        return new Map(rows.map(({ run, state }) => [run, state]));
+      }),
+
+    move: (run, from, to, { by, why, appliedIn } = {}) =>
+      store.write(async (db) => {
+        const state = await stateOf(db, run);
+        if (!state || !from.includes(state)) return false;
+        await db
+          .updateTable("changes")
+          .set({ state: to, changed_at: now(), applied_in: appliedIn && JSON.stringify(appliedIn) })
+          .where("run", "=", run)
+          .execute();
+        await append(db, context, { run, body: { type: "change", state: to, by, why } });
+        return true;
+      }, DURABLY),
+  };
+}
+
+async function stateOf(db: Db, run: string): Promise<ChangeState | undefined> {
+  return (await db.selectFrom("changes").select("state").where("run", "=", run).executeTakeFirst())?.state;
+}
+
+type FileColumns = Omit<Tables["change_files"], "run" | "place">;
+type VersionFacts = Omit<FileVersion, "bytes"> | null;
+
+function toColumns({ path, before, after }: FileChange): FileColumns {
+  const factsOf = (version: FileVersion | null): VersionFacts =>
+    version && { kind: version.kind, digest: version.digest, mode: version.mode };
+  return {
+    facts: JSON.stringify({ path, before: factsOf(before), after: factsOf(after) }),
+    before_bytes: before?.bytes ?? null,
+    after_bytes: after?.bytes ?? null,
+  };
+}
+
+function toFile(row: FileColumns, parse: Parse): FileChange {
+  const { path, before, after }: { path: string; before: VersionFacts; after: VersionFacts } = parse(
+    row.facts,
+  );
+  const version = (facts: VersionFacts, bytes: Uint8Array | null) =>
+    facts && { ...facts, bytes: asBuffer(bytes ?? new Uint8Array()) };
+  return { path, before: version(before, row.before_bytes), after: version(after, row.after_bytes) };
+}

@@ -1,0 +1,81 @@
+import { setImmediate as yieldTurn } from "node:timers/promises";
+import type { Selectable } from "kysely";
+import { append, callKey } from "./append.ts";
+import { writeWithContents } from "./content.ts";
+import type { Context } from "./context.ts";
+import type { Events, LedgerEvent } from "./ledger.ts";
+import type { Parse } from "./store.ts";
+import type { Db, Tables } from "./tables.ts";
+
+const EXPORT_PAGE_EVENTS = 500;
+
+export function eventsOf(context: Context): Events {
+  const { store } = context;
+  const having = (column: "run" | "call_key", value: string) =>
+    store.read(async (db) => {
+      const rows = await db
+        .selectFrom("events")
+        .selectAll()
+        .where(column, "=", value)
+        .orderBy("seq")
+        .execute();
+      return rows.map((row) => toEvent(row, store.parse));
+    });
+
+  return {
+    async append(run, body, content = {}, earlier = undefined) {
+      const entries = [...(earlier ? [earlier] : []), { body, content }];
+      const contents = entries.map((entry) => entry.content);
+      const write = async (db: Db, digests: LedgerEvent["content"][]) => {
+        for (const [at, entry] of entries.entries())
+          await append(db, context, { run, body: entry.body, content: digests[at] });
+      };
+      await writeWithContents(context, contents, write, { durable: body.type === "intent" });
+    },
+    of: (run) => having("run", run),
+    ofCall: (interaction, callId) => having("call_key", callKey(interaction, callId)),
+
+    async *export() {
+      // One statement, so that both ends are of one moment. They differ only if someone has tampered.
+      const { last, ...head } = await store.read((db) =>
+        db
+          .selectFrom("ledger")
+          .select([
+            "seq",
+            "hash",
+            db.selectFrom("events").select(db.fn.max("events.seq").as("seq")).as("last"),
+          ])
+          .executeTakeFirstOrThrow(),
+      );
+      for (let after = Number.MIN_SAFE_INTEGER; last !== null && after < last; await yieldTurn()) {
+        const page = await store.read((db) =>
+          db
+            .selectFrom("events")
+            .selectAll()
+            .where("seq", ">", after)
+            .where("seq", "<=", last)
+            .orderBy("seq")
+            .limit(EXPORT_PAGE_EVENTS)
+            .execute(),
+        );
+        for (const row of page) yield toEvent(row, parseOrKeep);
+        after = page.at(-1)?.seq ?? last;
+      }
+      yield { head };
+    },
+  };
+}
+
+function toEvent(row: Selectable<Tables["events"]>, parse: Parse): LedgerEvent {
+  const { seq, at, run, body, content, previous, hash } = row;
+  return { seq, at, run, body: parse(body), content: parse(content), previous, hash };
+}
+
+// A row that was tampered with is exported as it stands, for the verifier to name.
+function parseOrKeep(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

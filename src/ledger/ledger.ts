@@ -1,0 +1,322 @@
+import type { DialectName } from "../core/actions.ts";
+import type { Delivery, FileChange, Outcome } from "../core/change.ts";
+import type { ErrorCode } from "../core/errors.ts";
+import type { BackendName, Usage } from "../core/runtime.ts";
+import type { ProcessIdentity } from "../system/process-identity.ts";
+
+/**
+ * Everything that gravlock remembers. It is shared by processes, and on PostgreSQL by machines.
+ * Every method rejects with `ledger_unavailable` when the store cannot be used. Times are epoch milliseconds.
+ */
+export interface Ledger {
+  /** Where it is, fit to show: a path, "memory", or an address with no password. */
+  readonly location: string;
+  readonly runs: Runs;
+  readonly events: Events;
+  readonly changes: Changes;
+  readonly sessions: Sessions;
+  readonly queue: Queue;
+  readonly values: Values;
+  /** Raw content by its digest. `undefined` once pruned, or when it stayed on another machine. */
+  content(digest: string): Promise<string | undefined>;
+  /** Waits for its turn at `name` among all processes. A holder that died does not block it. */
+  lock(name: string, signal?: AbortSignal): Promise<{ release(): Promise<void> }>;
+  /** Drops expired values, and raw content past its retention. `changesBefore` also drops older changes. */
+  prune(options?: {
+    contentBefore?: number;
+    changesBefore?: number;
+  }): Promise<{ content: number; changes: number }>;
+  /** One row for each runtime and bucket in which anything happened, by bucket and then by runtime. */
+  figures(query?: FiguresQuery): Promise<Figures[]>;
+  /** By the results of calls, last seen first. A shadow reading is not a sighting. */
+  dialectsSeen(): Promise<DialectSeen[]>;
+  close(): Promise<void>;
+}
+
+/** Raw text by name, such as `{ call, diff }`. It is stored apart from the chain, which holds its digests. */
+export type Content = Readonly<Record<string, string>>;
+
+export interface Runs {
+  /** Also appends the run's `started` event. */
+  start(run: NewRun, content?: Content): Promise<void>;
+  /** Notes what a running run has learned. `partialText` is raw content, and replaces the last. */
+  update(id: string, facts: RunFacts & { partialText?: string }): Promise<void>;
+  /** Also appends its `finished` event. `result` is raw content. A run ends once: later calls give false. */
+  finish(id: string, end: RunEnd, result?: string): Promise<boolean>;
+  get(id: string): Promise<Run | undefined>;
+  /** Newest first. */
+  list(query?: RunQuery): Promise<Run[]>;
+  /** Ends as `interrupted` each run whose process is gone, and gives their ids. */
+  interruptAbandoned(): Promise<string[]>;
+}
+
+export interface NewRun extends RunFacts {
+  id: string;
+  /** The task, such as "ask" or "replay". */
+  kind: string;
+  workspace: string | null;
+}
+
+export interface RunFacts {
+  /** `backend:id`. */
+  runtime?: string;
+  dialect?: DialectName;
+  cohort?: "stable" | "candidate";
+  session?: string;
+  interaction?: string;
+}
+
+export interface RunEnd extends RunFacts {
+  /** `done` says only that the task ran to its end; `delivery` says what came of it. */
+  status: "done" | "error" | "cancelled" | "interrupted";
+  agentStatus?: string;
+  /** Unset for a run that was not meant to change anything. */
+  delivery?: Delivery;
+  /** Why that delivery, or what the error was. */
+  reason?: string;
+  code?: ErrorCode;
+  usage?: Usage;
+  verify?: { command: string; passed: boolean };
+  /** Whether every call has its result and its artifacts on record. */
+  evidenceComplete?: boolean;
+}
+
+export interface Run extends NewRun, Omit<RunEnd, "status"> {
+  status: "running" | RunEnd["status"];
+  owner: ProcessIdentity;
+  startedAt: number;
+  finishedAt?: number;
+  /** Digests, for `Ledger.content`. */
+  result?: string;
+  partialText?: string;
+}
+
+export interface RunQuery {
+  /** Runs whose workspace is one of these or lies under one. */
+  within?: readonly string[];
+  /** With `within`, also runs that had no workspace. */
+  orNoWorkspace?: boolean;
+  idPrefix?: string;
+  kind?: string;
+  runtime?: string;
+  status?: Run["status"];
+  delivery?: Delivery;
+  since?: number;
+  /** The id of the last run on the page before. */
+  after?: string;
+  /** 50 unless given. */
+  limit?: number;
+}
+
+export interface Entry {
+  body: EventBody;
+  content: Content;
+}
+
+export interface Events {
+  /**
+   * Resolves once the event would survive a crash of this process, and an `intent` a power cut too.
+   * `earlier` goes just before it, in the same write.
+   */
+  append(run: string, body: EventBody, content?: Content, earlier?: Entry): Promise<void>;
+  /** In order. */
+  of(run: string): Promise<LedgerEvent[]>;
+  /** What is on record for a provider's call id in an interaction, in any run: for telling a redelivery. */
+  ofCall(interaction: string, callId: string): Promise<LedgerEvent[]>;
+  /** The whole chain in order, read a page at a time, and then its head. */
+  export(): AsyncIterable<LedgerEvent | ChainHead>;
+}
+
+/** Facts only: names, paths, digests and decisions. Anything an agent or a user wrote at length is `Content`. */
+export type EventBody =
+  | { type: "started"; kind: string; workspace: string | null }
+  | ({ type: "finished" } & RunEnd)
+  /** A call is about to be performed. With no `result` after it, nobody knows whether it was. */
+  | ({ type: "intent" } & CallFacts)
+  | ({ type: "result"; outcome: Outcome; code?: ErrorCode } & CallFacts & EditFacts)
+  /** A second dialect's reading of a call, which was not performed. */
+  | ({
+      type: "shadow";
+      runtime?: string;
+      agrees: boolean;
+      code?: ErrorCode;
+      rangeMismatch?: boolean;
+    } & CallFacts)
+  | { type: "verify"; command: string; chosenBy: string; passed: boolean; exitCode: number | null }
+  | { type: "change"; state: ChangeState; by?: string; why?: string }
+  | { type: "decision"; item: string; approved: boolean; by: string; why?: string }
+  /** `next` is the whole switch after the move, so the last of these events is the switch. */
+  | { type: "rollout"; action: string; runtime?: string; by?: string; why?: string; next?: unknown };
+
+export interface CallFacts {
+  /** Counts the run's calls from 1. */
+  index: number;
+  name: string;
+  callId?: string;
+  interaction?: string;
+  dialect: DialectName;
+  /** The file that it is about, from the workspace. */
+  path?: string;
+  decision?: { verdict: "allow" | "review" | "deny"; rule: string };
+  /** The arguments at fault, as `field: problem`. */
+  faults?: string[];
+}
+
+export interface EditFacts {
+  before?: string | null;
+  after?: string | null;
+  rangeMismatch?: boolean;
+}
+
+export interface LedgerEvent {
+  /** Its place in the chain, from 1 with no gaps. */
+  seq: number;
+  at: number;
+  run: string;
+  body: EventBody;
+  /** The digest of each piece of raw content, by name. */
+  content: Readonly<Record<string, string>>;
+  /** The hash of the event before, and its own, which covers all the other fields. */
+  previous: string;
+  hash: string;
+}
+
+/** Where the chain ends, so that events removed from its end are missed too. */
+export interface ChainHead {
+  head: { seq: number; hash: string };
+}
+
+export type ChangeState = "pending" | "held" | "approved" | "rejected" | "applied" | "undone";
+
+/** A run's file edits. They are not raw content, and stay until the user prunes them. */
+export interface Change {
+  run: string;
+  workspace: string;
+  state: ChangeState;
+  delivery: Delivery;
+  files: FileChange[];
+  /** Where it was last applied. Unset for a live run's, which was made in place. */
+  appliedIn?: { machine: string; workspace: string };
+}
+
+export interface Changes {
+  /**
+   * Stores it whole or not at all, in place of the run's earlier one, and appends a `change` event.
+   * An applied one is the only way back, so only a live run, whose own is applied too, may replace it.
+   */
+  save(change: Omit<Change, "appliedIn">): Promise<void>;
+  get(run: string): Promise<Change | undefined>;
+  /** The state of each of these runs' changes, without their files. */
+  states(runs: readonly string[]): Promise<Map<string, ChangeState>>;
+  /** Moves it on only if it is in one of the states `from`, and appends a `change` event. */
+  move(
+    run: string,
+    from: readonly ChangeState[],
+    to: ChangeState,
+    note?: { by?: string; why?: string } & Pick<Change, "appliedIn">,
+  ): Promise<boolean>;
+}
+
+/** A conversation, under an id of ours that stays the same while the provider's changes. */
+export interface Session {
+  id: string;
+  workspace: string | null;
+  backend: BackendName;
+  model?: string;
+  cohort?: RunFacts["cohort"];
+  /** The backend's own handle. */
+  conversation: string;
+}
+
+export interface Sessions {
+  save(session: Session): Promise<void>;
+  get(id: string): Promise<Session | undefined>;
+  /** The one saved last for exactly this workspace. */
+  latest(workspace: string | null): Promise<Session | undefined>;
+}
+
+/** Something that waits for a person: a held change, or a call that could not be read. */
+export interface QueueItem {
+  /** The run's id for a change, and `<run>-<call index>` for a payload. */
+  id: string;
+  kind: "change" | "payload";
+  run: string;
+  reason: string;
+  addedAt: number;
+  decision?: { approved: boolean; by: string; why?: string; at: number };
+}
+
+export interface Queue {
+  /** Adding an id again changes nothing. */
+  add(item: Omit<QueueItem, "addedAt" | "decision">): Promise<void>;
+  get(id: string): Promise<QueueItem | undefined>;
+  /** The undecided ones, oldest first, 200 unless `limit` is given. */
+  waiting(limit?: number): Promise<QueueItem[]>;
+  /** Also appends a `decision` event. An item is decided once: later calls give false. */
+  decide(id: string, decision: { approved: boolean; by: string; why?: string }): Promise<boolean>;
+}
+
+/** Small shared facts as JSON, such as when a quota resets. Readers check the shape. */
+export interface Values {
+  get(key: string): Promise<unknown>;
+  /**
+   * Replaces the value in one step, so that two writers cannot lose each other's update.
+   * It is kept for `keepMs` from this update, or else for good.
+   */
+  update(key: string, next: (current: unknown) => unknown, options?: { keepMs?: number }): Promise<void>;
+}
+
+/** All that a run did counts at the time when it started. */
+export interface FiguresQuery {
+  since?: number;
+  /** Not included. */
+  until?: number;
+  /** Splits the figures into buckets of this length, counted from the epoch. */
+  bucketMs?: number;
+  runtime?: string;
+  /** Chooses among runs. A rollback belongs to no cohort, and always counts. */
+  cohort?: RunFacts["cohort"];
+}
+
+export interface Figures {
+  /** For runs that had none, their dialect, or else "unknown". */
+  runtime: string;
+  /** Where the bucket starts, if buckets were asked for. */
+  bucket?: number;
+  runs: number;
+  finished: number;
+  /** Finished runs, less those that were cancelled, only watched in shadow mode, or gravlock's own checks. */
+  judged: number;
+  /** Judged runs that the agent called "completed". */
+  completed: number;
+  /** Judged runs that gave a verified or unverified change, or the answer to a question. */
+  delivered: number;
+  byStatus: Partial<Record<Run["status"], number>>;
+  byDelivery: Partial<Record<Delivery, number>>;
+  calls: number;
+  unknownTools: number;
+  refusedByCode: Partial<Record<ErrorCode, number>>;
+  rangeMismatches: number;
+  /** Runs that went through the gate, by whether all of it is on record. */
+  evidenceComplete: number;
+  evidenceIncomplete: number;
+  /** Runs, by their last check. */
+  verifyPassed: number;
+  verifyFailed: number;
+  /** Changes that a person rejected or undid. */
+  corrections: number;
+  rollbacks: number;
+  /** Under the runtime that read the call in shadow, not the one that served the run. */
+  shadowAgreements: number;
+  shadowDisagreements: number;
+  inputTokens: number;
+  outputTokens: number;
+  /** Of the runs that were seen to end, so not of interrupted ones. Null when there are none. */
+  latencyMs: { median: number; p95: number } | null;
+}
+
+export interface DialectSeen {
+  dialect: DialectName;
+  lastSeenAt: number;
+  calls: number;
+}

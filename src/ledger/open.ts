@@ -1,0 +1,110 @@
+import { join } from "node:path";
+import type { Settings } from "../core/settings.ts";
+import type { System } from "../system/system.ts";
+import { changesOf } from "./changes.ts";
+import type { Connection } from "./connection.ts";
+import { readContent } from "./content.ts";
+import type { Context } from "./context.ts";
+import { eventsOf } from "./events.ts";
+import { dialectsSeen, figures } from "./figures.ts";
+import type { Ledger } from "./ledger.ts";
+import { Locks } from "./locks.ts";
+import { migrate } from "./migrations.ts";
+import { HEARTBEAT_MS } from "./presence.ts";
+import { queueOf } from "./queue.ts";
+import { prune, pruneIfDue } from "./retention.ts";
+import { runsOf } from "./runs.ts";
+import { sessionsOf } from "./sessions.ts";
+import { connectSqlite } from "./sqlite-connection.ts";
+import { Store } from "./store.ts";
+import { valuesOf } from "./values.ts";
+
+/** How long a call waits for another writer, or for PostgreSQL to answer. */
+const PATIENCE_MS = 15_000;
+const MEMORY_RETENTION_DAYS = 14;
+
+interface Options {
+  system: System;
+  patienceMs?: number;
+  heartbeatMs?: number;
+}
+
+/** Opens the ledger that the settings name, and creates or migrates it if need be. */
+export async function openLedger(
+  options: Options & { settings: Pick<Settings, "folders" | "ledger"> },
+): Promise<Ledger> {
+  const { settings, patienceMs = PATIENCE_MS } = options;
+  const { url, shareContent, retentionDays } = settings.ledger;
+  const own = await openStore(await connectSqlite(join(settings.folders.state, "ledger.db"), patienceMs));
+  if (url === undefined) return assemble(alone(own), retentionDays, options);
+  try {
+    const { connectPostgres } = await import("./postgres-connection.ts");
+    const store = await openStore(connectPostgres(url, patienceMs));
+    const stores = { store, contentStore: shareContent ? store : own, stores: [own, store], shared: true };
+    return await assemble(stores, retentionDays, options);
+  } catch (error) {
+    await own.close();
+    throw error;
+  }
+}
+
+/** A ledger that touches no disk, and is gone when it is closed. */
+export async function openMemoryLedger(options: Options): Promise<Ledger> {
+  const store = await openStore(await connectSqlite(undefined, PATIENCE_MS));
+  return assemble(alone(store), MEMORY_RETENTION_DAYS, options);
+}
+
+type Stores = Omit<Context, "system" | "now">;
+
+function alone(store: Store): Stores {
+  return { store, contentStore: store, stores: [store], shared: false };
+}
+
+async function openStore(connection: Connection): Promise<Store> {
+  const store = new Store(connection);
+  try {
+    await migrate(store);
+    return store;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+async function assemble(stores: Stores, retentionDays: number, options: Options): Promise<Ledger> {
+  const { system, heartbeatMs = HEARTBEAT_MS } = options;
+  const context: Context = { ...stores, system, now: () => system.host.now().getTime() };
+  const { beat, ...runs } = runsOf(context);
+  const locks = new Locks(context);
+
+  // Nobody waits on upkeep. It is tried again at the next beat, and a store that stays down fails real calls too.
+  const keepUp = () => Promise.allSettled([beat(), locks.beat(), pruneIfDue(context, retentionDays)]);
+  await keepUp();
+  let busy = false;
+  const timer = setInterval(async () => {
+    if (busy) return;
+    busy = true;
+    await keepUp();
+    busy = false;
+  }, heartbeatMs).unref();
+
+  return {
+    location: context.store.location,
+    runs,
+    events: eventsOf(context),
+    changes: changesOf(context),
+    sessions: sessionsOf(context),
+    queue: queueOf(context),
+    values: valuesOf(context),
+    content: (digest) => readContent(context, digest),
+    lock: (name, signal) => locks.take(name, signal),
+    prune: (limits = {}) => prune(context, retentionDays, limits),
+    figures: (query = {}) => figures(context, query),
+    dialectsSeen: () => dialectsSeen(context),
+    async close() {
+      clearInterval(timer);
+      // Asked for in one go, so that nobody can take a lock in between.
+      await Promise.all([locks.releaseAll(), ...context.stores.map((store) => store.close())]);
+    },
+  };
+}

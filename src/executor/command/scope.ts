@@ -1,0 +1,20 @@
+import type { Settings } from "../../core/settings.ts";
+import type { Sandbox } from "../../system/sandbox.ts";
+import type { System } from "../../system/system.ts";
+import type { SecretRules } from "../../workspace/secrets.ts";
+
+export interface CommandScope {
+  /** A real path. */
+  root: string;
+  system: System;
+  settings: Settings;
+  /** With none, the command runs unconfined. Whether it may is the caller's decision. */
+  sandbox: Sandbox | undefined;
+  network?: boolean;
+  /** More folders to show, read-only. */
+  readable?: readonly string[];
+  /** More folders that it may write to. */
+  writable?: readonly string[];
+  secrets: SecretRules;
+  signal?: AbortSignal;
+}

@@ -1,0 +1,62 @@
+import type { FileChange, FileVersion } from "../core/change.ts";
+import { decodeText } from "../core/text.ts";
+import { hunksOf } from "./hunks.ts";
+
+export interface Diff {
+  text: string;
+  /** Lines. A binary has none. */
+  added: number;
+  removed: number;
+}
+
+/** A change as `git diff` would show it. UTF-16 and Latin-1 are shown decoded: for reading, not for `git apply`. */
+export function diffOf({ path, before, after }: FileChange): Diff {
+  if (before && after && before.kind !== after.kind) {
+    const [gone, come] = [diffOf({ path, before, after: null }), diffOf({ path, before: null, after })];
+    return { text: gone.text + come.text, added: come.added, removed: gone.removed };
+  }
+  const modes = modeLines(before, after);
+  const header = `diff --git ${quoted(`a/${path}`)} ${quoted(`b/${path}`)}\n${modes}`;
+  if (before?.digest === after?.digest) return { text: modes && header, added: 0, removed: 0 };
+
+  const [from, to] = [before ? quoted(`a/${path}`) : "/dev/null", after ? quoted(`b/${path}`) : "/dev/null"];
+  const [old, now] = [textOf(before), textOf(after)];
+  // The same text in other bytes is a change of encoding, which no line can show.
+  if (old === undefined || now === undefined || (before && after && old === now)) {
+    return { text: `${header}Binary files ${from} and ${to} differ\n`, added: 0, removed: 0 };
+  }
+  const hunks = hunksOf(old, now);
+  const names = hunks.text && `--- ${terminated(from)}\n+++ ${terminated(to)}\n`;
+  return { ...hunks, text: header + names + hunks.text };
+}
+
+function textOf(version: FileVersion | null): string | undefined {
+  const decoded = version ? decodeText(version.bytes) : { text: "", bom: false };
+  return decoded?.bom ? `\ufeff${decoded.text}` : decoded?.text;
+}
+
+function modeLines(before: FileVersion | null, after: FileVersion | null): string {
+  if (before === null) return after ? `new file mode ${gitMode(after)}\n` : "";
+  if (after === null) return `deleted file mode ${gitMode(before)}\n`;
+  if (before.kind === "symlink" || before.mode === after.mode) return "";
+  const exact = ({ mode }: FileVersion) => (0o100000 | mode).toString(8);
+  return `old mode ${exact(before)}\nnew mode ${exact(after)}\n`;
+}
+
+function gitMode({ kind, mode }: FileVersion): string {
+  if (kind === "symlink") return "120000";
+  return mode & 0o100 ? "100755" : "100644";
+}
+
+/** Git's C-style quoting, which also keeps a file's name from passing as a line of the diff. */
+function quoted(name: string): string {
+  const octal = (character: string) =>
+    [...Buffer.from(character)].map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
+  const escaped = name.replace(/["\\]/g, "\\$&").replace(/\p{Cc}/gu, octal);
+  return escaped === name ? name : `"${escaped}"`;
+}
+
+// patch(1) takes a name to end at its first space, unless a tab follows.
+function terminated(name: string): string {
+  return name.includes(" ") ? `${name}\t` : name;
+}

@@ -1,0 +1,58 @@
+import type { ReadAction } from "../../core/actions.ts";
+import { count, size } from "../../core/wording.ts";
+import { linesOf, requireRange } from "../lines.ts";
+import { type LookScope, type Target, viewOf } from "./scope.ts";
+
+const MAX_READ_BYTES = 256 * 1024;
+const LF = 0x0a;
+
+/** Offsets count the UTF-8 bytes of what is shown, so they mean the same in every encoding. */
+export async function read(
+  action: ReadAction,
+  file: Target,
+  scope: LookScope,
+): Promise<Record<string, unknown>> {
+  const { startLine = 1, endLine, byteOffset = 0, byteLimit = Number.POSITIVE_INFINITY } = action;
+  requireRange(file.relative, startLine, endLine);
+  const view = await viewOf(file, scope);
+  const lines = linesOf(view.text);
+  const chosen = Buffer.from(lines.slice(startLine - 1, endLine).join(""));
+  const start = characterStart(chosen, Math.min(byteOffset, chosen.length));
+  const end = endOf(chosen, start, byteOffset + byteLimit);
+  const lineAt = (offset: number) => startLine + linesOf(chosen.toString("latin1", 0, offset + 1)).length - 1;
+  const result = {
+    path: file.relative,
+    content: chosen.toString("utf8", start, end),
+    ...(end > start && { start_line: lineAt(start), end_line: lineAt(end - 1) }),
+    total_lines: lines.length,
+    ...(view.redacted > 0 && { redacted: view.redacted }),
+  };
+  if (end === start && lines.length > 0) {
+    return { ...result, note: `That is past the end. The file has ${count(lines.length, "line")}.` };
+  }
+  if (end === chosen.length) return result;
+  const nextLine = chosen[end - 1] === LF ? lineAt(end) : undefined;
+  const byOffset = `ask for the same lines from byte offset ${end}`;
+  const how = nextLine ? `read on from line ${nextLine}, or ${byOffset}` : byOffset;
+  const note = `${size(chosen.length - end)} more follow. To see them, ${how}.`;
+  return { ...result, truncated: true, ...(nextLine && { next_line: nextLine }), next_offset: end, note };
+}
+
+/** Our own limit cuts at a line's end where it can. No cut splits a character or comes back with nothing. */
+function endOf(bytes: Buffer, start: number, asked: number): number {
+  const wanted = Math.min(asked, bytes.length);
+  const limit = start + MAX_READ_BYTES;
+  const lineEnd = wanted > limit ? bytes.lastIndexOf(LF, limit - 1) + 1 : 0;
+  if (lineEnd > start) return lineEnd;
+  let end = Math.max(characterStart(bytes, Math.min(wanted, limit)), Math.min(start + 1, bytes.length));
+  while (continues(bytes[end])) end++;
+  return end;
+}
+
+function characterStart(bytes: Buffer, offset: number): number {
+  return continues(bytes[offset]) ? characterStart(bytes, offset - 1) : offset;
+}
+
+function continues(byte = 0): boolean {
+  return (byte & 0xc0) === 0x80;
+}

@@ -1,0 +1,109 @@
+import type { SearchAction } from "../../core/actions.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { count, duration, grouped } from "../../core/wording.ts";
+import { linesOf, withoutEnding } from "../lines.ts";
+import type { LookScope, Target } from "./scope.ts";
+import { type Hit, hitsIn, MAX_LINE_CHARS } from "./search-batch.ts";
+import { batchesOf, type SearchedFile } from "./search-files.ts";
+import type { LeftOut } from "./walk.ts";
+
+const MAX_MATCHES = 1000;
+const MAX_RESULT_CHARS = 256 * 1024;
+const MAX_CONTEXT_LINES = 100;
+const MAX_QUERY_CHARS = 4000;
+const MAX_SEARCH_MS = 120_000;
+
+export async function search(
+  action: SearchAction,
+  target: Target,
+  scope: LookScope,
+): Promise<Record<string, unknown>> {
+  requireWithinLimits(action);
+  const { skip = 0, maxMatches = MAX_MATCHES, output } = action;
+  const key = output === "files" || output === "counts" ? output : "matches";
+  const leftOut: LeftOut = {};
+  const present = presenter(action);
+  const shown: unknown[] = [];
+  let [seen, chars] = [0, 0];
+  for await (const hit of hitsOf(action, target, scope, leftOut)) {
+    if (seen++ < skip) continue;
+    if (shown.length >= Math.min(maxMatches, MAX_MATCHES) || chars > MAX_RESULT_CHARS) {
+      const next = skip + shown.length;
+      const note = `More follow, the next in ${hit.file.path}. Narrow the search, or skip ${count(next, "result")}.`;
+      return { [key]: shown, ...leftOut, truncated: true, next_offset: next, note };
+    }
+    shown.push(present(hit));
+    chars += JSON.stringify(shown.at(-1)).length;
+  }
+  return { [key]: shown, ...leftOut };
+}
+
+async function* hitsOf(
+  action: SearchAction,
+  target: Target,
+  scope: LookScope,
+  leftOut: LeftOut,
+): AsyncGenerator<Hit> {
+  const deadline = AbortSignal.timeout(MAX_SEARCH_MS);
+  const timed = { ...scope, signal: scope.signal ? AbortSignal.any([scope.signal, deadline]) : deadline };
+  let previous: SearchedFile | undefined;
+  try {
+    for await (const files of batchesOf(action, target, timed, leftOut)) {
+      for await (const hit of hitsIn(files, action, timed)) {
+        // A match over several lines is a hit on each.
+        if (action.output !== "files" || hit.file !== previous) yield hit;
+        previous = hit.file;
+      }
+    }
+  } catch (error) {
+    if (error !== deadline.reason) throw error;
+    throw new GravlockError(
+      "timeout",
+      `The search took over ${duration(MAX_SEARCH_MS)}.`,
+      "Name a smaller folder.",
+    );
+  }
+}
+
+function presenter({ output, before = 0, after = 0 }: SearchAction): (hit: Hit) => unknown {
+  let split: { file: SearchedFile; lines: string[] } | undefined;
+  return ({ file, number, column, text }) => {
+    if (output === "files") return file.path;
+    if (output === "counts") return { file: file.path, count: number };
+    if (split?.file !== file) split = { file, lines: linesOf(file.text).map(withoutEnding) };
+    const { lines } = split;
+    const context = (start: number, end: number) =>
+      lines.slice(Math.max(start, 0), end).map((line) => clipped(line, 1));
+    return {
+      file: file.path,
+      line_number: number,
+      line: output === "matched-text" ? text : clipped(lines[number - 1] ?? "", column),
+      ...(before > 0 && { before: context(number - 1 - before, number - 1) }),
+      ...(after > 0 && { after: context(number, number + after) }),
+    };
+  };
+}
+
+/** A long line, as in a minified file, is cut around the match. */
+function clipped(line: string, column: number): string {
+  if (line.length <= MAX_LINE_CHARS) return line;
+  const match = Buffer.from(line.slice(0, column)).toString("utf8", 0, column - 1).length;
+  const start = Math.max(0, Math.min(match - MAX_LINE_CHARS / 5, line.length - MAX_LINE_CHARS));
+  const gap = (length: number) => (length > 0 ? `[${count(length, "character")} left out]` : "");
+  const part = line.slice(start, start + MAX_LINE_CHARS).replace(/\p{Surrogate}/gu, "");
+  return gap(start) + part + gap(line.length - start - MAX_LINE_CHARS);
+}
+
+function requireWithinLimits({ query, before = 0, after = 0 }: SearchAction): void {
+  if (query.includes("\0")) {
+    throw new GravlockError(
+      "invalid_arguments",
+      "The query holds a NUL, which no text file does.",
+      "Leave it out.",
+    );
+  }
+  if (query.length > MAX_QUERY_CHARS || Math.max(before, after) > MAX_CONTEXT_LINES) {
+    const reason = `A search takes a query of up to ${grouped(MAX_QUERY_CHARS)} characters and up to ${MAX_CONTEXT_LINES} lines of context.`;
+    throw new GravlockError("too_large", reason, "Ask for less, and read the file for more.");
+  }
+}

@@ -1,0 +1,93 @@
+import type { DeleteAction, EditAction, WriteAction } from "../core/actions.ts";
+import { type FileChange, type FileVersion, versionOf } from "../core/change.ts";
+import { GravlockError } from "../core/errors.ts";
+import { type DecodedText, decodeText, encodeText } from "../core/text.ts";
+import { countRedactions } from "../workspace/secrets.ts";
+import { withEndingsOf } from "./edit/endings.ts";
+import { LineMap } from "./edit/line-map.ts";
+import { type Rewritten, replaceIn } from "./edit/replace.ts";
+import { requireSize } from "./read-version.ts";
+
+export interface EditPlan {
+  change: FileChange;
+  /** 0 for a write or a delete. */
+  replacements: number;
+  /** Some text reached outside its window, and was accepted because the file holds it only once. */
+  rangeMismatch: boolean;
+}
+
+const NEW_FILE_MODE = 0o644;
+const NO_TEXT: DecodedText = { text: "", encoding: "utf-8", bom: false };
+
+/** What an edit would make of `before`, or a coded refusal. It touches nothing. */
+export function planEdit(path: string, before: FileVersion | null, action: EditAction): EditPlan {
+  if (before === null && action.kind !== "write") throw missingFile(path);
+  if (action.kind === "delete") {
+    return { change: { path, before, after: null }, replacements: 0, rangeMismatch: false };
+  }
+  const old = before === null ? NO_TEXT : startingText(path, before, action);
+  const { text, ...counts } = rewrite(path, old, action);
+  if (countRedactions(text) > countRedactions(old.text)) {
+    const reason = `The edit would write a redaction marker into ${path}, in place of the secret that it stands for.`;
+    throw new GravlockError("redacted_content", reason, "Replace only the text around the marker.");
+  }
+  const after = versionOf("file", encoded(path, text, old), before?.mode ?? NEW_FILE_MODE);
+  return { change: { path, before, after }, ...counts };
+}
+
+export function missingFile(path: string): GravlockError {
+  return new GravlockError("not_found", `${path} does not exist.`, "List its folder to find the right name.");
+}
+
+function startingText(path: string, before: FileVersion, action: EditAction): DecodedText {
+  if (action.kind === "write" && action.ifExists === "refuse") {
+    throw new GravlockError("already_exists", `${path} already exists.`, "Edit it, or ask to overwrite it.");
+  }
+  if (before.kind === "symlink") {
+    throw new GravlockError("not_text", `${path} is a symlink.`, "Edit the file that it points to.");
+  }
+  const decoded = decodeText(before.bytes);
+  if (decoded) return decoded;
+  if (action.kind === "write" && action.ifExists === "overwrite") return NO_TEXT;
+  throw new GravlockError("not_text", `${path} is a binary file.`, "Use a command to change it.");
+}
+
+function rewrite(path: string, old: DecodedText, action: Exclude<EditAction, DeleteAction>): Rewritten {
+  if (action.kind === "write") {
+    requireWholeCharacters(path, [action.content]);
+    return { text: written(old, action), replacements: 0, rangeMismatch: false };
+  }
+  const edits = action.kind === "replace" ? [action] : action.edits;
+  requireWholeCharacters(
+    path,
+    edits.flatMap((edit) => [edit.expected, edit.replacement]),
+  );
+  return replaceIn(path, old.text, edits);
+}
+
+function written({ text, bom }: DecodedText, { content, ifExists }: WriteAction): string {
+  const usual = new LineMap(text).endingAt(text.length);
+  if (ifExists === "append") return text + withEndingsOf("", content, usual);
+  return withEndingsOf(text, bom ? content.replace(/^\ufeff/, "") : content, usual);
+}
+
+// Node would write half a surrogate pair as U+FFFD, and as expected text it would split a character in two.
+function requireWholeCharacters(path: string, texts: string[]): void {
+  if (!texts.some((text) => /\p{Surrogate}/u.test(text))) return;
+  const reason = `The edit of ${path} holds half of a surrogate pair, which is not a character.`;
+  throw new GravlockError("not_text", reason, "Resend it with whole characters.");
+}
+
+function encoded(path: string, text: string, format: DecodedText): Buffer {
+  const bytes = encodeText(text, format);
+  if (bytes === undefined) {
+    const reason = `${path} is in Latin-1, which cannot hold "${/[^\0-\xff]/u.exec(text)?.[0]}".`;
+    throw new GravlockError(
+      "not_text",
+      reason,
+      "Write that character as an escape, or convert the file first.",
+    );
+  }
+  requireSize(path, bytes.length);
+  return bytes;
+}

@@ -1,0 +1,89 @@
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { GravlockError, toGravlockError } from "../core/errors.ts";
+import type { Host } from "../core/host.ts";
+import { size } from "../core/wording.ts";
+import type { Launch } from "../system/child.ts";
+import { childEnvironment } from "../system/environment.ts";
+import { confine } from "../workspace/confine.ts";
+import { confinementOf } from "./command/confinement.ts";
+import type { CommandScope } from "./command/scope.ts";
+import { type CommandResult, supervise } from "./command/supervise.ts";
+
+export type { CommandResult, CommandScope };
+
+export interface CommandRequest {
+  command: string;
+  cwd?: string;
+  timeoutMs?: number;
+}
+
+const DEFAULT_TIMEOUT_MS = 2 * 60_000;
+const MAX_TIMEOUT_MS = 60 * 60_000;
+// Linux takes no single argument over 128 KiB.
+const MAX_COMMAND_BYTES = 100 * 1024;
+
+// cmd.exe does not undo the quoting that arguments get on Windows. Node's `shell` option hands it the line as it is.
+const THROUGH_CMD =
+  'process.exit(require("child_process").spawnSync(process.argv[1], { shell: true, stdio: "inherit", windowsHide: true }).status ?? 1)';
+
+/** Runs a shell command to its end. A non-zero exit, a missing program and a timeout are results, not errors. */
+export async function runCommand(request: CommandRequest, scope: CommandScope): Promise<CommandResult> {
+  const { command, cwd = ".", timeoutMs = DEFAULT_TIMEOUT_MS } = request;
+  const { root, system, sandbox } = scope;
+  requireRunnable(command);
+  const folder = workingFolder(root, cwd);
+  const temp = system.scratch("command");
+  try {
+    const bare: Launch = {
+      ...shellOf(command, system.host),
+      cwd: folder,
+      env: environmentOf(scope, temp.path),
+    };
+    const launch = sandbox ? sandbox.wrap(bare, await confinementOf(scope, temp.path)) : bare;
+    return await supervise(launch, Math.min(timeoutMs, MAX_TIMEOUT_MS), scope);
+  } catch (error) {
+    throw toGravlockError(error);
+  } finally {
+    await temp.remove();
+  }
+}
+
+function requireRunnable(command: string): void {
+  if (command.trim() === "" || command.includes("\0")) {
+    throw new GravlockError(
+      "invalid_arguments",
+      "The command is empty or holds a NUL.",
+      "Give a line for the shell.",
+    );
+  }
+  if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
+    const reason = `The command is longer than ${size(MAX_COMMAND_BYTES)}.`;
+    throw new GravlockError("too_large", reason, "Write it to a script and run that.");
+  }
+}
+
+function workingFolder(root: string, cwd: string): string {
+  const { absolute, relative } = confine(root, cwd);
+  if (existsSync(absolute) && statSync(absolute).isDirectory()) return absolute;
+  throw new GravlockError("not_found", `${relative} is not a folder.`, "Run the command in one that exists.");
+}
+
+function shellOf(command: string, { platform }: Host): Pick<Launch, "command" | "args"> {
+  if (platform === "win32") return { command: process.execPath, args: ["-e", THROUGH_CMD, "--", command] };
+  // Models write for bash. Given a socket for stdin, as our children are, it would read ~/.bashrc.
+  if (existsSync("/bin/bash")) return { command: "/bin/bash", args: ["--norc", "-c", "--", command] };
+  return { command: "/bin/sh", args: ["-c", "--", command] };
+}
+
+function environmentOf(
+  { system, settings, sandbox, network }: CommandScope,
+  temp: string,
+): Record<string, string> {
+  const inherited = Object.entries(childEnvironment(system.host, "command", settings.passEnv));
+  // A proxy's address may hold a password, and is of no use without a network.
+  const needed = inherited.filter(([name]) => !sandbox || network || !/_proxy$/i.test(name));
+  // Go will not build without a cache that it can write to.
+  const caches = sandbox && { GOCACHE: join(temp, "go-build") };
+  return { ...Object.fromEntries(needed), ...caches, TMPDIR: temp, TEMP: temp, TMP: temp };
+}

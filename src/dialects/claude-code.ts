@@ -1,0 +1,115 @@
+import { z } from "zod";
+import {
+  background,
+  flag,
+  folder,
+  ignored,
+  integer,
+  noSandbox,
+  optional,
+  path,
+  someText,
+  text,
+  unsupported,
+  words,
+} from "./fields.ts";
+import { stringEdit } from "./string-edit.ts";
+import { type Dialect, fileTool, ifOn, tool } from "./tool.ts";
+
+const Read = fileTool(
+  z.strictObject({
+    file_path: path,
+    offset: optional(integer(0)),
+    limit: optional(integer(1)),
+    pages: unsupported("asks for pages of a PDF"),
+    allow_large: unsupported("asks to lift the size limit"),
+  }),
+  ({ file_path, offset, limit }) => {
+    // The offset is a line number, and 0 also means the first line.
+    const first = offset || 1;
+    return {
+      kind: "read",
+      path: file_path,
+      startLine: offset === undefined ? undefined : first,
+      endLine: limit && first + limit - 1,
+    };
+  },
+);
+
+const Write = fileTool(z.strictObject({ file_path: path, content: text }), (args) => ({
+  kind: "write",
+  path: args.file_path,
+  content: args.content,
+  ifExists: "overwrite",
+}));
+
+const Edit = fileTool(
+  z.strictObject({ file_path: path, old_string: text, new_string: text, replace_all: optional(flag) }),
+  (args) => stringEdit(args, args.replace_all),
+);
+
+const Glob = fileTool(z.strictObject({ pattern: someText, path: folder }), (args) => ({
+  kind: "find",
+  path: args.path ?? ".",
+  pattern: args.pattern,
+  type: "file",
+}));
+
+const amount = optional(integer(0));
+const Grep = fileTool(
+  z.strictObject({
+    pattern: someText,
+    path: folder,
+    glob: optional(text),
+    type: optional(text),
+    output_mode: optional(z.enum(["content", "files_with_matches", "count"])),
+    multiline: optional(flag),
+    "-i": optional(flag),
+    "-o": optional(flag),
+    // Matches always come with their line numbers.
+    "-n": ignored,
+    "-A": amount,
+    "-B": amount,
+    "-C": amount,
+    context: amount,
+    head_limit: amount,
+    offset: amount,
+  }),
+  (args) => {
+    const content = args["-o"] ? "matched-text" : undefined;
+    const outputs = { content, files_with_matches: "files", count: "counts" } as const;
+    return {
+      kind: "search",
+      path: args.path ?? ".",
+      query: args.pattern,
+      regex: true,
+      ignoreCase: ifOn(args["-i"]),
+      multiline: ifOn(args.multiline),
+      include: args.glob ? [args.glob] : undefined,
+      fileType: args.type || undefined,
+      output: outputs[args.output_mode ?? "files_with_matches"],
+      before: args["-B"] ?? args.context ?? args["-C"],
+      after: args["-A"] ?? args.context ?? args["-C"],
+      skip: args.offset || undefined,
+      // 0 means no limit.
+      maxMatches: args.head_limit || undefined,
+    };
+  },
+);
+
+const Bash = tool(
+  z.strictObject({
+    command: words,
+    timeout: optional(integer(1)),
+    description: ignored,
+    run_in_background: background,
+    dangerouslyDisableSandbox: noSandbox,
+    allowed_domains: noSandbox,
+  }),
+  (args) => ({ kind: "command", command: args.command, timeoutMs: args.timeout }),
+);
+
+export const claudeCode: Dialect = {
+  effects: { edits: ["Write", "Edit"], commands: ["Bash"], pathFields: ["file_path"] },
+  tools: { Read, Write, Edit, Glob, Grep, Bash },
+};

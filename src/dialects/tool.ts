@@ -1,0 +1,47 @@
+import type { z } from "zod";
+import type { FileAction, Step } from "../core/actions.ts";
+
+/** A step, before the raw call is attached. */
+export type Meaning<Each = Step> = Each extends Step ? Omit<Each, "raw"> : never;
+
+/** How much a model is trusted with. Each level includes the ones before it. */
+export const OFFERS = ["look", "edit", "all"] as const;
+export type Offer = (typeof OFFERS)[number];
+
+export interface Tool {
+  args: z.ZodType;
+  /** Checks the arguments and says what they mean. */
+  meaning: z.ZodType<Meaning>;
+  /** Other spellings of an argument, each with the name that `args` knows it by. */
+  aliases?: Readonly<Record<string, string>>;
+}
+
+export interface Dialect {
+  tools: Readonly<Record<string, Tool>>;
+  /** The tools that change things, and the arguments in which an edit names its file. */
+  effects: { edits: readonly string[]; commands: readonly string[]; pathFields: readonly string[] };
+  /** The tools that we declare to a model ourselves, with the arguments that have a description. */
+  offered?: readonly { name: string; from: Offer; description: string }[];
+}
+
+export function tool<Args>(args: z.ZodType<Args>, meaningOf: (args: Args) => Meaning): Tool {
+  return { args, meaning: args.transform(meaningOf) };
+}
+
+export function fileTool<Args>(args: z.ZodType<Args>, actionOf: (args: Args) => FileAction): Tool {
+  return tool(args, (given) => ({ kind: "file", action: actionOf(given) }));
+}
+
+/** The same tool, with other spellings of its arguments. */
+export function spelled(plain: Tool, aliases: Tool["aliases"]): Tool {
+  return { ...plain, aliases };
+}
+
+/** In a step, an option that is off is left out. */
+export function ifOn(option: boolean | undefined): true | undefined {
+  return option || undefined;
+}
+
+export function ifAny<Item>(items: Item[] | undefined): Item[] | undefined {
+  return items?.length ? items : undefined;
+}

@@ -1,0 +1,93 @@
+import { posix } from "node:path";
+import picomatch from "picomatch";
+import { builtIn, type Decision, decide } from "../decision.ts";
+import { isRooted } from "../names.ts";
+import { BOUNDARY, explainPath, isOutside, phraseFor } from "../paths.ts";
+import type { Policy } from "../policy.ts";
+import { protectionsOf } from "../protected.ts";
+import { type FileUse, fileUsesOf } from "./operands.ts";
+import type { CommandLine } from "./parse.ts";
+import { isOption } from "./word.ts";
+
+/** Where a command runs. */
+export interface Place {
+  sandboxed: boolean;
+  /** Its folder, relative to the workspace. */
+  cwd?: string;
+  /** The absolute path of the stage that it runs on, if that is not the workspace itself. */
+  root?: string;
+}
+
+const MAX_FILE_USES = 5_000;
+const MAX_PATH_CHARS = 4_096;
+const DEVICE = /^\/dev\/(null|zero|u?random|std(in|out|err)|fd\/\d+)$/;
+// The sandbox gives a command a temp folder of its own.
+const TEMP_FOLDER = /^(\/private)?(\/tmp|\/var\/(tmp|folders))(\/|$)/;
+
+/** What the path rules say of the files that a command line names. */
+export function explainFiles(policy: Policy, line: CommandLine, place: Place): Decision[] {
+  const roots = [place.root, policy.root].flatMap((root) => (root ? [root.replaceAll("\\", "/")] : []));
+  const folders = foldersOf(line, place.cwd ?? ".", roots);
+  const uses = [...line.redirections, ...line.parts.flatMap(({ words }) => fileUsesOf(words))];
+  if (uses.length * folders.length > MAX_FILE_USES) {
+    return [decide(builtIn("commands", "it names too many files to judge"), "The command", "too_large")];
+  }
+  return uses.flatMap((use, at) => {
+    const { value } = use.target;
+    if (value === "" || value.length > MAX_PATH_CHARS || DEVICE.test(value)) return [];
+    const paths = folders.flatMap((folder) => standsFor(use).map((name) => located(name, folder, roots)));
+    const [inside, outside] = [paths.filter((path) => !isOutside(path)), paths.filter(isOutside)];
+    const what = phraseFor(value, use.access);
+    // Programs read outside the workspace all the time. The sandbox, or the user's rule, is the judge of that.
+    const isConfined = use.access === "write" || (!place.sandboxed && at < line.redirections.length);
+    const escapes = place.sandboxed
+      ? paths.every((path) => isOutside(path) && !TEMP_FOLDER.test(path))
+      : outside.length > 0;
+    return [
+      ...(isConfined && escapes ? [decide(BOUNDARY, what, "outside_workspace")] : []),
+      ...outside
+        .flatMap((path) => protectionsOf(policy, path, "read"))
+        .map((rule) => decide(rule, what, "protected_path")),
+      ...inside.flatMap((path) => explainInside(policy, path, use)),
+    ];
+  });
+}
+
+/** What a command writes is judged as a change afterwards, so only a denial has to stop it beforehand. */
+function explainInside(policy: Policy, path: string, { access }: FileUse): Decision[] {
+  const stoppers = access === "write" ? ["deny"] : ["deny", "review"];
+  return explainPath(policy, path, access).filter(({ verdict }) => stoppers.includes(verdict));
+}
+
+/** Each folder that the line may be in at some point. Which `cd` has run by then, the text does not tell. */
+function foldersOf({ parts }: CommandLine, start: string, roots: string[]): string[] {
+  const folders = [start];
+  for (const {
+    words: [name, ...args],
+  } of parts) {
+    if (name?.value !== "cd" && name?.value !== "pushd") continue;
+    const target = args.find((word) => !isOption(word))?.value ?? "~";
+    folders.push(located(target, folders.at(-1) ?? start, roots), located(target, start, roots));
+  }
+  return [...new Set(folders)];
+}
+
+/** The word itself and, for a glob such as `.e*`, the commonest protected names that it would find. */
+function standsFor({ target: { value, isKnown } }: FileUse): string[] {
+  if (isKnown) return [value];
+  const name = posix.basename(value);
+  const found = /^[.{][\w.,*?{}[\]-]{1,30}$/.test(name)
+    ? [".env", ".git"].filter((each) => picomatch.isMatch(each, name))
+    : [];
+  const path = value.replace(/^\$(HOME\b|\{HOME\})/, "~");
+  return [path, ...found.map((each) => posix.join(posix.dirname(path), each))];
+}
+
+/** Relative to the workspace, when it can be told to lie there. */
+function located(name: string, folder: string, roots: string[]): string {
+  if (name.startsWith("~") || (folder.startsWith("~") && !isRooted(name)))
+    return `~/${name.replace(/^~[^/]*\/?/, "")}`;
+  const path = isRooted(name) ? posix.normalize(name.replaceAll("\\", "/")) : posix.join(folder, name);
+  const root = roots.find((each) => `${path}/`.startsWith(`${each}/`));
+  return root === undefined ? path : path.slice(root.length + 1) || ".";
+}

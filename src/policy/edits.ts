@@ -1,0 +1,87 @@
+import { posix } from "node:path";
+import type { FileChange, FileVersion } from "../core/change.ts";
+import { decodeText } from "../core/text.ts";
+import { builtIn, type Decision, decide, type NamedRule } from "./decision.ts";
+import { explainSize } from "./limits.ts";
+import { isRooted } from "./names.ts";
+import { explainPath, isOutside, phraseFor } from "./paths.ts";
+import type { Policy } from "./policy.ts";
+import { protectionsOf, sheltersProtected } from "./protected.ts";
+
+export interface EditSubject {
+  kind: "edit";
+  path: string;
+  /** Without it, only the path is judged. */
+  change?: FileChange;
+  changedLines?: number;
+}
+
+const HEAD_LINES = 10;
+const HEAD_CHARS = 2_000;
+const COMMENT = /^\s*(\/\/|\/?\*|#|--|;|%|<!--|"""|\(\*)/;
+const GENERATED_MARKER =
+  /@generated\b|<auto-?generated|\bgenerated\b.*\bdo not (edit|modify)|\bdo not (edit|modify)\b.*\bgenerated\b|\b(file|code) (is|was|has been) (auto-?|automatically )generated|^\W*(auto-?|automatically )generated (by|from|file)\b/is;
+
+const EXECUTABLE = 0o111;
+const SET_ID = 0o6000;
+
+export function explainEdit(policy: Policy, { path, change, changedLines }: EditSubject): Decision[] {
+  return [
+    ...explainPath(policy, path, "write", change && concernsOf(change)),
+    ...(change?.after?.kind === "symlink" ? explainLink(policy, path, change.after) : []),
+    ...explainSize(policy, phraseFor(path, "write"), {
+      lines: changedLines,
+      bytes: change && bytesGained(change),
+    }),
+  ];
+}
+
+function concernsOf({ before, after }: FileChange): NamedRule[] {
+  const concerns: NamedRule[] = [];
+  const review = (name: string, reason: string) =>
+    concerns.push({ id: `default: ${name}`, decision: "review", reason });
+  if (before?.kind === "file" && saysGenerated(before)) {
+    review("generated marker", "its first lines say that it is generated, so change its source instead");
+  }
+  if (after?.kind !== "file") return concerns;
+  const gained = after.mode & ~(before?.kind === "file" ? before.mode : 0);
+  if (gained & SET_ID) review("mode", "it would run with its owner's rights");
+  else if (gained & EXECUTABLE && before?.kind === "file") review("mode", "it becomes executable");
+  if (after.mode & EXECUTABLE && isBinary(after))
+    review("binary", "it is a program that nobody can read as text");
+  return concerns;
+}
+
+function saysGenerated({ bytes }: FileVersion): boolean {
+  const head = decodeText(bytes)?.text.slice(0, HEAD_CHARS) ?? "";
+  const comments = head.split("\n", HEAD_LINES).filter((line) => COMMENT.test(line));
+  return comments.some((_, at) => GENERATED_MARKER.test(comments.slice(at, at + 2).join("\n")));
+}
+
+/** A binary has no lines to count and no diff to read, so all of it counts as new. */
+function bytesGained({ before, after }: FileChange): number {
+  if (!after) return 0;
+  return after.bytes.length - (before && !isBinary(after) ? before.bytes.length : 0);
+}
+
+function isBinary({ bytes }: FileVersion): boolean {
+  return decodeText(bytes) === undefined;
+}
+
+function explainLink(policy: Policy, path: string, link: FileVersion): Decision[] {
+  const target = Buffer.from(link.bytes).toString().replaceAll("\\", "/");
+  const destination = posix.join(posix.dirname(path), target);
+  const what = `A link from ${path} to ${target}`;
+  // In `a/../b`, `a` may be a link itself, and then the names do not tell where `..` leads.
+  const turnsBack = target
+    .replace(/^(\.{1,2}(\/+|$))+/, "")
+    .split("/")
+    .includes("..");
+  if (isRooted(target) || isOutside(destination) || turnsBack) {
+    const rule = builtIn("boundary", "a link must stay in the workspace, by a direct and relative path");
+    return [decide(rule, what, "outside_workspace")];
+  }
+  const rules = protectionsOf(policy, destination, "write");
+  if (sheltersProtected(policy, path)) rules.push(builtIn("links", "it would redirect a protected path"));
+  return rules.map((rule) => decide(rule, what, "protected_path"));
+}

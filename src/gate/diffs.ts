@@ -1,0 +1,16 @@
+import type { FileChange } from "../core/change.ts";
+import { type Diff, diffOf } from "../executor/diff.ts";
+import { pacer } from "../workspace/stage/pace.ts";
+
+/** Diffs each file once, and rests between files so that a large change starves no heartbeat. */
+export class Diffs {
+  readonly #known = new WeakMap<FileChange, Diff>();
+  readonly #pace = pacer();
+
+  async of(change: FileChange): Promise<Diff> {
+    if (this.#pace.isDue()) await this.#pace.rest();
+    const diff = this.#known.get(change) ?? diffOf(change);
+    this.#known.set(change, diff);
+    return diff;
+  }
+}

@@ -1,0 +1,101 @@
+import type { FileChange } from "../../core/change.ts";
+import { commitEdit } from "../../executor/commit-edit.ts";
+import { readVersion } from "../../executor/read-version.ts";
+import type { CommandRequest } from "../../executor/run-command.ts";
+import type { Content } from "../../ledger/ledger.ts";
+import type { ConfinedPath } from "../../workspace/confine.ts";
+import { judgeChange, refusalOf } from "../judge-change.ts";
+import { withLandings } from "../landings.ts";
+import type { GateScope } from "../scope.ts";
+import { undoNote } from "../undo-notes.ts";
+import { NetChange } from "./net-change.ts";
+import { OriginalFolders } from "./original-folders.ts";
+import type { Place } from "./place.ts";
+import { SizeLimit } from "./size-limit.ts";
+import { runOn, stageFor } from "./staged.ts";
+
+const COPY_NOTE =
+  "It ran on a copy of the workspace. Its changes were kept, except to ignored files such as build output.";
+
+/** Edits go straight to the user's files. A command runs on a copy, so that its edits too are judged first. */
+export class LivePlace implements Place {
+  readonly root: string;
+  readonly #scope: GateScope;
+  readonly #edits = new NetChange();
+  readonly #size: SizeLimit;
+  readonly #folders: OriginalFolders;
+
+  constructor(scope: GateScope) {
+    this.root = scope.workspace;
+    this.#scope = scope;
+    this.#size = new SizeLimit(scope.policy, this.#edits);
+    this.#folders = new OriginalFolders(scope, this.#edits);
+  }
+
+  versionAt({ absolute }: ConfinedPath) {
+    return readVersion(absolute);
+  }
+
+  beforeWriting(change: FileChange, changedLines: number): Content {
+    this.#size.admit(change, changedLines);
+    return undoNote([change], this.#edits);
+  }
+
+  async write(change: FileChange): Promise<void> {
+    if (change.before === null) await this.#folders.beforeCreating(change.path);
+    commitEdit(this.root, change, { durable: true, writer: this.#scope.run });
+    this.#track(change);
+  }
+
+  async run(inFolder: (folder: string) => CommandRequest) {
+    const stage = await stageFor(this.#scope, { isShared: true });
+    try {
+      const result = await runOn(stage, inFolder(stage.path), this.#scope);
+      const files = await stage.changes();
+      if (files.length > 0) await this.#land(files);
+      return { ...result, note: COPY_NOTE };
+    } finally {
+      await stage.remove();
+    }
+  }
+
+  async changes() {
+    return this.#edits.files();
+  }
+
+  async close() {}
+
+  async #land(files: FileChange[]): Promise<void> {
+    const { policy, ledger, run, workspace } = this.#scope;
+    const paths = new Set(files.map(({ path }) => path));
+    const others = this.#edits.files().filter(({ path }) => !paths.has(path));
+    const { denied, held } = await judgeChange(policy, [
+      ...others,
+      ...files.map((file) => this.#edits.with(file)),
+    ]);
+    const [objection] = [...denied, ...held];
+    if (objection)
+      throw refusalOf({
+        ...objection,
+        reason: `Nothing that the command wrote was kept. ${objection.reason}`,
+      });
+    await ledger.events.append(run, { type: "change", state: "applied" }, undoNote(files, this.#edits));
+    const note = { run, direction: "apply" } as const;
+    await withLandings(this.#scope, (land) => land({ workspace, files, note, onLanded: async () => {} }));
+    const noted = this.#folders.ofLanding();
+    for (const file of files) {
+      this.#track(file);
+      this.#size.recount(file.path);
+    }
+    await this.#folders.add(noted);
+  }
+
+  #track(change: FileChange): void {
+    if (this.#edits.get(change.path) && !this.#edits.continues(change)) {
+      this.#scope.notify(
+        `Something else changed ${change.path} during the run, so undo goes back only as far as that.`,
+      );
+    }
+    this.#edits.add(change);
+  }
+}

@@ -1,0 +1,20 @@
+import type { FileChange, FileVersion } from "../../core/change.ts";
+import type { CommandRequest, CommandResult } from "../../executor/run-command.ts";
+import type { Content } from "../../ledger/ledger.ts";
+import type { ConfinedPath } from "../../workspace/confine.ts";
+
+/** Where a run's actions take effect. */
+export interface Place {
+  /** The real folder that paths are confined to, and that is listed and searched. */
+  readonly root: string;
+  versionAt(path: ConfinedPath): FileVersion | null;
+  /** Where an edit reaches the user at once: refuses one too many, and gives what undo needs on record first. */
+  beforeWriting?(change: FileChange, changedLines: number): Content;
+  write(change: FileChange): void | Promise<void>;
+  /** `inFolder` gives the request for the folder in which it will really run. */
+  run(inFolder: (folder: string) => CommandRequest): Promise<CommandResult & { note?: string }>;
+  /** The run's whole change so far. */
+  changes(): Promise<FileChange[]>;
+  files?(): string[];
+  close(): Promise<void>;
+}

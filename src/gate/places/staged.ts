@@ -1,0 +1,83 @@
+import { join } from "node:path";
+import type { FileChange } from "../../core/change.ts";
+import { commitEdit } from "../../executor/commit-edit.ts";
+import { readVersion } from "../../executor/read-version.ts";
+import { type CommandRequest, type CommandResult, runCommand } from "../../executor/run-command.ts";
+import { isInside, realPathOf } from "../../workspace/confine.ts";
+import { createStage, type Stage } from "../../workspace/stage/index.ts";
+import type { GateScope } from "../scope.ts";
+import type { Place } from "./place.ts";
+
+export interface StagingOptions {
+  /** More to keep off the stage, beside secret files. */
+  leaveOut?(relative: string): boolean;
+  /** Whether a program that the gate does not run, such as a provider's CLI, may write there. */
+  isShared?: boolean;
+  /** Copy the dependency folders even where a sandbox works, for a program whose own shell runs outside it. */
+  isolate?: boolean;
+  /** An earlier change to go on from. It is part of this run's change, which is still from the workspace. */
+  startFrom?: readonly FileChange[];
+}
+
+/** Actions happen on a disposable copy, and the change is its real difference from how it began. */
+export async function stagedPlace(scope: GateScope, options: StagingOptions = {}): Promise<Place> {
+  const mayRunUnconfined = scope.policy.written.commands.some(({ decision }) => decision === "allow");
+  const stage = await stageFor(scope, { ...options, isShared: options.isShared || mayRunUnconfined });
+  if (options.startFrom?.length) await putOn(stage, options.startFrom);
+  const edited = new Set<string>();
+  return {
+    root: stage.path,
+    versionAt: ({ absolute }) => readVersion(absolute),
+    write(change) {
+      stage.remember(change.path);
+      commitEdit(stage.path, change, { vacate: scope.system.host.platform === "linux" });
+      edited.add(change.path);
+    },
+    run: (inFolder) => runOn(stage, inFolder(stage.path), scope),
+    changes: () => stage.changes(edited),
+    files: () => stage.files(),
+    close: () => stage.remove(),
+  };
+}
+
+/** A stage without the user's secret files or gravlock's state. */
+export async function stageFor(
+  scope: GateScope,
+  { leaveOut, isShared, isolate }: StagingOptions,
+): Promise<Stage> {
+  const { system, workspace, secrets, settings, signal } = scope;
+  const state = realPathOf(settings.folders.state);
+  const holdsState = isInside(workspace, state);
+  const stage = await createStage(system, workspace, {
+    signal,
+    leaveOut: (path) =>
+      secrets.withholds(path) ||
+      (holdsState && join(workspace, path) === state) ||
+      (leaveOut?.(path) ?? false),
+    // Links into the real dependency folders are safe only while a sandbox keeps those read-only.
+    isolate: isolate || (isShared && !(await scope.sandbox())),
+  });
+  scope.notify(...stage.notices);
+  return stage;
+}
+
+export async function runOn(
+  stage: Stage,
+  request: CommandRequest,
+  scope: GateScope,
+  network = false,
+): Promise<CommandResult> {
+  const { path: root, readable, writable } = stage;
+  const sandbox = await scope.sandbox();
+  return runCommand(request, { ...scope, root, readable, writable, sandbox, network });
+}
+
+async function putOn(stage: Stage, files: readonly FileChange[]): Promise<void> {
+  try {
+    for (const { path } of files) stage.remember(path);
+    await stage.restore(files);
+  } catch (error) {
+    await stage.remove();
+    throw error;
+  }
+}

@@ -1,0 +1,26 @@
+import type { Settings } from "../core/settings.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Policy } from "../policy/index.ts";
+import type { Sandbox } from "../system/sandbox.ts";
+import type { System } from "../system/system.ts";
+import type { SecretRules } from "../workspace/secrets.ts";
+
+/** What every part of the gate works with, for one run. */
+export interface GateScope {
+  run: string;
+  /** The user's folder, as a real path. */
+  workspace: string;
+  policy: Policy;
+  ledger: Ledger;
+  system: System;
+  settings: Settings;
+  secrets: SecretRules;
+  /** What `.gravlockignore` or `.geminiignore` hides. The user may attach such a file; a model may not fetch it. */
+  isHidden(path: string): boolean;
+  /** `undefined` where none works. */
+  sandbox(): Promise<Sandbox | undefined>;
+  signal: AbortSignal;
+  /** Numbers the calls of the run, which may pass through several gates. */
+  nextCall(): number;
+  notify(...notices: string[]): void;
+}

@@ -1,0 +1,72 @@
+import { posix } from "node:path";
+import type { FileChange } from "../core/change.ts";
+import { GravlockError } from "../core/errors.ts";
+import { judge } from "../policy/index.ts";
+import { refusalOf } from "./judge-change.ts";
+import { runOn, stageFor } from "./places/staged.ts";
+import type { Recorder } from "./record.ts";
+import type { VerifyReport } from "./report.ts";
+import type { GateScope } from "./scope.ts";
+
+export interface Check extends Pick<VerifyReport, "command" | "chosenBy"> {
+  network?: boolean;
+}
+
+const SHOWN_CHARS = 4000;
+const CHECK_SCRIPT = /(^|[._-])(check|verify|validate|test|ci)s?([._-]|$)/i;
+
+/** Refuses a check that a calling model chose, unless policy would let an agent run it. */
+export async function admitCheck({ command, chosenBy }: Check, scope: GateScope): Promise<void> {
+  if (chosenBy !== "caller") return;
+  const decision = judge(scope.policy, {
+    kind: "command",
+    command,
+    sandboxed: Boolean(await scope.sandbox()),
+  });
+  if (decision.verdict === "allow") return;
+  const { code, reason } = refusalOf(decision);
+  const remedy = "Name another check, or have the user set `verify` for this workspace in their config.json.";
+  throw new GravlockError(code, `The verify command cannot run. ${reason}`, remedy);
+}
+
+/**
+ * Runs the check on a fresh copy of the workspace that holds the change and nothing else. So what the check
+ * writes is no part of the change, and nothing that the agent left beside the change can make it pass.
+ */
+export async function runCheck(
+  check: Check,
+  files: readonly FileChange[],
+  scope: GateScope,
+  recorder: Recorder,
+): Promise<VerifyReport> {
+  const { command, chosenBy, network } = check;
+  await admitCheck(check, scope);
+  if (!(await scope.sandbox())) scope.notify("No OS sandbox works here, so the check ran unconfined.");
+  const stage = await stageFor(scope, { isShared: true });
+  try {
+    await stage.restore(files);
+    const { exitCode, stdout, stderr } = await runOn(
+      stage,
+      { command, timeoutMs: scope.settings.timeoutMs },
+      scope,
+      network,
+    );
+    const facts = { command, chosenBy, passed: exitCode === 0, exitCode };
+    const streams = [stdout, stderr].map((text) => text.trimEnd()).filter((text) => text !== "");
+    await recorder.after({ type: "verify", ...facts }, { output: streams.join("\n") });
+    return { ...facts, output: streams.map((text) => endOf(text, SHOWN_CHARS / streams.length)).join("\n") };
+  } finally {
+    await stage.remove();
+  }
+}
+
+/** Changed files that the check itself runs, such as `./check.sh`, whatever folder they are in. */
+export function scriptsOf({ command }: Check, files: readonly FileChange[]): string[] {
+  const words = new Set(command.split(/[\s"';&|()]+/).map((word) => posix.normalize(word)));
+  const isScript = (path: string) => words.has(path) && CHECK_SCRIPT.test(posix.basename(path));
+  return files.filter(({ path, before }) => before !== null && isScript(path)).map(({ path }) => path);
+}
+
+function endOf(text: string, chars: number): string {
+  return text.length <= chars ? text : `[…]${text.slice(-chars)}`;
+}

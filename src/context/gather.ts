@@ -1,0 +1,98 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { System } from "../system/system.ts";
+import type { SecretRules } from "../workspace/secrets.ts";
+import { attachFile, attachPasted, type Context } from "./attach.ts";
+import type { Manifest } from "./manifest.ts";
+import { findMentions } from "./mentions.ts";
+import { reportMissing } from "./missing.ts";
+import { resolveReferences, unresolvable } from "./references.ts";
+import { type SelectedFile, selectFiles } from "./select.ts";
+import { PROMPT } from "./too-large.ts";
+import { MAX_CONTEXT_BYTES, refuseOver, weighFiles } from "./weigh.ts";
+
+export type { Context };
+
+export interface ContextRequest {
+  prompt: string;
+  /** Paths, folders, globs or ranges, with no `@`. One that matches nothing is an error. */
+  files?: readonly string[];
+  /** Piped input or a diff: redacted, and never searched for references. */
+  pasted?: readonly { name: string; text: string }[];
+  /** Where to look for references, when the prompt wraps the user's words in ours. */
+  scan?: readonly string[];
+  /** Whether `file:path` is a reference too. */
+  filePrefix?: boolean;
+  /** Whether each line of a file starts with its number. */
+  numbered?: boolean;
+  /** For the prompt, the pasted texts and the files together, judged by their sizes before any is read. */
+  maxBytes?: number;
+  /** A real path, or `undefined` when there is no root. */
+  workspace: string | undefined;
+  system: System;
+  secrets: SecretRules;
+  /** Whether policy lets a file be read. Without this, every file may be. */
+  mayRead?(relative: string): boolean;
+  signal?: AbortSignal;
+}
+
+// Reading is synchronous, so a server's other calls get a turn this often.
+const FILES_PER_TURN = 64;
+
+/** Finds, reads and redacts all that a request refers to. It needs no backend, so it refuses before one starts. */
+export async function gatherContext(request: ContextRequest): Promise<Context> {
+  const { prompt, pasted = [], numbered = false, maxBytes = MAX_CONTEXT_BYTES, secrets, signal } = request;
+  const given = [{ name: PROMPT, text: prompt }, ...pasted].map(({ name, text }) => ({
+    path: name,
+    bytes: Buffer.byteLength(text),
+  }));
+  refuseOver(Math.min(maxBytes, MAX_CONTEXT_BYTES), given);
+  const found = await findFiles(request);
+  const { files, skipped } = weighFiles(found.files, given, maxBytes);
+
+  const manifest = {
+    attached: [],
+    pasted: [],
+    skipped: [...found.skipped, ...skipped],
+    redacted: [],
+    missing: found.missing,
+  };
+  const context: Context = { prompt, blocks: [], media: [], numbered, manifest };
+  for (const { name, text } of pasted) await attachPasted(context, name, text, secrets);
+  for (const [at, file] of files.entries()) {
+    if (at % FILES_PER_TURN === 0) await nextTurn();
+    signal?.throwIfAborted();
+    await attachFile(context, file, secrets);
+  }
+  return context;
+}
+
+async function findFiles(
+  request: ContextRequest,
+): Promise<{ files: SelectedFile[] } & Pick<Manifest, "skipped" | "missing">> {
+  const {
+    prompt,
+    scan = [prompt],
+    files = [],
+    filePrefix = false,
+    workspace: root,
+    system,
+    secrets,
+    mayRead = () => true,
+    signal,
+  } = request;
+  const mentions = findMentions(scan, filePrefix);
+  if (root === undefined) {
+    const names = [...new Set(unresolvable(files, mentions))];
+    return {
+      files: [],
+      skipped: [],
+      missing: names.map((reference) => ({ reference, reason: "no_workspace" })),
+    };
+  }
+  const place = { system, root, secrets, mayRead, signal };
+  const { unmatched, ...selection } = await selectFiles(
+    resolveReferences(system.host, root, files, mentions),
+    place,
+  );
+  return { ...selection, missing: await reportMissing(unmatched, place) };
+}

@@ -1,0 +1,58 @@
+import { GravlockError } from "../core/errors.ts";
+import { count } from "../core/wording.ts";
+
+/** From 1, with both ends included. */
+export interface LineRange {
+  start: number;
+  end: number;
+}
+
+// `:10`, `:10-40`, `:10-`, `#L10-L40`, several with commas between, and a compiler's `:10:5`.
+const SUFFIX = /[:#](L?\d+(?:[-–]L?\d*)?(?:,L?\d+(?:[-–]L?\d*)?)*)(?::\d+)?$/;
+
+/** A name without its line ranges, and those ranges, if it ends with any. */
+export function splitRanges(name: string): { path: string; ranges: LineRange[] } | undefined {
+  const match = SUFFIX.exec(name);
+  if (!match?.[1] || match.index === 0) return undefined;
+  const ranges = match[1].split(",").map((range) => {
+    const [start, end = start] = range.replaceAll("L", "").split(/[-–]/);
+    return { start: Number(start), end: end === "" ? Infinity : Number(end) };
+  });
+  return { path: name.slice(0, match.index), ranges };
+}
+
+/** The lines that the ranges cover, each once and in order. A range may run past the end, but not start there. */
+export function cutLines(
+  path: string,
+  text: string,
+  ranges: readonly LineRange[],
+): { lines: LineRange; text: string }[] {
+  const lines = linesOf(text);
+  const merged: LineRange[] = [];
+  for (const { start, end } of ranges.toSorted((a, b) => a.start - b.start)) {
+    if (start < 1 || start > end || start > lines.length) {
+      const range = end === start || end === Infinity ? `line ${start}` : `lines ${start}-${end}`;
+      const reason = `${path} has ${count(lines.length, "line")}, so ${range} cannot be attached.`;
+      throw new GravlockError(
+        "invalid_usage",
+        reason,
+        "Give a range within the file, first line first, counting from 1.",
+      );
+    }
+    const last = merged.at(-1);
+    const within = Math.min(end, lines.length);
+    if (last && start <= last.end + 1) last.end = Math.max(last.end, within);
+    else merged.push({ start, end: within });
+  }
+  return merged.map((range) => ({ lines: range, text: lines.slice(range.start - 1, range.end).join("") }));
+}
+
+export function numberLines(text: string, first: number): string {
+  return linesOf(text)
+    .map((line, at) => `${first + at}| ${line}`)
+    .join("");
+}
+
+function linesOf(text: string): string[] {
+  return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+}

@@ -1,0 +1,74 @@
+import type { Encoding } from "../core/text.ts";
+import { count, size } from "../core/wording.ts";
+import type { LineRange } from "./lines.ts";
+import { printable } from "./listed.ts";
+import { totalOf } from "./too-large.ts";
+
+/** What went into a message and what did not, as plain data. Paths are from the workspace's root. */
+export interface Manifest {
+  attached: Attached[];
+  pasted: { name: string; bytes: number }[];
+  skipped: Skipped[];
+  /** `path` is a file's, or the name of a pasted text. */
+  redacted: { path: string; line: number; kind: string }[];
+  missing: Missing[];
+}
+
+export interface Attached {
+  path: string;
+  /** As sent. */
+  bytes: number;
+  /** Absent when the whole file was sent. */
+  lines?: LineRange[];
+  /** How a text was stored. */
+  encoding?: Encoding;
+  /** The MIME type of an image or a PDF. */
+  media?: string;
+}
+
+export interface Skipped {
+  /** A folder's ends with a slash. */
+  path: string;
+  reason: keyof typeof SKIP_REASONS;
+}
+
+export interface Missing {
+  reference: string;
+  reason: "no_match" | "no_workspace";
+  nearest?: string;
+}
+
+export const SKIP_REASONS = {
+  secret: { label: "may hold secrets", remedy: "To send one, add it to allowSecrets in your config.json." },
+  denied: { label: "policy forbids reading it", remedy: "`gravlock policy check read FILE` shows the rule." },
+  ignored: { label: "ignored", remedy: "To send an ignored file, give its own path." },
+  binary: { label: "binary", remedy: "" },
+  symlink: { label: "symlink, not followed", remedy: "" },
+  special: { label: "pipe, socket or device", remedy: "" },
+  unreadable: { label: "could not be read", remedy: "" },
+  folder_media: { label: "too many images and PDFs for a folder", remedy: "Name those that matter." },
+  unsupported_media: { label: "this backend does not take this kind of image or PDF", remedy: "" },
+};
+
+/** The whole manifest for a person to read: a line for each entry, then the total. */
+export function describeManifest({ attached, pasted, skipped, redacted, missing }: Manifest): string {
+  const rows = [
+    ...attached.map((file) => `attached  ${file.path} (${detailsOf(file)})`),
+    ...pasted.map(({ name, bytes }) => `pasted    ${name} (${size(bytes)})`),
+    ...skipped.map(
+      ({ path, reason }) =>
+        `${reason === "secret" ? "withheld" : "skipped "}  ${path} (${SKIP_REASONS[reason].label})`,
+    ),
+    ...redacted.map(({ path, line, kind }) => `redacted  ${path}:${line} (${kind})`),
+    ...missing.map(
+      ({ reference, nearest }) => `missing   ${reference}${nearest ? ` (nearest: ${nearest})` : ""}`,
+    ),
+    `${count(attached.length, "file")} attached, ${size(totalOf(attached))}`,
+  ];
+  return rows.map(printable).join("\n");
+}
+
+function detailsOf({ bytes, lines, encoding, media }: Attached): string {
+  const ranges = lines && `lines ${lines.map(({ start, end }) => `${start}-${end}`).join(", ")}`;
+  return [size(bytes), ranges, encoding !== "utf-8" && encoding, media].filter(Boolean).join(", ");
+}

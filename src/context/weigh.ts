@@ -1,0 +1,65 @@
+import { statSync } from "node:fs";
+import { MIB } from "../core/limits.ts";
+import { decodeText } from "../core/text.ts";
+import { readStart } from "../workspace/read-file.ts";
+import type { Skipped } from "./manifest.ts";
+import { hasMediaName, mediaTypeOf } from "./media.ts";
+import type { SelectedFile } from "./select.ts";
+import { tooLarge, totalOf, type Weight } from "./too-large.ts";
+
+/** The most that one request reads into memory, whatever the backend. */
+export const MAX_CONTEXT_BYTES = 64 * MIB;
+
+// A folder of screenshots is wanted. A project's hundreds of icons are not.
+const MAX_FOLDER_MEDIA = 16;
+const MAX_FOLDER_MEDIA_BYTES = 8 * MIB;
+const SNIFF_ABOVE_BYTES = 256 * 1024;
+const SNIFF_BYTES = 8192;
+
+/** Sets aside the large files that would not be sent anyway, and refuses the rest by size, without reading them. */
+export function weighFiles(
+  selected: readonly SelectedFile[],
+  others: readonly Weight[],
+  maxBytes: number,
+): { files: SelectedFile[]; skipped: Skipped[] } {
+  const weighed = selected.map((file) => ({ file, path: file.relative, bytes: sizeOf(file) }));
+  const folderMedia = new Set(weighed.filter(({ file }) => file.incidental && hasMediaName(file.relative)));
+  const tooMuchMedia =
+    folderMedia.size > MAX_FOLDER_MEDIA || totalOf([...folderMedia]) > MAX_FOLDER_MEDIA_BYTES;
+
+  const skipped: Skipped[] = [];
+  const kept: typeof weighed = [];
+  for (const item of weighed) {
+    if (tooMuchMedia && folderMedia.has(item)) skipped.push({ path: item.path, reason: "folder_media" });
+    else if (item.bytes > SNIFF_ABOVE_BYTES && startsAsBinary(item.file))
+      skipped.push({ path: item.path, reason: "binary" });
+    else kept.push(item);
+  }
+  // A file with a range is read whole, for its secrets, but only the range will be sent.
+  refuseOver(maxBytes, [...others, ...kept.filter(({ file }) => !file.ranges)]);
+  refuseOver(MAX_CONTEXT_BYTES, [...others, ...kept]);
+  return { files: kept.map(({ file }) => file), skipped };
+}
+
+export function refuseOver(limit: number, weights: readonly Weight[]): void {
+  if (totalOf(weights) > limit)
+    throw tooLarge("The prompt and its files come to", totalOf(weights), limit, weights);
+}
+
+// A file that cannot be opened is reported when its turn comes to be read.
+function sizeOf({ absolute }: SelectedFile): number {
+  try {
+    return statSync(absolute).size;
+  } catch {
+    return 0;
+  }
+}
+
+function startsAsBinary(file: SelectedFile): boolean {
+  try {
+    const start = readStart(file, SNIFF_BYTES);
+    return start.includes(0) && !mediaTypeOf(start) && !decodeText(start);
+  } catch {
+    return false;
+  }
+}

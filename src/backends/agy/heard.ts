@@ -1,0 +1,109 @@
+import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
+import type { Usage } from "../../core/runtime.ts";
+import type { AgyEnvelope, AgyEvent, AgyStep } from "../../formats/agy-stream.ts";
+import type { Turn } from "../backend.ts";
+import { reportCall } from "./tool-calls.ts";
+
+/** What one agy process has printed in answer to a message. Text and tool calls are passed on as they come. */
+export class Heard {
+  conversation: string | undefined;
+  result: AgyEnvelope | undefined;
+  /** The deltas so far. */
+  streamed = "";
+  /** Whatever was not JSON. */
+  plain = "";
+  /** Summed over the steps, and over every part of a split prompt. */
+  usage: Usage | undefined;
+  /** It printed JSON of its own, so `plain` is no answer. */
+  spokeJson = false;
+  /** It took up the message. */
+  began = false;
+  /** Its latest step is a finished reply, not a tool or an error. */
+  endsInReply = false;
+  /** The answer passed the limit. */
+  overflowed = false;
+  /** The message is not the prompt's last part, so the reply is only an acknowledgement. */
+  interim = false;
+  readonly #turn: Turn;
+  readonly #showsDeltas: boolean;
+  #heldBack = "";
+
+  constructor(turn: Turn, showsDeltas: boolean) {
+    this.#turn = turn;
+    this.#showsDeltas = showsDeltas;
+  }
+
+  /** All that the model has said, by the best account of it. */
+  get text(): string {
+    const said = this.interim
+      ? ""
+      : this.result?.response || this.streamed || (this.spokeJson ? "" : this.plain);
+    return said.slice(0, MAX_ANSWER_CHARS).replace(/\r?\n$/, "");
+  }
+
+  /** Starts on the next message. */
+  expect(interim: boolean): void {
+    this.interim = interim;
+    this.result = undefined;
+    this.endsInReply = false;
+  }
+
+  async add(event: AgyEvent): Promise<void> {
+    if (event.type === "text") return this.#addPlain(event.text);
+    if (event.type === "cut") this.overflowed = true;
+    else this.spokeJson = true;
+    if (event.type === "init") this.conversation = event.conversation || undefined;
+    if (event.type === "result") this.#addResult(event.result);
+    if (event.type === "step") await this.#addStep(event.step);
+  }
+
+  #addPlain(text: string): void {
+    this.plain += text.slice(0, MAX_ANSWER_CHARS + 2 - this.plain.length);
+    this.overflowed ||= !this.spokeJson && this.plain.length > MAX_ANSWER_CHARS + 1;
+  }
+
+  #addResult(result: AgyEnvelope): void {
+    this.result = result;
+    this.conversation ??= result.conversation_id || undefined;
+    this.overflowed ||= result.response.length > MAX_ANSWER_CHARS + 1;
+  }
+
+  async #addStep(step: AgyStep): Promise<void> {
+    // Until it holds a message, there is no conversation to pick up again.
+    if (!this.began && this.conversation) this.#turn.onEvent({ type: "conversation", id: this.conversation });
+    this.began = true;
+    if (step.usage && step.state !== "ACTIVE") {
+      const { input, output } = this.usage ?? { input: 0, output: 0 };
+      this.usage = { input: input + step.usage.input, output: output + step.usage.output };
+    }
+    if (step.step_type === "agent_response") {
+      this.#addDelta(step.text_delta);
+      this.endsInReply = step.state === "DONE";
+    } else if (step.step_type === "error_message") {
+      this.endsInReply = false;
+      this.#turn.onEvent({ type: "status", message: "agy met an error, and may try again" });
+    } else if (step.step_type === "tool") {
+      this.endsInReply = false;
+      await this.#addTool(step);
+    }
+  }
+
+  #addDelta(whole: string): void {
+    if (this.interim) return;
+    const room = Math.max(0, MAX_ANSWER_CHARS - this.streamed.length);
+    this.overflowed ||= whole.replace(/\n$/, "").length > room;
+    const kept = whole.slice(0, room);
+    this.streamed += kept;
+    // agy ends an answer with a newline of its own, so one is shown only when more follows.
+    const unsent = this.#heldBack + kept;
+    this.#heldBack = unsent.endsWith("\n") ? "\n" : "";
+    const delta = unsent.slice(0, unsent.length - this.#heldBack.length);
+    if (delta && this.#showsDeltas) this.#turn.onEvent({ type: "text", delta });
+  }
+
+  async #addTool({ state, tool_name: name, tool_info: info }: AgyStep): Promise<void> {
+    if (state === "ACTIVE") return this.#turn.onEvent({ type: "status", message: `agy is using ${name}` });
+    const error = state === "DONE" ? info?.error?.message : info?.error?.message || `It ended as ${state}.`;
+    await reportCall(this.#turn.access, { name, args: info?.parameters }, error);
+  }
+}

@@ -1,0 +1,134 @@
+import pLimit from "p-limit";
+import { unlessAborted } from "../../core/abort.ts";
+import { toGravlockError } from "../../core/errors.ts";
+import { queued } from "../../core/queued.ts";
+import { probeSandbox } from "../../system/sandbox.ts";
+import type { Backend, BackendSetup, Capabilities, Installation, Reply, Turn } from "../backend.ts";
+import { signInOf } from "./account.ts";
+import { type Build, locateAgy, probeBuild, query } from "./build.ts";
+import { channelsOf, takesMessages } from "./channels.ts";
+import { recognize, unknownConversation } from "./failures.ts";
+import { descend } from "./ladder.ts";
+import { isConversationId } from "./records.ts";
+import { hasRules, restrain, type SandboxProbe } from "./restraint.ts";
+import { Spare } from "./spare.ts";
+import { MAX_MESSAGE_BYTES, MAX_SPLIT_BYTES, splitPrompt } from "./split.ts";
+import { WAITS, type Waits } from "./waits.ts";
+
+export function createAgyBackend(setup: BackendSetup, waits: Partial<Waits> = {}): Backend {
+  return new AgyBackend(setup, { ...WAITS, ...waits });
+}
+
+class AgyBackend implements Backend {
+  readonly name = "agy";
+  readonly #setup: BackendSetup;
+  readonly #waits: Waits;
+  readonly #spare: Spare;
+  readonly #oneAtATime = pLimit(1);
+  #probed: { fingerprint: string; build: Promise<Build>; models?: string[] } | undefined;
+  #sandbox: ReturnType<SandboxProbe> | undefined;
+
+  constructor(setup: BackendSetup, waits: Waits) {
+    this.#setup = setup;
+    this.#waits = waits;
+    this.#spare = new Spare(setup, waits.idleMs);
+  }
+
+  async inspect(): Promise<Installation> {
+    let location: string | undefined;
+    try {
+      location = locateAgy(this.#setup).path;
+      const build = await this.#build();
+      return { location, version: build.version, ...signInOf(build, this.#setup) };
+    } catch (error) {
+      return {
+        location,
+        version: undefined,
+        signIn: location ? "google" : "none",
+        problem: toGravlockError(error),
+      };
+    }
+  }
+
+  async capabilities(signal?: AbortSignal): Promise<Capabilities> {
+    const build = await this.#build(signal);
+    const confiner = hasRules(build) ? { name: "deny rules" } : await this.#probeSandbox();
+    return {
+      channel: channelsOf(build, this.#setup)[0] ?? "text",
+      choosesModel: choosesModel(build),
+      defaultModel: undefined,
+      continuesConversations: build.offers.has("--conversation"),
+      readsWorkspace: false,
+      runsCode: false,
+      confinedBy: "name" in confiner ? confiner.name : undefined,
+      maxTextBytes: maxTextBytes(build),
+      mediaTypes: [],
+      maxMediaBytes: 0,
+    };
+  }
+
+  async models(signal?: AbortSignal): Promise<string[] | undefined> {
+    const build = await this.#build(signal);
+    const probed = this.#probed;
+    // A subcommand that a build lacks starts its interactive screen.
+    if (!probed || !choosesModel(build) || !build.offers.has("models")) return undefined;
+    if (probed.models) return probed.models;
+    const limits = { timeoutMs: this.#waits.probeMs, signal };
+    const { code, stdout, stderr } = await query(build.executable, "models", this.#setup, limits);
+    const slugs = code === 0 ? stdout.text.match(/^\w\S*(?=\t|\r?$)/gm) : null;
+    const failure = slugs ? undefined : recognize(stderr.text, this.#setup.system.host.now());
+    if (failure?.code === "signed_out") throw failure;
+    probed.models = slugs ? [...slugs] : undefined;
+    return probed.models;
+  }
+
+  async run(turn: Turn): Promise<Reply> {
+    const { signal, conversation } = turn;
+    const setup = this.#setup;
+    signal.throwIfAborted();
+    const build = await this.#build(signal);
+    if (
+      conversation !== undefined &&
+      !(isConversationId(conversation) && build.offers.has("--conversation"))
+    ) {
+      throw unknownConversation(conversation);
+    }
+    const messages = splitPrompt(turn.text, maxTextBytes(build));
+    const restraint = await restrain(turn.access, build, setup, this.#probeSandbox);
+    const job = { turn, messages, build, restraint, setup, spare: this.#spare, waits: this.#waits };
+    return build.has("parallelRuns") ? descend(job) : queued(this.#oneAtATime, signal, () => descend(job));
+  }
+
+  close(): Promise<void> {
+    return this.#spare.close();
+  }
+
+  /** Probes each binary once. A failure is not kept, so that one slow start does not last until a restart. */
+  async #build(signal?: AbortSignal): Promise<Build> {
+    const executable = locateAgy(this.#setup);
+    const { fingerprint } = executable;
+    if (this.#probed?.fingerprint !== fingerprint) {
+      this.#probed = { fingerprint, build: probeBuild(executable, this.#setup, this.#waits.probeMs) };
+    }
+    const probed = this.#probed;
+    const build = probed.build.catch((error) => {
+      if (this.#probed === probed) this.#probed = undefined;
+      throw error;
+    });
+    // Other calls share the probe, so only the waiting ends.
+    return signal ? unlessAborted(build, signal) : build;
+  }
+
+  readonly #probeSandbox: SandboxProbe = () => {
+    this.#sandbox ??= probeSandbox(this.#setup.system);
+    return this.#sandbox;
+  };
+}
+
+function choosesModel(build: Build): boolean {
+  return build.offers.has("--model") && build.has("workingModelFlag");
+}
+
+function maxTextBytes(build: Build): number {
+  return takesMessages(build, build.formats[0]) ? MAX_SPLIT_BYTES : MAX_MESSAGE_BYTES;
+}

@@ -1,0 +1,95 @@
+import { isAbsolute, join, relative, sep } from "node:path";
+import { GravlockError } from "../../core/errors.ts";
+import type { Confinement, Sandbox } from "../../system/sandbox.ts";
+import type { Access, BackendSetup } from "../backend.ts";
+import { ownDenyRules } from "./account.ts";
+import { type Build, nameOf } from "./build.ts";
+import { confinementOf } from "./confinement.ts";
+
+/** How agy is held to a turn's access. */
+export interface Restraint {
+  /** Where it works. A question gets an empty folder instead. */
+  stage: string | undefined;
+  flags: string[];
+  sandbox: { tool: Sandbox; confinement: Confinement } | undefined;
+  /** Nothing that it does can change a file. */
+  harmless: boolean;
+  /** What could not be enforced. */
+  notices: string[];
+}
+
+export type SandboxProbe = () => Promise<Sandbox | { unavailable: string }>;
+type Edit = Extract<Access, { kind: "edit" }>;
+
+const ALWAYS_DENIED = ["mcp(*)", "read_url(*)", "execute_url(*)"];
+/** agy runs the hooks and MCP servers that it finds in these, so a later attempt would run what one wrote. */
+const CONFIG_FOLDERS = [".agents", ".agent", "_agents", "_agent", ".gemini"];
+
+export function hasRules(build: Build): boolean {
+  return build.offers.has("--settings");
+}
+
+export async function restrain(
+  access: Access,
+  build: Build,
+  setup: BackendSetup,
+  probe: SandboxProbe,
+): Promise<Restraint> {
+  const edit = access.kind === "edit" ? access : undefined;
+  const found = edit || !hasRules(build) ? await probe() : undefined;
+  const tool = found && "wrap" in found ? found : undefined;
+  const isConfined = hasRules(build) || tool !== undefined;
+  return {
+    stage: edit?.folder,
+    flags: hasRules(build) ? [rulesFlag(edit, setup)] : modeFlags(edit, build),
+    sandbox: tool && { tool, confinement: confinementOf(access, build, setup) },
+    harmless: isConfined && (!edit || edit.approval === "plan"),
+    notices: noticesOf(edit, build, found && "unavailable" in found ? found.unavailable : undefined),
+  };
+}
+
+function rulesFlag(edit: Edit | undefined, { system }: BackendSetup): string {
+  const { allow, deny } = edit
+    ? editRules(edit)
+    : { allow: [], deny: ["read_file(*)", "write_file(*)", "command(*)"] };
+  const permissions = { allow, deny: [...deny, ...ALWAYS_DENIED, ...ownDenyRules(system.host)] };
+  // Auto, the default mode from 1.5.7, runs commands and writes anywhere without asking.
+  return `--settings=${JSON.stringify({ agentMode: "", permissions })}`;
+}
+
+function editRules({ folder, workspace, approval }: Edit): { allow: string[]; deny: string[] } {
+  const way = relative(workspace, folder);
+  if (way.split(sep)[0] !== ".." && !isAbsolute(way)) {
+    const reason = `agy cannot be denied ${workspace} while it works in ${folder}, which is inside it.`;
+    throw new GravlockError("unsupported", reason, "Set TMPDIR to a folder outside the workspace.");
+  }
+  const unwritable =
+    approval === "plan" ? ["*"] : [workspace, ...CONFIG_FOLDERS.map((name) => join(folder, name))];
+  const allow = [`${approval === "plan" ? "read_file" : "write_file"}(${folder})`];
+  const deny = [`read_file(${workspace})`, ...unwritable.map((path) => `write_file(${path})`)];
+  (approval === "yolo" ? allow : deny).push("command(*)");
+  return { allow, deny };
+}
+
+function modeFlags(edit: Edit | undefined, build: Build): string[] {
+  if (!edit || edit.approval === "plan") return [];
+  if (edit.approval === "yolo") return ["--dangerously-skip-permissions"];
+  return build.offers.has("--mode") ? ["--mode=accept-edits"] : [];
+}
+
+function noticesOf(edit: Edit | undefined, build: Build, noSandbox: string | undefined): string[] {
+  const noRules = `${nameOf(build)} takes no deny rules (1.4.10 and later do)`;
+  if (!hasRules(build) && noSandbox) {
+    return [
+      `agy was not confined, and could have run commands or changed any file: ${noRules}. ${noSandbox}`,
+    ];
+  }
+  if (!edit) return [];
+  if (noSandbox) {
+    const exposure =
+      edit.approval === "yolo" ? "its commands could reach any file" : "it could write elsewhere";
+    return [`Only agy's own rules kept it out of the workspace, and ${exposure}. ${noSandbox}`];
+  }
+  if (hasRules(build) || edit.approval === "yolo") return [];
+  return [`agy's shell could not be denied, only kept inside the OS sandbox: ${noRules}.`];
+}

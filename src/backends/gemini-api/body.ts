@@ -1,0 +1,47 @@
+import { GravlockError, messageOf } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
+import { size } from "../../core/wording.ts";
+import { jsonOrText } from "../../formats/interaction-error.ts";
+import { sseSplitter } from "../../formats/interaction-events.ts";
+import { NOT_REPEATED } from "./failures.ts";
+
+const MAX_REPLY_BYTES = 128 * MIB;
+
+export async function readText(response: Response): Promise<string> {
+  let text = "";
+  for await (const piece of piecesOf(response)) text += piece;
+  return text;
+}
+
+export async function readJson(response: Response): Promise<unknown> {
+  return jsonOrText(await readText(response));
+}
+
+/** The parsed JSON of each server-sent event. Leaving the loop early closes the connection. */
+export async function* readEvents(response: Response): AsyncGenerator<unknown> {
+  const split = sseSplitter();
+  for await (const piece of piecesOf(response)) yield* split(piece);
+}
+
+export function isStream(response: Response): boolean {
+  return response.headers.get("content-type")?.includes("text/event-stream") ?? false;
+}
+
+async function* piecesOf(response: Response): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  let bytes = 0;
+  try {
+    for await (const chunk of response.body ?? []) {
+      bytes += chunk.byteLength;
+      if (bytes > MAX_REPLY_BYTES) break;
+      yield decoder.decode(chunk, { stream: true });
+    }
+  } catch (error) {
+    const reason = `The connection to the Gemini API broke before the reply ended (${messageOf(error)}).`;
+    throw new GravlockError("network", reason, NOT_REPEATED);
+  }
+  if (bytes > MAX_REPLY_BYTES) {
+    const reason = `The Gemini API sent more than ${size(MAX_REPLY_BYTES)} in one reply.`;
+    throw new GravlockError("bad_reply", reason, "Ask for less at a time.");
+  }
+}

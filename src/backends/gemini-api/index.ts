@@ -1,0 +1,115 @@
+import { cancelled, GravlockError, toGravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
+import type { Settings } from "../../core/settings.ts";
+import type { Backend, BackendSetup, Capabilities, Reply, Turn } from "../backend.ts";
+import { DEFAULT_AGENT, DEFAULT_API_MODEL } from "../models.ts";
+import { runAgentTurn } from "./agent-turn.ts";
+import { runApiTurn } from "./api-turn.ts";
+import { ApiClient, keyProblem } from "./client.ts";
+import { Environments } from "./environments.ts";
+import { PATIENCE, type Patience } from "./patience.ts";
+
+interface Variant {
+  name: "api" | "agent";
+  capabilities: Capabilities;
+  problem: GravlockError | undefined;
+  run(turn: Turn, client: ApiClient): Promise<Reply>;
+  cleanUp?(): Promise<void>;
+}
+
+const IMAGE_TYPES = ["image/png", "image/jpeg", "image/webp", "image/gif", "image/heic", "image/heif"];
+// A window of a million tokens at three bytes each, less room for the answer.
+const MAX_API_TEXT_BYTES = 2_800_000;
+// The agent's context is compacted at about 135,000 tokens, which would lose part of a longer message.
+const MAX_AGENT_TEXT_BYTES = 400_000;
+// A request may hold 20 MB, and base64 adds a third.
+const MAX_MEDIA_BYTES = 12 * MIB;
+
+const SHARED = { maxMediaBytes: MAX_MEDIA_BYTES, choosesModel: true, readsWorkspace: true, runsCode: true };
+
+/** Gemini models, through the Interactions API. */
+export function createApiBackend(setup: BackendSetup, patience: Patience = PATIENCE): Backend {
+  const { settings } = setup;
+  return backendOf(setup, patience, {
+    name: "api",
+    capabilities: {
+      ...SHARED,
+      channel: "stream",
+      defaultModel: DEFAULT_API_MODEL,
+      continuesConversations: settings.api.store,
+      confinedBy: "read-only functions",
+      maxTextBytes: MAX_API_TEXT_BYTES,
+      mediaTypes: [...IMAGE_TYPES, "application/pdf"],
+    },
+    problem: keyProblem(settings),
+    run: (turn, client) => runApiTurn(turn, client, settings),
+  });
+}
+
+/** Google's managed agent, through the Interactions API. */
+export function createAgentBackend(setup: BackendSetup, patience: Patience = PATIENCE): Backend {
+  const { settings } = setup;
+  const environments = new Environments();
+  return backendOf(setup, patience, {
+    name: "agent",
+    capabilities: {
+      ...SHARED,
+      channel: "background",
+      defaultModel: settings.agent ?? DEFAULT_AGENT,
+      continuesConversations: true,
+      confinedBy: "Google's sandbox and read-only functions",
+      maxTextBytes: MAX_AGENT_TEXT_BYTES,
+      mediaTypes: IMAGE_TYPES,
+    },
+    problem: keyProblem(settings) ?? storeProblem(settings),
+    run: (turn, client) => runAgentTurn(turn, client, settings, environments),
+    cleanUp: () => environments.removeAll(),
+  });
+}
+
+function backendOf({ settings, system }: BackendSetup, patience: Patience, variant: Variant): Backend {
+  const { name, problem } = variant;
+  const { baseUrl, key = "" } = settings.api;
+  const client = new ApiClient({ baseUrl, keyHeader: "x-goog-api-key", key, host: system.host, patience });
+  const running = new Map<AbortController, Promise<Reply>>();
+  return {
+    name,
+    inspect: async () => ({
+      location: new URL(baseUrl).origin,
+      version: undefined,
+      signIn: key ? "api-key" : "none",
+      problem,
+    }),
+    capabilities: () => (problem ? Promise.reject(problem) : Promise.resolve(variant.capabilities)),
+    models: async () => undefined,
+    async run(turn) {
+      if (problem) throw problem;
+      const closing = new AbortController();
+      const reply = variant.run({ ...turn, signal: AbortSignal.any([turn.signal, closing.signal]) }, client);
+      running.set(closing, reply);
+      try {
+        return await reply;
+      } catch (error) {
+        throw toGravlockError(error);
+      } finally {
+        running.delete(closing);
+      }
+    },
+    async close() {
+      for (const closing of running.keys()) closing.abort(cancelled());
+      await Promise.allSettled(running.values());
+      await variant.cleanUp?.();
+    },
+  };
+}
+
+function storeProblem({ api }: Settings): GravlockError | undefined {
+  if (api.store) return undefined;
+  const reason =
+    'The managed agent runs in the background, so Google has to store its runs, but "store" is off.';
+  return new GravlockError(
+    "invalid_settings",
+    reason,
+    'Use the api backend, or turn "store" on in config.json.',
+  );
+}

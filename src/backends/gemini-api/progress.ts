@@ -1,0 +1,99 @@
+import type { GravlockError } from "../../core/errors.ts";
+import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
+import { duration, excerpt } from "../../core/wording.ts";
+import { answerOf, type Interaction, isCall, textOf, toolNameOf } from "../../formats/interaction.ts";
+import { InteractionStream } from "../../formats/interaction-events.ts";
+import type { TurnEvent } from "../backend.ts";
+import { withoutPrefix } from "./calls.ts";
+
+// With these, a poll may leave out steps that the stream has already shown.
+const WITHOUT_RESULT = ["queued", "in_progress", "failed", "cancelled"];
+
+/** Follows a turn through its interactions, streamed or polled, and tells the caller what is new. */
+export class Progress {
+  /** The answer so far. */
+  text = "";
+  /** Whether the answer has outgrown `MAX_ANSWER_CHARS`, so that reading on is of no use. */
+  overflowed = false;
+  stream = new InteractionStream();
+  readonly notices: string[] = [];
+  readonly #emit: (event: TurnEvent) => void;
+  readonly #stored: boolean;
+  #snapshot: Interaction | undefined;
+  #carried = "";
+  #conversation: string | undefined;
+
+  constructor(emit: (event: TurnEvent) => void, stored: boolean) {
+    this.#emit = emit;
+    this.#stored = stored;
+  }
+
+  /** The latest interaction, as far as it is known. */
+  get interaction(): Interaction {
+    return this.#snapshot ?? this.stream.interaction;
+  }
+
+  /** The next interaction begins. Its text goes on from the answer so far. */
+  begin(): void {
+    this.stream = new InteractionStream();
+    this.#snapshot = undefined;
+    this.#carried = this.text;
+  }
+
+  hear(event: unknown): void {
+    const news = this.stream.add(event);
+    this.identify(this.stream.head.id);
+    if (!news) return;
+    if ("text" in news) this.#say(news.text);
+    else if (isCall(news.started)) this.#calling(toolNameOf(news.started));
+    else if (news.started.type === "thought") this.status("Thinking");
+    else this.#say(textOf(news.started));
+  }
+
+  /** Takes the whole interaction as it now stands, in place of what was streamed. */
+  see(snapshot: Interaction): void {
+    // Steps up to the user's message are the history of earlier turns.
+    const own = snapshot.steps.slice(snapshot.steps.findLastIndex(({ type }) => type === "user_input") + 1);
+    const keepKnown = own.length === 0 && WITHOUT_RESULT.includes(snapshot.status ?? "");
+    const steps = keepKnown ? this.interaction.steps : own;
+    this.#snapshot = { ...snapshot, steps };
+    this.identify(snapshot.id);
+    const answer = (steps.some(isCall) ? "" : this.#carried) + answerOf(steps);
+    if (!answer.startsWith(this.text)) this.#reset();
+    this.#say(answer.slice(this.text.length));
+  }
+
+  identify(id: string | undefined): void {
+    if (!this.#stored || !id || id === this.#conversation) return;
+    this.#conversation = id;
+    this.#emit({ type: "conversation", id });
+  }
+
+  status(message: string): void {
+    this.#emit({ type: "status", message });
+  }
+
+  readonly waiting = (ms: number, { code }: GravlockError): void => {
+    this.status(`Trying again in ${duration(ms)} (${code.replaceAll("_", " ")})`);
+  };
+
+  #calling(name: string): void {
+    this.#reset();
+    this.status(`Calling ${excerpt(withoutPrefix(name), 80)}`);
+  }
+
+  #say(text: string): void {
+    if (this.overflowed) return;
+    const room = MAX_ANSWER_CHARS - this.text.length;
+    this.overflowed = text.length > room;
+    // The cut must not leave half of a surrogate pair.
+    const delta = this.overflowed ? text.slice(0, room).replace(/[\ud800-\udbff]$/, "") : text;
+    this.text += delta;
+    if (delta) this.#emit({ type: "text", delta });
+  }
+
+  #reset(): void {
+    if (this.text) this.#emit({ type: "reset" });
+    this.text = "";
+  }
+}

@@ -1,0 +1,83 @@
+import { randomId } from "../../../core/digest.ts";
+import { GravlockError } from "../../../core/errors.ts";
+import type { Host } from "../../../core/host.ts";
+import { type ApiProblem, readProblem } from "../../../formats/interaction-error.ts";
+import { readJson, readText } from "../body.ts";
+import { API_VERSION, ApiClient } from "../client.ts";
+import { PATIENCE } from "../patience.ts";
+import { within } from "../signals.ts";
+import type { Timings } from "./timings.ts";
+import * as wire from "./wire.ts";
+
+export const ENVIRONMENT_KEY_REMEDY =
+  "Set GEMINI_ENVIRONMENT_KEY to the key that `gravlock worker --create` printed.";
+
+/** Google will not have this request, however often it is sent. */
+export class FinalRefusal extends GravlockError {}
+
+/** One worker's place at an environment's queue of interactions. It alone holds the key. */
+export class LeaseQueue {
+  readonly timings: Timings;
+  readonly #worker = `gravlock-${randomId()}`;
+  readonly #baseUrl: string;
+  readonly #key: string;
+  readonly #client: ApiClient;
+
+  constructor({ baseUrl, key, host }: { baseUrl: string; key: string; host: Host }, timings: Timings) {
+    this.timings = timings;
+    this.#baseUrl = baseUrl;
+    this.#key = key;
+    // The next poll or the next renewal is the retry.
+    const patience = { ...PATIENCE, retries: 0 };
+    this.#client = new ApiClient({ baseUrl, keyHeader: wire.KEY_HEADER, key, host, patience });
+  }
+
+  async take(signal: AbortSignal): Promise<{ lease: wire.Lease | undefined; backoffMs: number | undefined }> {
+    const { leases, backoffMs } = await this.#ask(undefined, signal);
+    return { lease: leases[0], backoffMs };
+  }
+
+  /** The lease as it now stands, or `undefined` if it is lost. */
+  async renew(held: wire.Lease, signal: AbortSignal): Promise<wire.Lease | undefined> {
+    const { leases } = await this.#ask(held, signal);
+    const renewed = leases.find(({ interaction }) => interaction === held.interaction);
+    return renewed && { ...held, token: renewed.token };
+  }
+
+  socketFor(lease: wire.Lease): { url: string; headers: Record<string, string> } {
+    return {
+      url: `${this.#baseUrl.replace(/^http/i, "ws")}/${API_VERSION}${wire.SOCKET_PATH}`,
+      headers: { ...wire.socketHeaders(this.#worker, this.#key, lease), "user-agent": "gravlock" },
+    };
+  }
+
+  /** The error for what the server said, with the key taken out. */
+  explain(problem: ApiProblem, status?: number): GravlockError {
+    const { code, reason } = this.#client.explain({ problem, status });
+    if (status === undefined || !wire.FINAL_STATUSES.includes(status))
+      return new GravlockError(code, reason, "Try again later.");
+    if (status === 401 || status === 403 || code === "signed_out")
+      return new FinalRefusal("signed_out", reason, ENVIRONMENT_KEY_REMEDY);
+    const remedy = "Check that the environment still exists. If it does, the protocol may have changed.";
+    return new FinalRefusal("backend_failed", reason, remedy);
+  }
+
+  #ask(held: wire.Lease | undefined, outer: AbortSignal): Promise<ReturnType<typeof wire.readLeases>> {
+    const lost = held ? wire.LOST_STATUSES : [];
+    const ask = async (signal: AbortSignal) => {
+      const response = await this.#client.send({
+        method: "POST",
+        path: wire.LEASE_PATH,
+        body: wire.leaseRequest(this.#worker, held),
+        headers: wire.environmentHeader(held),
+        expected: [...wire.FINAL_STATUSES, ...lost],
+        signal,
+      });
+      if (response.ok) return wire.readLeases(await readJson(response));
+      const problem = readProblem(await readText(response));
+      if (lost.includes(response.status)) return { leases: [], backoffMs: undefined };
+      throw this.explain(problem, response.status);
+    };
+    return within(this.timings.leaseMs, ask, outer);
+  }
+}

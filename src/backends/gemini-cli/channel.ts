@@ -1,0 +1,9 @@
+import type { Capabilities, Reply, Turn } from "../backend.ts";
+import type { Answer } from "./answer.ts";
+
+/** One way of talking to the CLI. */
+export interface Channel {
+  capabilities: Omit<Capabilities, "choosesModel" | "defaultModel" | "continuesConversations">;
+  models(signal: AbortSignal): Promise<string[] | undefined>;
+  run(turn: Turn, answer: Answer): Promise<Reply>;
+}

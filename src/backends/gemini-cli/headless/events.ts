@@ -1,0 +1,78 @@
+import type { ToolCall } from "../../../core/actions.ts";
+import { GravlockError } from "../../../core/errors.ts";
+import type { GeminiEvent } from "../../../formats/gemini-events.ts";
+import type { Turn } from "../../backend.ts";
+import type { Answer } from "../answer.ts";
+import { observe } from "../observe.ts";
+import { policyIgnored } from "../policy.ts";
+import type { Plan } from "./plan.ts";
+
+export interface Run {
+  turn: Turn;
+  plan: Plan;
+  answer: Answer;
+  /** The id of the session to go on from. */
+  resumed: string | undefined;
+}
+
+/** Follows the events of one headless run into an answer. */
+export class Events {
+  sessionId: string | undefined;
+  result: Extract<GeminiEvent, { type: "result" }> | undefined;
+  /** The last thing that the CLI said had gone wrong. It may still call the run a success. */
+  problem: string | undefined;
+  readonly #run: Run;
+  readonly #isConfined: boolean;
+  readonly #calls = new Map<string, ToolCall>();
+
+  constructor(run: Run, isConfined: boolean) {
+    this.#run = run;
+    this.#isConfined = isConfined;
+  }
+
+  /** Rejects if the run should be stopped. */
+  async take(event: GeminiEvent): Promise<void> {
+    const { answer } = this.#run;
+    switch (event.type) {
+      case "init":
+        return this.#begin(event.session_id);
+      case "message":
+        if (event.role === "assistant") answer.add(event.content);
+        return;
+      case "tool_use":
+        this.#calls.set(event.tool_id, { id: event.tool_id, name: event.tool_name, args: event.parameters });
+        answer.reset();
+        return answer.status(event.tool_name);
+      case "tool_result":
+        return this.#settle(event);
+      case "error":
+        this.problem = event.message;
+        return;
+      case "result":
+        this.result = event;
+    }
+  }
+
+  #begin(id: string): void {
+    const { resumed, answer, plan } = this.#run;
+    if (resumed && id !== resumed) {
+      const reason = "Gemini CLI began a new conversation in place of the one that was asked for.";
+      throw new GravlockError(
+        "unknown_session",
+        reason,
+        "Leave out the session to start a new conversation.",
+      );
+    }
+    this.sessionId = id;
+    answer.belongsTo({ id, folder: plan.folder });
+  }
+
+  async #settle({ tool_id, status, error }: Extract<GeminiEvent, { type: "tool_result" }>): Promise<void> {
+    const call = this.#calls.get(tool_id);
+    if (!call) return;
+    const { turn, plan } = this.#run;
+    const failure = error?.message ?? (status === "success" ? undefined : status);
+    await observe(turn.access, call, failure);
+    if (this.#isConfined && !failure && !plan.tools.includes(call.name)) throw policyIgnored(call.name);
+  }
+}

@@ -1,0 +1,79 @@
+import { type Context, Interaction } from "./interaction.ts";
+import { invalid, notFound, Refusal } from "./refusals.ts";
+import { BUILT_INS } from "./sandbox.ts";
+import { type Json, newId, type Service } from "./service.ts";
+
+/** Checks a create request as Google does, and gives the interaction that it starts. */
+export function accept(service: Service, body: Json): { interaction: Interaction; previous?: Interaction } {
+  if (!body.agent === !body.model) throw invalid("Give either a model or an agent.");
+  if (body.model?.startsWith("antigravity")) throw invalid(`'${body.model}' is an agent.`);
+  if (body.background && body.store === false) throw invalid("A background interaction must be stored.");
+  const previous = service.interactions.get(body.previous_interaction_id);
+  if (body.previous_interaction_id && !previous) throw notFound("Requested entity");
+  if (previous?.running) throw invalid("The previous interaction is still in progress.");
+  if (body.continuation_token && (body.input || body.continuation_token !== `after-${previous?.id}`)) {
+    throw invalid("The continuation token does not fit this request.");
+  }
+  const steps = stepsOf(body.input);
+  if (body.agent) checkAgent(service, body, steps);
+  checkResults([...(previous?.steps ?? []), ...steps], steps);
+  const interaction = new Interaction(newId(service, "v1"), body, contextOf(steps, previous?.context));
+  if (body.store !== false) service.interactions.set(interaction.id, interaction);
+  return { interaction, previous };
+}
+
+/** Input is a string, content blocks or steps. */
+function stepsOf(input: string | Json | Json[] = []): Json[] {
+  const items = typeof input === "string" ? [{ type: "text", text: input }] : [input].flat();
+  const isContent = items.some((item) => ["text", "image", "document"].includes(item.type));
+  return isContent ? [{ type: "user_input", content: items }] : items;
+}
+
+function checkAgent(service: Service, body: Json, steps: Json[]): void {
+  if (!body.environment) throw invalid("An agent needs an environment.");
+  if (body.environment === "remote" || typeof body.environment === "object") {
+    service.environments.set(newId(service, "env"), new Map());
+  } else if (!service.environments.has(body.environment)) throw notFound("The environment");
+  if (body.tools?.some((tool: Json) => BUILT_INS.includes(tool.name))) {
+    throw new Refusal(500, "api_error", "Unknown Error");
+  }
+  if (steps.some((step) => step.type === "function_call")) {
+    throw invalid("Cannot specify tool calls outside of Turn items");
+  }
+  if (steps.some((step) => step.content?.some((block: Json) => block.type === "document"))) {
+    throw invalid("An agent takes text and images only.");
+  }
+}
+
+function checkResults(all: Json[], sent: Json[]): void {
+  const calls = all.filter((step) => step.type === "function_call");
+  for (const { call_id, name } of sent.filter((step) => step.type === "function_result")) {
+    if (!calls.some((call) => call.id === call_id && call.name === name))
+      throw invalid(`No call ${call_id}.`);
+  }
+  const resent = sent.some((step) => step.type === "function_call");
+  if (resent && !sent.some((step) => step.type === "thought" && step.signature)) {
+    throw invalid("A function call is missing its thought signature.");
+  }
+}
+
+function contextOf(steps: Json[], before?: Context): Context {
+  let context: Context = before ? { ...before } : { text: "", history: [], media: [], results: [] };
+  for (const step of steps) {
+    if (step.type === "user_input") {
+      const blocks: Json[] = step.content;
+      context = {
+        text: blocks.map((block) => block.text ?? "").join(""),
+        history: context.text ? [...context.history, context.text] : [],
+        media: blocks
+          .filter((block) => block.data)
+          .map((block) => ({ mimeType: block.mime_type, bytes: Buffer.from(block.data, "base64") })),
+        results: [],
+      };
+    } else if (step.type === "function_result") {
+      const output = typeof step.result === "string" ? step.result : JSON.stringify(step.result);
+      context.results = [...context.results, { name: step.name, output, isError: step.is_error === true }];
+    }
+  }
+  return context;
+}

@@ -1,0 +1,82 @@
+import type { ServerResponse } from "node:http";
+import { accept } from "./create.ts";
+import type { Interaction } from "./interaction.ts";
+import { play } from "./play.ts";
+import { notFound, Refusal, refusalFor, sendJson } from "./refusals.ts";
+import { type Json, newId, type Received, type Service } from "./service.ts";
+
+export async function route(service: Service, request: Received, response: ServerResponse): Promise<void> {
+  if (request.headers["x-goog-api-key"] !== service.key) throw refusalFor("bad-key", "");
+  const [, kind, id = "", verb = ""] = /^\/v1beta\/(\w+)(?:\/([\w-]+)(\/cancel)?)?$/.exec(request.path) ?? [];
+  const stored = () => service.interactions.get(id) ?? raise(notFound("Requested entity"));
+  switch (`${request.method} /${kind}${id && "/id"}${verb}`) {
+    case "POST /interactions":
+      return create(service, request.body, response);
+    case "GET /interactions/id":
+      return read(service, stored(), request.query, response);
+    case "POST /interactions/id/cancel":
+      stored().cancel();
+      return sendJson(response, stored());
+    case "DELETE /interactions/id":
+      service.interactions.delete(stored().id);
+      return sendJson(response, {});
+    case "POST /environments": {
+      const created = newId(service, "env");
+      service.environments.set(created, new Map());
+      return sendJson(response, { id: created, status: "active" });
+    }
+    case "DELETE /environments/id":
+      return service.environments.delete(id) ? sendJson(response, {}) : raise(notFound("The environment"));
+    default:
+      throw notFound(request.path);
+  }
+}
+
+async function create(service: Service, body: Json, response: ServerResponse): Promise<void> {
+  const { interaction, previous } = accept(service, body);
+  const accepted = structuredClone(interaction.toJSON());
+  if (!body.background) response.once("close", () => interaction.cancel());
+  play(service, interaction, previous).catch((error) => {
+    interaction.fail(new Refusal(500, "api_error", String(error)));
+  });
+  // A script that fails at once refuses the request itself. A later failure comes as an event.
+  await new Promise(setImmediate);
+  if (interaction.refusal && !interaction.broken && interaction.steps.length === 0) {
+    service.interactions.delete(interaction.id);
+    throw interaction.refusal;
+  }
+  if (body.stream) return stream(service, interaction, 0, response);
+  while (!body.background && interaction.running) await interaction.changed();
+  sendJson(response, body.background ? accepted : interaction);
+}
+
+async function read(service: Service, interaction: Interaction, query: Json, response: ServerResponse) {
+  if (interaction.reads++ < (service.options.notFoundReads ?? 0)) throw notFound("Requested entity");
+  if (query.stream !== "true") return sendJson(response, interaction);
+  const from = query.last_event_id ? Number(query.last_event_id.slice(1)) + 1 : 0;
+  await stream(service, interaction, from, response);
+}
+
+async function stream(
+  { options }: Service,
+  interaction: Interaction,
+  from: number,
+  response: ServerResponse,
+) {
+  const { background } = interaction.body;
+  const last = from + ((background && options.dropStreamAfter) || Number.POSITIVE_INFINITY);
+  response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
+  for (let at = from; at < last; at++) {
+    while (at >= interaction.events.length && interaction.running) await interaction.changed();
+    const event = interaction.events[at];
+    if (!event) return void response.end(interaction.broken ? "" : "event: done\ndata: [DONE]\n\n");
+    // Only a background run's events have ids.
+    const id = background && options.eventIds !== false ? { event_id: `e${at}` } : {};
+    response.write(`event: ${event.event_type}\ndata: ${JSON.stringify({ ...event, ...id })}\n\n`);
+  }
+  response.write("data: {", () => response.socket?.end());
+}
+
+function raise(refusal: Refusal): never {
+  throw refusal;
+}

@@ -1,0 +1,49 @@
+import type { IncomingHttpHeaders, ServerResponse } from "node:http";
+import type { Model, ModelRequest } from "../model.ts";
+import type { Interaction } from "./interaction.ts";
+
+// biome-ignore lint/suspicious/noExplicitAny: the stand-in takes whatever a client sends, as the real service does
+export type Json = Record<string, any>;
+
+export interface Options {
+  /** What `env` selects. The server plays both. */
+  backend?: "api" | "agent";
+  /** Characters in one interaction before `requires_continuation`. By default, 65,536 tokens' worth. */
+  outputCap?: number;
+  /** The status that an answer ends with, in place of `completed`. */
+  finalStatus?: string;
+  /** Cuts each connection to a background run's stream after this many events. */
+  dropStreamAfter?: number;
+  /** False leaves event ids out of a background run's stream too. */
+  eventIds?: boolean;
+  /** How many reads of a new background run get 404. */
+  notFoundReads?: number;
+  /** Sees each request first, and returns true if it has answered it. */
+  intercept?(request: Received, response: ServerResponse): unknown;
+}
+
+export interface Received {
+  method: string;
+  path: string;
+  query: Record<string, string>;
+  headers: IncomingHttpHeaders;
+  body: Json;
+}
+
+export interface Service {
+  model: Model;
+  options: Options;
+  key: string;
+  requests: ModelRequest[];
+  /** Every HTTP request, in order. */
+  received: Received[];
+  /** The environments that exist, each with the files in its sandbox. */
+  environments: Map<string, Map<string, string>>;
+  /** The interactions that are stored. */
+  interactions: Map<string, Interaction>;
+  serial: number;
+}
+
+export function newId(service: Service, kind: string): string {
+  return `${kind}_${++service.serial}`;
+}

@@ -1,0 +1,6 @@
+export class CartError extends Error {
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}

@@ -1,0 +1,37 @@
+import { count, grouped } from "../core/wording.ts";
+import type { Difference } from "../tasks/replay/compare.ts";
+import type { ReplayReport } from "../tasks/replay/index.ts";
+import type { Document } from "./pages.ts";
+import { presentReport } from "./report.ts";
+
+const MAX_LISTED_DIFFERENCES = 50;
+const MAX_VALUE_CHARS = 200;
+
+/** The verdict on a replay, and how it compared if that was asked. */
+export function presentReplay(report: ReplayReport, next: string | undefined): Document {
+  const { differences, calls } = report;
+  if (!differences) return presentReport(report, { next });
+  const unlisted = differences.length - MAX_LISTED_DIFFERENCES;
+  const lines = [
+    differences.length === 0 ? "No differences." : `${count(differences.length, "difference")}:`,
+    ...differences.slice(0, MAX_LISTED_DIFFERENCES).map((one) => describe(one, calls[one.call - 1]?.name)),
+    ...(unlisted > 0 ? [`  and ${grouped(unlisted)} more, which --json shows`] : []),
+  ];
+  return { ...presentReport(report, { next, more: [lines.join("\n")] }), failed: differences.length > 0 };
+}
+
+function describe({ call, against, field, actual, expected }: Difference, name: string | undefined): string {
+  const other = against === "expect" ? "expected" : `${against} reads`;
+  if (name === undefined) return `  ${call}. the log has no such call; ${other} ${shown(expected)}`;
+  const head = `  ${call}. ${shortened(name.replace(/\s+/g, " "))}`;
+  if (field === "call") return `${head}: no such call was expected`;
+  return `${head}, ${field}: got ${shown(actual)}; ${other} ${shown(expected)}`;
+}
+
+function shown(value: unknown): string {
+  return value === null ? "none" : shortened(JSON.stringify(value));
+}
+
+function shortened(text: string): string {
+  return text.length > MAX_VALUE_CHARS ? `${text.slice(0, MAX_VALUE_CHARS)}…` : text;
+}

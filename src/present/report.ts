@@ -1,0 +1,83 @@
+import type { Delivery } from "../core/change.ts";
+import { count, excerpt } from "../core/wording.ts";
+import type { CallReport, Report, VerifyReport } from "../gate/report.ts";
+import { oneLine } from "./columns.ts";
+import type { Document } from "./pages.ts";
+
+/** Deliveries that leave the caller with what they asked for. `no_change` does, unless a change was the task. */
+const DELIVERED: readonly (Delivery | null)[] = ["verified", "unverified", "no_change", null];
+const MAX_LISTED_CALLS = 30;
+
+const ORIGINS: Record<VerifyReport["chosenBy"], string> = {
+  "command line": "given with --verify",
+  config: "chosen by the config",
+  program: "chosen by the program",
+  caller: "chosen by the caller",
+};
+
+export interface ReportStyle {
+  /** Whether changing nothing is a failure. */
+  needsChange?: boolean;
+  /** What to do next, to go under the change's id. */
+  next?: string;
+  /** More to show before the diff. */
+  more?: readonly string[];
+  footer?: string;
+}
+
+/** A verdict, the evidence for it, and last the diff, which is the part that may run to many pages. */
+export function presentReport(report: Report, style: ReportStyle = {}): Document {
+  const { delivery, reason, agentStatus, change, files, verify, diff } = report;
+  const head = [
+    `delivery: ${delivery ?? "none"}. ${oneLine(reason)}`,
+    `agent status: ${agentStatus ?? "none"}`,
+    change ? `change: ${change}` : `run: ${report.run}`,
+    style.next,
+  ];
+  const check =
+    verify &&
+    `verify: ${verify.command} (${ORIGINS[verify.chosenBy]}) ${verify.passed ? "passed" : "failed"}`;
+  return {
+    blocks: [
+      head.filter(Boolean).join("\n"),
+      describeCalls(report.calls),
+      check ? [check, verify.output].filter(Boolean).join("\n") : "",
+      files.map(({ path, added, removed }) => `${oneLine(path)}  +${added} -${removed}`).join("\n"),
+      ...(style.more ?? []),
+      diff.trimEnd(),
+    ],
+    footer: style.footer,
+    failed: !isDelivered(delivery, style.needsChange),
+  };
+}
+
+export function isDelivered(delivery: Delivery | null, needsChange = false): boolean {
+  return DELIVERED.includes(delivery) && !(needsChange && delivery === "no_change");
+}
+
+/** A count by outcome, and a line for each call that did not simply go through. */
+function describeCalls(calls: readonly CallReport[]): string {
+  if (calls.length === 0) return "";
+  const counts = new Map<string, number>();
+  for (const { outcome } of calls) counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
+  const notable = calls.flatMap((call, index) => {
+    const note = noteOn(call);
+    return note ? [`  ${index + 1}. ${oneLine(call.name, 80)} ${call.outcome}, ${note}`] : [];
+  });
+  const unlisted = notable.length - MAX_LISTED_CALLS;
+  return [
+    `${count(calls.length, "call")}: ${[...counts].map(([outcome, amount]) => `${amount} ${outcome}`).join(", ")}`,
+    ...notable.slice(0, MAX_LISTED_CALLS),
+    ...(unlisted > 0 ? [`  and ${unlisted} more, which --json and \`gravlock runs\` show`] : []),
+  ].join("\n");
+}
+
+function noteOn({ code, message, rangeMismatch, decision, path, exitCode }: CallReport): string | undefined {
+  if (message !== undefined) return [code, oneLine(excerpt(message, 400))].filter(Boolean).join(": ");
+  const notes = [
+    rangeMismatch && `range mismatch: the text in ${path} reaches outside the lines given`,
+    decision?.verdict === "review" && `${path} needs review (${decision.rule})`,
+    exitCode && `exit code ${exitCode}`,
+  ];
+  return notes.filter(Boolean).join("; ") || undefined;
+}

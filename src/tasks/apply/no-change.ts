@@ -1,0 +1,24 @@
+import { GravlockError } from "../../core/errors.ts";
+import type { Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
+import { isOfStoredChange } from "../records/timeline.ts";
+
+/** Why a run has no stored change. */
+export async function noChange(
+  ledger: Ledger,
+  { id }: StoredRun,
+  direction: "apply" | "undo",
+): Promise<GravlockError> {
+  const refusal = (reason: string, remedy: string) => new GravlockError("not_applicable", reason, remedy);
+  const events = await ledger.events.of(id);
+  if (events.some(isOfStoredChange))
+    return refusal(`The change of run ${id} has been pruned.`, "It can no longer be applied or undone.");
+  const notes = events.findLast(({ content }) => content.undo)?.content.undo;
+  if (notes === undefined) return refusal(`Run ${id} left no change.`, `See \`gravlock runs ${id}\`.`);
+  if ((await ledger.content(notes)) === undefined) {
+    const reason = `Run ${id} died while it edited the workspace, and its notes were pruned or are on another machine.`;
+    return refusal(reason, `\`gravlock runs ${id}\` names the files, to put back by hand.`);
+  }
+  if (direction === "undo") return refusal(`No edit of run ${id} is in place.`, "There is nothing to undo.");
+  const reason = `Run ${id} edited the workspace directly, and died before it stored a change.`;
+  return refusal(reason, `\`gravlock undo ${id}\` takes out the edits that it made.`);
+}

@@ -1,0 +1,73 @@
+import { GravlockError } from "../../core/errors.ts";
+import type { Change, Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
+import { isInside, realPathOf } from "../../workspace/confine.ts";
+import { statsAt } from "../../workspace/stats.ts";
+import { findRun } from "../records/runs.ts";
+import type { Services } from "../services.ts";
+
+/** Which change, and where. */
+export interface Target {
+  /** The run's id or, without `roots`, a unique start of it. */
+  run: string;
+  /** The only folders that may be reached, as real paths. */
+  roots?: readonly string[];
+  /** The folder to use in place of the run's own, as an absolute path. */
+  workspace?: string;
+}
+
+/** A run beyond the roots gets the same answer as one that does not exist. */
+export async function reachableRun(ledger: Ledger, { run: id, roots }: Target): Promise<StoredRun> {
+  if (!roots) return findRun(ledger, id);
+  const [run] = await ledger.runs.list({ within: roots, idPrefix: id, limit: 1 });
+  if (run?.id === id) return run;
+  const reason = `There is no change ${id} within the roots.`;
+  throw new GravlockError("not_found", reason, 'Give the 16 characters after "change:".');
+}
+
+/** A run that goes on may yet store another change, which would take the place of the one that landed. */
+export async function requireEnded(ledger: Ledger, run: StoredRun): Promise<void> {
+  if (run.status !== "running") return;
+  await ledger.runs.interruptAbandoned();
+  if ((await ledger.runs.get(run.id))?.status !== "running") return;
+  throw new GravlockError(
+    "not_applicable",
+    `Run ${run.id} is still running.`,
+    "Wait for it to end, or stop it.",
+  );
+}
+
+/** The folder to apply in, which is where the run was, or to undo in, which is where its change went. */
+export function folderFor(
+  services: Services,
+  run: StoredRun,
+  direction: "apply" | "undo",
+  { roots, workspace: named }: Target,
+  appliedIn?: Change["appliedIn"],
+): string {
+  const { machine, workspace } = appliedIn ?? { machine: run.owner.machine, workspace: run.workspace };
+  // A ledger in a file has one machine, whose name may change from one network to the next.
+  const isHere = services.settings.ledger.url === undefined || machine === services.system.self.machine;
+  const wanted = named ?? (isHere ? workspace : null);
+  if (wanted === null) {
+    const reason = `Change ${run.id} belongs to ${workspace} on the machine ${machine}.`;
+    throw new GravlockError(
+      "not_applicable",
+      reason,
+      `To ${direction} it here, name the folder with --workspace.`,
+    );
+  }
+  const folder = realPathOf(wanted);
+  if (!statsAt(folder)?.isDirectory())
+    throw new GravlockError(
+      "not_found",
+      `${wanted} is not a folder.`,
+      "Name the project's folder with --workspace.",
+    );
+  if (roots && !roots.some((root) => isInside(root, folder)))
+    throw new GravlockError(
+      "outside_workspace",
+      `${wanted} now leads outside the roots.`,
+      "Leave it to the user.",
+    );
+  return folder;
+}

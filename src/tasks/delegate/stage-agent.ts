@@ -1,0 +1,48 @@
+import type { ApprovalMode, Runtime } from "../../core/runtime.ts";
+import type { Gate } from "../../gate/gate.ts";
+import type { GateScope } from "../../gate/scope.ts";
+import { type Conversation, openConversation } from "../conversation/index.ts";
+import type { Run } from "../run.ts";
+import { gateFor } from "../run-gate.ts";
+import { hasOwnShell } from "./approval.ts";
+
+/** An agent, the stage that it works on, and how much it may do there. */
+export interface StagedAgent {
+  conversation: Conversation;
+  gate: Gate;
+  /** The user's own folder. */
+  workspace: string;
+  approval: ApprovalMode;
+}
+
+/** A CLI would load hooks and MCP servers from these, and run them, with no question asked. */
+const AGENT_CONFIG = /(^|\/)([._]agents?|\.gemini|\.mcp\.json)(\/|$)/i;
+
+/** Opens a conversation, and makes a stage that is safe for every backend that it may fall back to. */
+export async function stageAgent(
+  { model, runtime, approval }: { model?: string; runtime?: Runtime; approval: ApprovalMode },
+  run: Run,
+  scope: GateScope,
+): Promise<StagedAgent> {
+  const mayResend = () =>
+    gate.changes().then(
+      (files) => files.length === 0,
+      () => false,
+    );
+  const conversation = await openConversation(run, { model, runtime, oneOff: true, mayResend });
+  const backends = await conversation.backends();
+  // Such a shell would write through the stage's links, into the user's own dependency folders.
+  const isolate = approval === "yolo" && backends.some(hasOwnShell);
+  const gate: Gate = await gateFor(
+    run,
+    {
+      mode: "stage",
+      agentRoots: ["/workspace"],
+      leaveOut: (path) => AGENT_CONFIG.test(path),
+      isShared: isolate || backends.includes("agy"),
+      isolate,
+    },
+    scope,
+  );
+  return { conversation, gate, workspace: scope.workspace, approval };
+}

@@ -1,0 +1,99 @@
+import { setImmediate } from "node:timers/promises";
+import type { DialectName } from "../../core/actions.ts";
+import { toGravlockError } from "../../core/errors.ts";
+import { count } from "../../core/wording.ts";
+import type { Expected } from "../../formats/replay/expected.ts";
+import type { Log } from "../../formats/replay/log.ts";
+import { AgentPaths } from "../../gate/agent-paths.ts";
+import type { Gate } from "../../gate/gate.ts";
+import type { CallReport, Report } from "../../gate/report.ts";
+import { checkFor } from "../check.ts";
+import type { Run } from "../run.ts";
+import { concludeRun, gateFor, scopeOf } from "../run-gate.ts";
+import { type BareStep, readCall } from "./call.ts";
+import { compareSteps, type Difference } from "./compare.ts";
+import { dialectOfLog } from "./dialect.ts";
+import { suggestRoot } from "./root.ts";
+
+export interface ReplayRequest {
+  log: Log;
+  mode: "shadow" | "stage" | "live";
+  dialect?: DialectName;
+  recordedRoot?: string;
+  verify?: string;
+  /** What to compare with, in shadow mode. */
+  expected?: readonly Expected[];
+  against?: DialectName;
+}
+
+export interface ReplayReport extends Report {
+  dialect: DialectName;
+  /** In shadow mode, each has its step. */
+  calls: (CallReport & { step?: BareStep | null })[];
+  /** Present if a comparison was asked for. */
+  differences?: Difference[];
+}
+
+/** Where the managed agent has its files. */
+const AGENT_ROOT = "/workspace";
+
+/** Takes a recorded run's calls through the gate, in order, and gives the verdict on what they did here. */
+export async function replay(request: ReplayRequest, run: Run): Promise<ReplayReport> {
+  const { log, mode, recordedRoot, verify } = request;
+  const { dialect, notice } = request.dialect ? { dialect: request.dialect, notice: "" } : dialectOfLog(log);
+  run.notify(notice, ...log.notices, log.calls.length === 0 ? "The log holds no tool calls." : "");
+  run.conclude({ agentStatus: log.status ?? undefined });
+  await run.learn({ dialect });
+  const agentRoots = recordedRoot ? [AGENT_ROOT, recordedRoot] : [AGENT_ROOT];
+
+  const scope = await scopeOf(run);
+  const check = checkFor(scope.settings, scope.workspace, { command: verify, chosenBy: "command line" });
+  const gate = await gateFor(run, { mode, agentRoots, isReplay: true }, scope);
+  const steps = await play(log, dialect, gate, run);
+  // Shadow mode has no verdict in which to say that it was stopped.
+  if (mode === "shadow") run.signal.throwIfAborted();
+  const error = run.signal.aborted ? toGravlockError(run.signal.reason) : undefined;
+  run.status("Checking the change");
+  const report = await concludeRun(run, gate, { agentStatus: log.status, check, error });
+  run.notify(suggestRoot(report.calls, scope.workspace));
+  if (mode !== "shadow") return { ...report, dialect, notices: run.notices };
+
+  const differences = compare(steps, request, new AgentPaths([scope.workspace, ...agentRoots]));
+  const calls = report.calls.map((call, at) => ({ ...call, step: steps[at] }));
+  return { ...report, dialect, calls, differences, notices: run.notices };
+}
+
+async function play(log: Log, dialect: DialectName, gate: Gate, run: Run): Promise<(BareStep | null)[]> {
+  const steps: (BareStep | null)[] = [];
+  let cut = 0;
+  for (const logged of log.calls) {
+    // File calls and the embedded ledger never wait, so without this Ctrl-C would not be heard until the end.
+    await setImmediate();
+    if (run.signal.aborted) break;
+    run.status(`Call ${steps.length + 1} of ${log.calls.length}`);
+    const { call, step, refusal } = readCall(logged, log.format, dialect);
+    const admit = () => {
+      if (refusal) throw refusal;
+    };
+    const reading = { dialect, interaction: logged.interaction, admit };
+    await (step?.kind === "web" ? gate.observe(call, reading) : gate.handle(call, reading));
+    steps.push(step);
+    if (step === null && logged.truncated.length > 0) cut++;
+  }
+  if (cut > 0)
+    run.notify(
+      `The log cut values short in ${count(cut, "call")} that could not be replayed. agy keeps them whole in transcript_full.jsonl.`,
+    );
+  return steps;
+}
+
+function compare(
+  steps: readonly (BareStep | null)[],
+  { log, expected, against }: ReplayRequest,
+  paths: AgentPaths,
+): Difference[] | undefined {
+  const fromFile = expected && compareSteps(steps, expected, "expect", paths);
+  if (!against) return fromFile;
+  const others = log.calls.map((logged) => readCall(logged, log.format, against).step);
+  return [...(fromFile ?? []), ...compareSteps(steps, others, against, paths)];
+}

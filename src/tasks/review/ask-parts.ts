@@ -1,0 +1,84 @@
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
+import { type Listener, openConversation, type Said } from "../conversation/index.ts";
+import type { Run } from "../run.ts";
+import type { Claim } from "./claim.ts";
+import { messageOf, promptFor, roomBeside, secondTry } from "./message.ts";
+import { type Piece, planParts } from "./parts.ts";
+import { type Reading, readReply } from "./read-reply.ts";
+
+/** One message's share of the review, and what came of it. A part that failed keeps what it did find. */
+export interface Part {
+  pieces: Piece[];
+  claims: Claim[];
+  said?: Said;
+  error?: GravlockError;
+}
+
+const MAX_PARTS = 24;
+
+/**
+ * Has the pieces reviewed in as few messages as they fit. How much fits is known only once a backend is about to be
+ * asked, and changes if another steps in. So a part keeps what fits then, and starts new parts for the rest.
+ */
+export async function askInParts(
+  pieces: Piece[],
+  { focus, model }: { focus?: string; model?: string },
+  run: Run,
+): Promise<Part[]> {
+  const prompt = promptFor(focus);
+  const started: Promise<Part>[] = [];
+
+  const start = (pieces: Piece[]) => {
+    const part: Part = { pieces, claims: [] };
+    const compose = ({ capabilities }: Listener, addition: string) => {
+      const [own = [], ...rest] = planParts(part.pieces, roomBeside(prompt, capabilities));
+      requireFewParts(started.length + rest.length);
+      part.pieces = own;
+      for (const pieces of rest) start(pieces);
+      return messageOf(prompt + addition, own, capabilities);
+    };
+    const ask = async (addition = ""): Promise<Reading> => {
+      const conversation = await openConversation(run, { model, oneOff: true });
+      part.said = await conversation.send(async (listener) => compose(listener, addition));
+      const reading = readReply(part.said.text);
+      return part.said.partial ? { ...reading, problem: "It was cut short." } : reading;
+    };
+    started.push(settle(part, ask));
+  };
+
+  start(pieces);
+  const parts: Part[] = [];
+  // The list grows meanwhile.
+  for (const part of started) parts.push(await part);
+  return parts;
+}
+
+/** Asks, and asks once more if the reply cannot be used. Never rejects. */
+async function settle(part: Part, ask: (addition?: string) => Promise<Reading>): Promise<Part> {
+  try {
+    const first = await ask();
+    part.claims = first.claims;
+    if (!first.problem) return part;
+    const second = await ask(`\n\n${secondTry(first.problem)}`);
+    // A finding that was garbled the first time must not vanish the second.
+    const hasAll = second.claims.length >= first.attempted;
+    const isRepeated = ({ file, quote }: Claim) =>
+      second.claims.some((claim) => claim.file === file && claim.quote === quote);
+    part.claims = [...first.claims.filter((claim) => !isRepeated(claim)), ...second.claims];
+    if (hasAll && !second.problem) return part;
+    const reason = `The model's reply could not be used, and nor could a second. ${second.problem ?? `${first.problem} The second had fewer findings.`}`;
+    const error = new GravlockError("bad_reply", reason, "Review again, perhaps with another model.", {
+      partialText: part.said?.text,
+    });
+    return { ...part, error };
+  } catch (thrown) {
+    const error = toGravlockError(thrown);
+    return { ...part, claims: [...part.claims, ...readReply(error.partialText ?? "").claims], error };
+  }
+}
+
+function requireFewParts(parts: number): void {
+  if (parts <= MAX_PARTS) return;
+  const reason = `This change needs ${parts} requests on this backend, over the limit of ${MAX_PARTS} for one review.`;
+  throw new GravlockError("too_large", reason, "Name fewer paths, or use a backend that takes more at once.");
+}

@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { GravlockError } from "../../core/errors.ts";
+import { grouped } from "../../core/wording.ts";
+import { confine } from "../../workspace/confine.ts";
+import { type GitChange, isUnder, listChanges } from "../../workspace/git-changes.ts";
+import { openRepository, startingPoint } from "../../workspace/git-repository.ts";
+import { hidingRules } from "../../workspace/ignore-rules.ts";
+import { requireWorkspace } from "../../workspace/roots.ts";
+import type { ReviewArguments } from "../arguments.ts";
+import type { Run } from "../run.ts";
+import { type ChangedFile, changedFile } from "./changed-file.ts";
+import type { Omission } from "./omissions.ts";
+import { readSides } from "./sides.ts";
+
+const MAX_CHANGED_FILES = 5000;
+const GENERATED =
+  /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|go\.sum)$|\.(lock|min\.js|min\.css|js\.map|css\.map)$/;
+
+/** The change that a request names: each file either ready to send, or left out for a reason. */
+export async function collectChange(
+  request: ReviewArguments,
+  run: Run,
+): Promise<{ files: ChangedFile[]; omitted: Omission[] }> {
+  const { services, signal } = run;
+  const folder = requireWorkspace(run.workspace);
+  const paths = (request.paths ?? []).map((path) => confine(folder, path).relative);
+  const repository = await openRepository({ system: services.system, folder, signal });
+  const start = await startingPoint(repository, request.base);
+  const changes = await listChanges(repository, { start, staged: request.staged, paths });
+  for (const path of paths) requireKnown(path, folder, changes);
+
+  const secrets = await services.secrets();
+  const isHidden = hidingRules(services.host, folder);
+  const reasonToSkip = ({ path, from, obstacle }: GitChange): Omission["reason"] | undefined => {
+    if (secrets.withholds(path) || secrets.withholds(from)) return "secret";
+    if (obstacle || paths.includes(path)) return obstacle;
+    if (isHidden(path) || isHidden(from)) return "ignored";
+    return GENERATED.test(path) ? "generated" : undefined;
+  };
+  const omitted: Omission[] = [];
+  const wanted: GitChange[] = [];
+  for (const change of changes) {
+    const reason = reasonToSkip(change);
+    if (reason) omitted.push({ path: change.path, reason });
+    else wanted.push(change);
+  }
+  if (wanted.length > MAX_CHANGED_FILES) {
+    const reason = `${grouped(wanted.length)} files changed, over the limit of ${grouped(MAX_CHANGED_FILES)} for one review.`;
+    throw new GravlockError(
+      "too_large",
+      reason,
+      "Name fewer paths, or list generated folders in .gravlockignore.",
+    );
+  }
+
+  const files: ChangedFile[] = [];
+  for await (const sides of readSides(repository, wanted)) {
+    const file = "reason" in sides ? sides : await changedFile(sides, secrets);
+    if (file && "reason" in file) omitted.push(file);
+    else if (file) files.push(file);
+  }
+  return { files, omitted };
+}
+
+/** A mistyped path would otherwise pass as one with nothing to review. */
+function requireKnown(path: string, folder: string, changes: readonly GitChange[]): void {
+  if (
+    existsSync(join(folder, path)) ||
+    changes.some((change) => isUnder([path], change.path) || isUnder([path], change.from))
+  )
+    return;
+  const remedy = "Give a file or a folder, from the workspace's root. Globs are not expanded.";
+  throw new GravlockError("not_found", `${path} is neither in the workspace nor in the change.`, remedy);
+}

@@ -1,0 +1,40 @@
+import { listed } from "../../context/listed.ts";
+import { SKIP_REASONS } from "../../context/manifest.ts";
+
+/** Why a changed file is not reviewed. A `gap` is one that should have been, and leaves the review incomplete. */
+const REASONS = {
+  secret: { ...SKIP_REASONS.secret, gap: false },
+  ignored: { label: "ignored", remedy: "To review one, name it.", gap: false },
+  generated: { label: "lock or generated file", remedy: "To review one, name it.", gap: false },
+  binary: { label: "binary", remedy: "", gap: false },
+  submodule: {
+    label: "submodule or nested repository",
+    remedy: "Review it as a workspace of its own.",
+    gap: false,
+  },
+  filtered: {
+    label: "kept through a git filter",
+    remedy: "Stage it, and review what is staged.",
+    gap: false,
+  },
+  same_text: { label: "only line endings or encoding differ", remedy: "", gap: false },
+  unmerged: { label: "unmerged", remedy: "Resolve the conflict and stage it.", gap: true },
+  too_large: { label: "too large", remedy: "To leave one out, list it in .gravlockignore.", gap: true },
+  unreadable: { label: "could not be read", remedy: "", gap: true },
+};
+
+export interface Omission {
+  path: string;
+  reason: keyof typeof REASONS;
+}
+
+export function isGap({ reason }: Omission): boolean {
+  return REASONS[reason].gap;
+}
+
+export function omissionNotices(omissions: readonly Omission[]): string[] {
+  return Object.entries(REASONS).flatMap(([why, { label, remedy }]) => {
+    const paths = omissions.filter(({ reason }) => reason === why).map(({ path }) => path);
+    return paths.length === 0 ? [] : `Not reviewed (${label}): ${listed(paths)}. ${remedy}`.trim();
+  });
+}

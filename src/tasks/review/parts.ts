@@ -1,0 +1,80 @@
+import { numberLines } from "../../context/lines.ts";
+import type { ChangedFile } from "./changed-file.ts";
+
+/** A file's share of one message. */
+export interface Piece {
+  path: string;
+  /** Its diff, or some hunks of it. */
+  diff: string;
+  /** The file with its lines numbered, or empty when the diff goes alone. */
+  whole: string;
+}
+
+/** For the tags around an attachment, apart from its path. */
+const TAG_BYTES = 100;
+const HUNK_HEADER_BYTES = 64;
+
+export function pieceOf({ path, diff, after }: ChangedFile): Piece {
+  return { path, diff, whole: numberLines(after, 1) };
+}
+
+/** Shares pieces out among messages of `room` bytes, in order. Only a single line can leave one too large. */
+export function planParts(pieces: readonly Piece[], room: number): Piece[][] {
+  return batches(
+    pieces.flatMap((piece) => cutToFit(piece, room)),
+    room,
+    weightOf,
+  );
+}
+
+function weightOf({ path, diff, whole }: Piece): number {
+  return bytesOf(diff) + (whole ? bytesOf(whole) + bytesOf(JSON.stringify(path)) + TAG_BYTES : 0);
+}
+
+function cutToFit(piece: Piece, room: number): Piece[] {
+  if (weightOf(piece) <= room) return [piece];
+  const [header = "", ...hunks] = piece.diff.split(/(?<=\n)(?=@@ )/);
+  if (hunks.length === 0) return [{ ...piece, whole: "" }];
+  const left = room - bytesOf(header);
+  const fitting = hunks.flatMap((hunk) => (bytesOf(hunk) <= left ? hunk : cutHunk(hunk, left)));
+  return batches(fitting, left, bytesOf).map((batch) => ({
+    path: piece.path,
+    diff: header + batch.join(""),
+    whole: "",
+  }));
+}
+
+/** Smaller hunks, each with a header of its own, so that the line numbers stay true. */
+function cutHunk(hunk: string, room: number): string[] {
+  const [header = "", ...lines] = hunk.split(/(?<=\n)(?!\\)/);
+  const [, oldStart, oldCount, newStart, newCount] = /-(\d+)(,\d+)? \+(\d+)(,\d+)?/.exec(header) ?? [];
+  // An empty range is written as the line before it.
+  let oldLine = Number(oldStart) + (oldCount === ",0" ? 1 : 0);
+  let newLine = Number(newStart) + (newCount === ",0" ? 1 : 0);
+  const range = (first: number, length: number) => `${length === 0 ? first - 1 : first},${length}`;
+  return batches(lines, room - HUNK_HEADER_BYTES, bytesOf).map((batch) => {
+    const old = batch.filter((line) => !line.startsWith("+")).length;
+    const now = batch.filter((line) => !line.startsWith("-")).length;
+    const text = `@@ -${range(oldLine, old)} +${range(newLine, now)} @@\n${batch.join("")}`;
+    oldLine += old;
+    newLine += now;
+    return text;
+  });
+}
+
+function batches<T>(items: readonly T[], room: number, weigh: (item: T) => number): T[][] {
+  const all: T[][] = [];
+  let used = 0;
+  for (const item of items) {
+    const [open, weight] = [all.at(-1), weigh(item)];
+    const fits = open !== undefined && used + weight <= room;
+    if (fits) open.push(item);
+    else all.push([item]);
+    used = fits ? used + weight : weight;
+  }
+  return all;
+}
+
+function bytesOf(text: string): number {
+  return Buffer.byteLength(text);
+}

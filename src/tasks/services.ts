@@ -1,0 +1,55 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { Backends } from "../backends/registry.ts";
+import type { Host } from "../core/host.ts";
+import { lazy } from "../core/lazy.ts";
+import type { Settings } from "../core/settings.ts";
+import { clearLeftovers } from "../system/leftovers.ts";
+import { System } from "../system/system.ts";
+
+/** What the tasks of one process share. Nothing is opened or probed until a task needs it. */
+export class Services {
+  readonly host: Host;
+  readonly settings: Settings;
+  readonly system: System;
+  readonly backends: Backends;
+  /** Holds back turns beyond the user's limit on calls at once. */
+  readonly turns: LimitFunction;
+  readonly #said = new Set<string>();
+  readonly #clearing: Promise<void>;
+
+  readonly ledger = lazy(async () => {
+    const ledger = await (await import("../ledger/open.ts")).openLedger(this);
+    // A run that is missed here is found when someone asks for it, or by the next start.
+    await ledger.runs.interruptAbandoned().catch(() => {});
+    return ledger;
+  });
+
+  readonly sandbox = lazy(async () => (await import("../system/sandbox.ts")).probeSandbox(this.system));
+
+  readonly secrets = lazy(async () =>
+    (await import("../workspace/secrets.ts")).secretRules(this.settings.allowSecrets),
+  );
+
+  constructor(host: Host, settings: Settings, { keepWarm = false } = {}) {
+    this.host = host;
+    this.settings = settings;
+    this.system = new System(host);
+    this.backends = new Backends({ system: this.system, settings, keepWarm });
+    this.turns = pLimit(settings.concurrency);
+    this.#clearing = clearLeftovers(host);
+  }
+
+  /** Those of the notices that this process has not given yet. */
+  firstTime(...notices: (string | undefined)[]): string[] {
+    const fresh = notices
+      .filter((notice) => notice !== undefined)
+      .filter((notice) => !this.#said.has(notice));
+    for (const notice of fresh) this.#said.add(notice);
+    return fresh;
+  }
+
+  async close(): Promise<void> {
+    await this.backends.close();
+    await Promise.allSettled([this.#clearing, this.system.close(), (await this.ledger.ifMade())?.close()]);
+  }
+}

@@ -1,0 +1,102 @@
+import { existsSync } from "node:fs";
+import { GravlockError } from "../../core/errors.ts";
+import { expandPath, pathsOf } from "../../core/folders.ts";
+import type { Host } from "../../core/host.ts";
+import { findExecutable } from "../../system/executable.ts";
+import type { Entry } from "./entry.ts";
+
+/** An assistant that starts MCP servers. */
+export interface Client {
+  name: string;
+  title: string;
+  /** The user's own list of servers, for all projects. */
+  configFile(host: Host): string;
+  /** A project's list, which is shared with others and so never written. */
+  projectFile?: string;
+  format: "json" | "toml";
+  serversKey: "mcpServers" | "servers";
+  program?: string;
+  /** The arguments with which that program adds a server to a JSON config. */
+  add?(name: string, entry: Entry): string[];
+  /** How a server learns of the project: by where it starts, through `${workspaceFolder}`, or not at all. */
+  project: "launch folder" | "variable" | "none";
+  /** Whether a server gets the variables of the shell that the client was started from. */
+  passesEnvironment?: boolean;
+}
+
+export const CLIENTS: readonly Client[] = [
+  {
+    name: "claude-code",
+    title: "Claude Code",
+    configFile: (host) => within(host, host.env.CLAUDE_CONFIG_DIR || "~", ".claude.json"),
+    projectFile: ".mcp.json",
+    format: "json",
+    serversKey: "mcpServers",
+    program: "claude",
+    add: (name, entry) => ["mcp", "add-json", "--scope", "user", name, JSON.stringify(entry)],
+    project: "launch folder",
+    passesEnvironment: true,
+  },
+  {
+    name: "codex",
+    title: "Codex",
+    configFile: (host) => within(host, host.env.CODEX_HOME || "~/.codex", "config.toml"),
+    format: "toml",
+    serversKey: "mcpServers",
+    program: "codex",
+    project: "launch folder",
+  },
+  {
+    name: "cursor",
+    title: "Cursor",
+    configFile: (host) => within(host, "~/.cursor", "mcp.json"),
+    projectFile: ".cursor/mcp.json",
+    format: "json",
+    serversKey: "mcpServers",
+    project: "variable",
+  },
+  {
+    name: "vscode",
+    title: "VS Code",
+    configFile: (host) => within(host, appData(host), "Code", "User", "mcp.json"),
+    projectFile: ".vscode/mcp.json",
+    format: "json",
+    serversKey: "servers",
+    program: "code",
+    add: (name, entry) => ["--add-mcp", JSON.stringify({ name, ...entry })],
+    project: "variable",
+  },
+  {
+    name: "claude-desktop",
+    title: "Claude Desktop",
+    configFile: (host) => within(host, appData(host), "Claude", "claude_desktop_config.json"),
+    format: "json",
+    serversKey: "mcpServers",
+    project: "none",
+  },
+];
+
+export function clientNamed(typed: string): Client {
+  const client = CLIENTS.find(({ name }) => name === typed.toLowerCase());
+  if (client) return client;
+  const remedy = `Use one of ${CLIENTS.map(({ name }) => name).join(", ")}.`;
+  throw new GravlockError("invalid_usage", `There is no client called "${typed}".`, remedy);
+}
+
+/** Those whose program, config or folder is on this machine. */
+export function installedClients(host: Host): Client[] {
+  return CLIENTS.filter(({ configFile, program }) => {
+    const folder = pathsOf(host).dirname(configFile(host));
+    const trace = folder === host.home ? configFile(host) : folder;
+    return existsSync(trace) || (program !== undefined && findExecutable(program, host) !== undefined);
+  });
+}
+
+function within(host: Host, folder: string, ...names: string[]): string {
+  return pathsOf(host).join(expandPath(folder, host), ...names);
+}
+
+function appData({ platform, env }: Host): string {
+  if (platform === "win32") return env.APPDATA || "~/AppData/Roaming";
+  return platform === "darwin" ? "~/Library/Application Support" : env.XDG_CONFIG_HOME || "~/.config";
+}

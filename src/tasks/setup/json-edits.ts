@@ -1,0 +1,45 @@
+import { applyEdits, createScanner, findNodeAtLocation, modify, parseTree } from "jsonc-parser";
+
+/** Sets one value, in the text's own indentation and line endings. Comments elsewhere stay. */
+export function withValue(text: string, path: string[], value: unknown): string {
+  const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+  const eol = /\r\n?|\n/.exec(text)?.[0] ?? "\n";
+  const formattingOptions = { insertSpaces: !indent.startsWith("\t"), tabSize: indent.length, eol };
+  const json = parseTree(text) ? text : `${text}${text.trim() ? eol : ""}{}${eol}`;
+  // At the end, it would come between the last value and a comment on that value's line.
+  return applyEdits(json, modify(json, path, value, { formattingOptions, getInsertionIndex: () => 0 }));
+}
+
+/** Removes one property and its comma. `modify` would take the comments around it too. */
+export function withoutValue(text: string, path: string[]): string {
+  const tree = parseTree(text);
+  const property = tree && findNodeAtLocation(tree, path)?.parent;
+  if (!property) return text;
+  const end = property.offset + property.length;
+  const after = commaAt(text, end);
+  if (after !== undefined) return cutOut(splice(text, after, after + 1), property.offset, end);
+  const previous = property.parent?.children?.at(-2);
+  const before = previous && commaAt(text, previous.offset + previous.length);
+  const rest = cutOut(text, property.offset, end);
+  return before === undefined ? rest : splice(rest, before, before + 1);
+}
+
+/** Where the next token is, if it is a comma. */
+function commaAt(text: string, from: number): number | undefined {
+  const scanner = createScanner(text, true);
+  scanner.setPosition(from);
+  scanner.scan();
+  return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined;
+}
+
+/** Removes a span, and its line if nothing else is on it. */
+function cutOut(text: string, start: number, end: number): string {
+  const lineStart = Math.max(text.lastIndexOf("\n", start), text.lastIndexOf("\r", start)) + 1;
+  const lineEnd = /^[ \t]*(\r\n?|\n)/.exec(text.slice(end))?.[0];
+  const isAlone = lineEnd !== undefined && text.slice(lineStart, start).trim() === "";
+  return isAlone ? splice(text, lineStart, end + lineEnd.length) : splice(text, start, end);
+}
+
+function splice(text: string, start: number, end: number): string {
+  return text.slice(0, start) + text.slice(end);
+}

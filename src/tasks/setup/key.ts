@@ -1,0 +1,66 @@
+import type { Host } from "../../core/host.ts";
+import { loadSettings, type Settings } from "../../core/settings.ts";
+import type { Client } from "./clients.ts";
+import type { Variables } from "./entry.ts";
+import { withValue } from "./json-edits.ts";
+import { rewrite } from "./rewrite.ts";
+import { isReference } from "./variables.ts";
+
+const KEY = "GEMINI_API_KEY";
+
+interface KeyRequest {
+  /** A key that the user has just typed in order to have it stored. */
+  typedKey?: string;
+  confirm(question: string): Promise<boolean>;
+}
+
+interface KeyPlan {
+  /** The entry's variables, less a key that moves out of them. */
+  env: Variables;
+  toStore: string | undefined;
+  /** The settings that the server will have. */
+  settings: Settings;
+  notices: string[];
+}
+
+/** Works out how the server gets its key. One that is in gravlock's own entry was put there on purpose, and stays. */
+export async function planKey(
+  client: Client,
+  env: Variables,
+  ownEnv: Variables,
+  request: KeyRequest,
+  host: Host,
+): Promise<KeyPlan> {
+  const { [KEY]: inEntry, ...others } = env;
+  const known = Object.fromEntries(Object.entries(others).filter(([, value]) => !isReference(value)));
+  const settings = loadSettings({
+    ...host,
+    env: { ...host.env, [KEY]: undefined, GRAVLOCK_BACKEND: undefined, ...known },
+  });
+  const { configFile } = settings.folders;
+  const [stored, inShell] = [settings.api.key, host.env[KEY]?.trim() || undefined];
+  const plan = (key: string | undefined, rest: Partial<KeyPlan> = {}): KeyPlan => {
+    const served = { ...settings, api: { ...settings.api, key } };
+    return { env, toStore: undefined, settings: served, notices: [], ...rest };
+  };
+  const mayStore = (from: string) =>
+    request.confirm(`Store the API key from ${from} in ${configFile}, which only you can read?`);
+
+  if (inEntry?.trim()) {
+    if (ownEnv[KEY] || isReference(inEntry)) return plan(inEntry);
+    if (inEntry === stored) return plan(stored, { env: others });
+    const moves = !stored && (await mayStore("that entry"));
+    return moves ? plan(inEntry, { env: others, toStore: inEntry }) : plan(inEntry);
+  }
+  if (client.passesEnvironment && inShell) return plan(inShell);
+  if (stored) {
+    const differs = `${client.title} will use the key in ${configFile}, which is not this shell's ${KEY}.`;
+    return plan(stored, { notices: inShell && inShell !== stored ? [differs] : [] });
+  }
+  const toStore = request.typedKey ?? (inShell && (await mayStore(KEY)) ? inShell : undefined);
+  return plan(toStore, { toStore });
+}
+
+export function storeKey(configFile: string, key: string): void {
+  rewrite(configFile, (text) => withValue(text, ["apiKey"], key), { isSecret: true });
+}

@@ -1,0 +1,159 @@
+import { isDeepStrictEqual, parseArgs } from "node:util";
+import { expandPath } from "../../core/folders.ts";
+import type { Host } from "../../core/host.ts";
+import type { BackendName } from "../../core/runtime.ts";
+import { rootsOf } from "../../workspace/roots.ts";
+import type { Scene } from "./client-program.ts";
+import type { Client } from "./clients.ts";
+import { codexList } from "./codex-list.ts";
+import { type Entry, isGravlock, type Server, type Variables } from "./entry.ts";
+import { jsonList } from "./json-list.ts";
+import { planKey, storeKey } from "./key.ts";
+import type { Launcher } from "./launcher.ts";
+import { predecessorsOf } from "./predecessors.ts";
+import { readinessOf } from "./readiness.ts";
+import { backUp } from "./rewrite.ts";
+import { carriedVariables, isPublic } from "./variables.ts";
+
+export interface SetupRequest {
+  launcher: Launcher;
+  backend?: string;
+  roots?: readonly string[];
+  typedKey?: string;
+  confirm(question: string): Promise<boolean>;
+  /** Asks for a folder, for a client that has no project. */
+  askRoot?(client: Client): Promise<string | undefined>;
+}
+
+/** What setup would do for one client. It holds no secret. */
+export interface Plan {
+  client: string;
+  file: string;
+  action: "add" | "update" | "none";
+  entry: Entry;
+  /** The names of the gemini-mcp-tool entries that go. */
+  replaces: string[];
+  /** The file that gets the API key, if one does. */
+  keyFile: string | null;
+  /** The backend that the server will use, if one is ready. */
+  backend: BackendName | null;
+  notices: string[];
+}
+
+export interface Applied {
+  backup: string | null;
+  notices: string[];
+}
+
+// biome-ignore lint/suspicious/noTemplateCurlyInString: the client fills it in
+const OPEN_FOLDER = "${workspaceFolder}";
+
+/** Works out how to connect a client. Nothing is written until `apply` is called. */
+export async function planSetup(
+  client: Client,
+  request: SetupRequest,
+  scene: Scene,
+): Promise<{ plan: Plan; apply(): Promise<Applied> }> {
+  const { host } = scene.system;
+  const file = client.configFile(host);
+  const list = client.format === "toml" ? await codexList(file, scene) : jsonList(client, scene);
+  const own = list.servers.find(isGravlock);
+  const { replaceable, notices } = predecessorsOf(client, list.servers, host);
+  const replaced: Server[] = [];
+  for (const old of replaceable) {
+    const question = `Replace "${old.name}" (gemini-mcp-tool) in ${client.title}, keeping its variables?`;
+    if (await request.confirm(question)) replaced.push(old);
+    else notices.push(`"${old.name}" stays, so ${client.title} will have two tools called ask-gemini.`);
+  }
+
+  const earlier = flagsOf(own);
+  const backend = request.backend ?? earlier.backend;
+  const variables = merged([...replaced, ...(own ? [own] : [])], host, notices);
+  if (backend) variables.GRAVLOCK_BACKEND = backend;
+  const key = await planKey(client, variables, own?.env ?? {}, request, host);
+  const given = request.roots ? existing(request.roots, host) : earlier.roots;
+  const roots =
+    given.length + key.settings.roots.length > 0 ? given : await usualRoots(client, request, host);
+  if (client.project === "none" && roots.length + key.settings.roots.length === 0) {
+    notices.push(
+      `${client.title} has no project folder, so no file can be attached. Run setup again with --root.`,
+    );
+  }
+  const { node, bin } = request.launcher;
+  if (/[\\/]_npx[\\/]/.test(bin))
+    notices.push("This gravlock is in npx's cache, which npm may clear. Install it.");
+
+  const args = [bin, "serve", ...roots.flatMap((root) => ["--root", root])];
+  const entry: Entry = { type: "stdio", command: node, args, env: key.env };
+  const isCurrent = isDeepStrictEqual(
+    [own?.command, own?.args, own?.env, replaced],
+    [node, args, key.env, []],
+  );
+  const change = own ? "update" : "add";
+  const readiness = await readinessOf(host, key.settings);
+  const { configFile } = key.settings.folders;
+  return {
+    plan: {
+      client: client.name,
+      file,
+      action: isCurrent ? "none" : change,
+      entry: { ...entry, env: withoutSecrets(entry.env) },
+      replaces: replaced.map(({ name }) => name),
+      keyFile: key.toStore ? configFile : null,
+      backend: readiness.backend ?? null,
+      notices: [...notices, ...key.notices, ...readiness.notices],
+    },
+    async apply() {
+      // First, since the entry that held the key is about to go.
+      if (key.toStore) storeKey(configFile, key.toStore);
+      if (isCurrent) return { backup: null, notices: [] };
+      return { backup: backUp(file) ?? null, notices: await list.write(entry, replaced) };
+    },
+  };
+}
+
+/** What the entries set outranks this shell, so that a second run from another shell undoes nothing. */
+function merged(servers: readonly Server[], host: Host, notices: string[]): Variables {
+  const variables = carriedVariables(host);
+  // It outranks the older name, and would silently change the backend of an entry that uses that one.
+  if (servers.some(({ env }) => env.GEMINI_MCP_BACKEND)) delete variables.GRAVLOCK_BACKEND;
+  for (const server of servers) {
+    for (const [name, value] of Object.entries(server.env)) {
+      const isOverruled = (variables[name] ?? value) !== value;
+      if (isOverruled)
+        notices.push(`${name} is set in more than one place; the value in "${server.name}" is kept.`);
+      variables[name] = value;
+    }
+  }
+  return variables;
+}
+
+/** The flags of an entry that is already there. */
+function flagsOf(own: Server | undefined): { roots: string[]; backend: string | undefined } {
+  const options = { root: { type: "string", multiple: true }, backend: { type: "string" } } as const;
+  const { root = [], backend } = parseArgs({ args: own?.args ?? [], options, strict: false }).values;
+  return {
+    roots: root.filter((value) => typeof value === "string"),
+    backend: typeof backend === "string" ? backend : undefined,
+  };
+}
+
+async function usualRoots(client: Client, request: SetupRequest, host: Host): Promise<string[]> {
+  if (client.project === "variable") return [OPEN_FOLDER];
+  const typed = client.project === "none" && (await request.askRoot?.(client));
+  return typed ? existing([typed], host) : [];
+}
+
+function existing(typed: readonly string[], host: Host): string[] {
+  return rootsOf(
+    typed.map((root) => expandPath(root, host)),
+    [],
+    host,
+  ).all;
+}
+
+function withoutSecrets(env: Variables): Variables {
+  return Object.fromEntries(
+    Object.entries(env).map(([name, value]) => [name, isPublic(name, value) ? value : "(hidden)"]),
+  );
+}

@@ -1,0 +1,98 @@
+import type { CallHandler, LeaseEnd } from "../../backends/gemini-api/worker/session.ts";
+import type { Answer, Call } from "../../backends/gemini-api/worker/wire.ts";
+import { onAbort } from "../../core/abort.ts";
+import { type GravlockError, toGravlockError } from "../../core/errors.ts";
+import { excerpt } from "../../core/wording.ts";
+import type { Report } from "../../gate/report.ts";
+import { emptyReport } from "../../gate/verdict.ts";
+import { Run } from "../run.ts";
+import { answerCall } from "./answer-call.ts";
+import { conclude } from "./conclude.ts";
+import type { Worker } from "./request.ts";
+import { prepareRun, type RunState } from "./run-state.ts";
+
+const TRANSIENT: readonly GravlockError["code"][] = ["ledger_unavailable", "interrupted", "cancelled"];
+
+/** One interaction's run on this worker, from its lease to its verdict. */
+export class InteractionRun implements CallHandler {
+  readonly leaving: AbortSignal;
+  readonly #worker: Worker;
+  readonly #interaction: string;
+  readonly #stop = new AbortController();
+  readonly #run: Run;
+  readonly #state: Promise<RunState>;
+  #inHand: Promise<unknown>;
+
+  /** It starts once `after` has settled, since it may build on that run's change. */
+  constructor(worker: Worker, interaction: string, after?: Promise<void>) {
+    this.leaving = worker.stop;
+    this.#worker = worker;
+    this.#interaction = interaction;
+    this.#run = new Run(worker.services, {
+      kind: "worker",
+      workspace: worker.workspace,
+      signal: this.#stop.signal,
+    });
+    this.#run.atEnd(onAbort(worker.halt, () => this.#stop.abort(worker.halt.reason)));
+    this.#state = this.#setUp(after);
+    this.#inHand = this.#state.catch(() => {});
+  }
+
+  answer(call: Call): Promise<Answer> {
+    const answer = this.#state.then((state) => {
+      // The gate would put a refusal on record, and the next worker would repeat that in place of the call.
+      this.#stop.signal.throwIfAborted();
+      return answerCall(state, call);
+    });
+    this.#inHand = answer.catch(() => {});
+    return answer;
+  }
+
+  notify(notice: string): void {
+    this.#run.notify(notice);
+  }
+
+  /** Whether this run can take a new lease, which it cannot once another worker has had the interaction. */
+  async continues(interaction: string): Promise<boolean> {
+    if (interaction !== this.#interaction) return false;
+    return this.#state
+      .then(({ ownership }) => ownership.note())
+      .then(
+        () => true,
+        () => false,
+      );
+  }
+
+  /** Gives the verdict. Rejects only for a fault that would stop every later run too, such as a broken policy. */
+  async finish(leaseEnd: LeaseEnd): Promise<void> {
+    if (leaseEnd.error) this.#stop.abort(leaseEnd.error);
+    await this.#inHand;
+    const run = this.#run;
+    const state = await this.#state.catch(toGravlockError);
+    const { report, error } =
+      state instanceof Error
+        ? this.#failed(state, leaseEnd)
+        : await conclude(state, leaseEnd).catch((thrown) => this.#failed(toGravlockError(thrown), leaseEnd));
+    await run.end(error);
+    this.#worker.onVerdict({ interaction: this.#interaction, ...report, notices: run.notices });
+    if (state instanceof Error && !TRANSIENT.includes(state.code) && state !== run.signal.reason) throw state;
+  }
+
+  async #setUp(after: Promise<void> | undefined): Promise<RunState> {
+    await after;
+    await this.#run.start();
+    this.#worker.onStatus(`Interaction ${excerpt(this.#interaction, 200)} is run ${this.#run.id}.`);
+    return prepareRun(this.#run, this.#worker, this.#interaction);
+  }
+
+  #failed(error: GravlockError, { agentStatus }: LeaseEnd): { report: Report; error: GravlockError } {
+    const report = {
+      ...emptyReport(error),
+      run: this.#run.id,
+      agentStatus: agentStatus ?? null,
+      notices: [],
+    };
+    this.#run.conclude({ agentStatus, delivery: report.delivery ?? undefined });
+    return { report, error };
+  }
+}

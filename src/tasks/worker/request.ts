@@ -1,0 +1,29 @@
+import type { DialectName } from "../../core/actions.ts";
+import type { Report } from "../../gate/report.ts";
+import type { Services } from "../services.ts";
+
+export interface WorkerRequest {
+  workspace: string;
+  mode: "shadow" | "stage" | "live";
+  dialect?: DialectName;
+  verify?: string;
+  /** Take no more work, and let what is in hand finish within the grace period. */
+  stop: AbortSignal;
+  /** Cuts the grace period short. */
+  stopNow?: AbortSignal;
+  onVerdict(verdict: Verdict): void;
+  onStatus(line: string): void;
+}
+
+export interface Verdict extends Report {
+  interaction: string;
+}
+
+/** What all the runs of one worker share. */
+export interface Worker extends WorkerRequest {
+  services: Services;
+  /** Names the environment in the ledger. It is a digest of the key, since a lease need not give the id. */
+  environment: string;
+  /** Ends whatever is running. */
+  halt: AbortSignal;
+}

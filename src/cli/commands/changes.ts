@@ -1,0 +1,117 @@
+import { type Command, Option } from "commander";
+import { expandPath } from "../../core/folders.ts";
+import { presentLanded } from "../../present/changes.ts";
+import { presentDecided, presentItem, presentQueue } from "../../present/queue.ts";
+import type { Landed } from "../../tasks/apply/index.ts";
+import type { Decided } from "../../tasks/queue.ts";
+import { recoverIfNeeded } from "../../tasks/recover.ts";
+import { confirm } from "../confirm.ts";
+import { jsonOption } from "../options.ts";
+import type { Shell } from "../shell.ts";
+
+interface Options {
+  workspace?: string;
+  reason?: string;
+  yes?: boolean;
+}
+
+const RUN_HELP = "The run's id, or a unique start of it";
+const ITEM_HELP = "The id that `gravlock queue` lists";
+
+const loadApply = () => import("../../tasks/apply/index.ts");
+const loadQueue = () => import("../../tasks/queue.ts");
+
+export function register(program: Command, shell: Shell): void {
+  const { signal } = shell;
+  const folderOption = () =>
+    new Option("--workspace <dir>", "Use this folder in place of the change's own").argParser((typed) =>
+      expandPath(typed, shell.host),
+    );
+
+  program
+    .command("apply")
+    .description("Write a run's change into your files, all or nothing")
+    .argument("<run>", RUN_HELP)
+    .addOption(folderOption())
+    .addOption(jsonOption())
+    .action(async (run: string, { workspace }: Options) => {
+      const { applyChange } = await loadApply();
+      reportLanded(shell, await applyChange(shell.services, { run, by: "user", workspace, signal }));
+    });
+
+  program
+    .command("undo")
+    .description("Take an applied change out again, all or nothing")
+    .argument("<run>", RUN_HELP)
+    .addOption(folderOption())
+    .addOption(jsonOption())
+    .action(async (run: string, { workspace }: Options) => {
+      const { undoChange } = await loadApply();
+      reportLanded(shell, await undoChange(shell.services, { run, workspace, signal }));
+    });
+
+  const queue = program
+    .command("queue")
+    .description("List the changes and calls that wait for a person")
+    .addOption(jsonOption())
+    .hook("preAction", async () => shell.notify(await recoverIfNeeded(shell.services, signal)))
+    .action(() => list(shell));
+  const onItem = (name: string, description: string) =>
+    queue.command(name).description(description).argument("<id>", ITEM_HELP).addOption(jsonOption());
+
+  onItem("show", "Show why an item waits, with its diff or its raw call").action((id: string) =>
+    show(shell, id),
+  );
+  onItem("approve", "Land a held change, or acknowledge a call")
+    .option("--reason <text>", "Why, for the record")
+    .option("-y, --yes", "Do not ask for confirmation")
+    .addOption(folderOption())
+    .action((id: string, options: Options) => approve(shell, id, options));
+  onItem("reject", "Turn an item down for good")
+    .option("--reason <text>", "Why, for the record")
+    .action(async (id: string, { reason }: Options) => {
+      const { rejectItem } = await loadQueue();
+      reportDecided(shell, await rejectItem(shell.services, { id, why: reason, signal }));
+    });
+}
+
+async function list(shell: Shell): Promise<void> {
+  const { listQueue } = await loadQueue();
+  const { items, more } = await listQueue(await shell.services.ledger());
+  shell.result({ items, more }, items.length > 0 ? presentQueue(items) : "");
+  if (shell.json) return;
+  if (more) shell.say(`These are the oldest ${items.length}. More wait behind them.`);
+  shell.say(
+    items[0] ? `To see one: gravlock queue show ${items[0].id}` : "Nothing is waiting for a decision.",
+  );
+}
+
+async function show(shell: Shell, id: string): Promise<void> {
+  const item = await (await loadQueue()).showItem(shell.services, id);
+  shell.result(item, presentItem(item));
+  if (!shell.json && !item.decision)
+    shell.say(`To decide: gravlock queue approve ${item.id}, or gravlock queue reject ${item.id}`);
+}
+
+async function approve(shell: Shell, id: string, { reason, yes, workspace }: Options): Promise<void> {
+  const { approveItem, requireUndecided, showItem } = await loadQueue();
+  const { services, signal } = shell;
+  if (!yes) {
+    const item = requireUndecided(await showItem(services, id));
+    const question =
+      item.kind === "change" ? "Approve this change and land it?" : "Acknowledge this call? It will not run.";
+    await confirm(shell, question, presentItem({ ...item, workspace: workspace ?? item.workspace }));
+  }
+  reportDecided(shell, await approveItem(services, { id, why: reason, workspace, signal }));
+}
+
+function reportLanded(shell: Shell, landed: Landed): void {
+  shell.notify(landed.notices);
+  shell.result(landed, presentLanded(landed));
+  if (!shell.json && landed.state === "applied") shell.say(`To reverse it: gravlock undo ${landed.run}`);
+}
+
+function reportDecided(shell: Shell, decided: Decided): void {
+  shell.notify(decided.notices);
+  shell.result(decided, presentDecided(decided));
+}

@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { backendOption, jsonOption, rootOption } from "../options.ts";
+import type { Shell } from "../shell.ts";
+
+export function register(program: Command, shell: Shell): void {
+  program
+    .command("doctor")
+    .description("Show what works on this machine, and how to fix what does not")
+    .option("--live", "Also spend six calls on testing the active backend")
+    .addOption(backendOption())
+    .addOption(rootOption())
+    .addOption(jsonOption())
+    .action(async (options: { live?: boolean }) =>
+      (await import("../doctor.ts")).doctorCommand(shell, options),
+    );
+
+  program
+    .command("setup")
+    .description("Connect an assistant to gravlock")
+    .argument(
+      "[client]",
+      "claude-code, codex, cursor, vscode or claude-desktop (default: choose from those found)",
+    )
+    .option("--dry-run", "Show what would change, and change nothing")
+    .option("-y, --yes", "Ask nothing, and agree to everything")
+    .addOption(backendOption())
+    .addOption(rootOption())
+    .addOption(jsonOption())
+    .action(async (client: string | undefined, options: { dryRun?: boolean; yes?: boolean }) =>
+      (await import("../setup.ts")).setupCommand(shell, client, options),
+    );
+}

@@ -1,0 +1,84 @@
+import { type Command, Option } from "commander";
+import { z } from "zod";
+import { DELIVERIES } from "../../core/change.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { expandPath } from "../../core/folders.ts";
+import { presentRuns, presentTimeline } from "../../present/runs.ts";
+import { listRuns } from "../../tasks/records/runs.ts";
+import { recoverIfNeeded } from "../../tasks/recover.ts";
+import { realPathOf } from "../../workspace/confine.ts";
+import { jsonOption, parseOptions } from "../options.ts";
+import { pastTime } from "../past-time.ts";
+import type { Shell } from "../shell.ts";
+
+const STATUSES = ["running", "done", "error", "cancelled", "interrupted"] as const;
+const MAX_PAGE_RUNS = 10_000;
+
+const listSchema = z.object({
+  workspace: z.string().optional(),
+  kind: z.string().optional(),
+  status: z.enum(STATUSES).optional(),
+  delivery: z.enum(DELIVERIES).optional(),
+  runtime: z.string().optional(),
+  since: z.number().optional(),
+  limit: z.int("must be a whole number").min(1).max(MAX_PAGE_RUNS).optional(),
+  after: z.string().optional(),
+});
+
+export function registerRuns(program: Command, shell: Shell): void {
+  program
+    .command("runs")
+    .description("List runs, or show all that is on record about one")
+    .argument("[run]", "A run's id, or a unique start of it")
+    .option("--workspace <dir>", "Only runs in this folder or under it")
+    .option("--kind <task>", "Only this task, such as ask or delegate")
+    .addOption(new Option("--status <status>", "Only this status").choices(STATUSES))
+    .addOption(new Option("--delivery <verdict>", "Only this verdict").choices(DELIVERIES))
+    .option("--runtime <backend:id>", "Only this runtime")
+    .option("--since <when>", "Only since this age or date, such as 7d or 2026-09-01", (typed) =>
+      pastTime(typed, shell.host.now()),
+    )
+    .option("--limit <n>", "Runs on a page (default: 20)", Number)
+    .option("--after <run>", "The page that follows this run")
+    .addOption(jsonOption())
+    .action(async (run: string | undefined, options: object) => {
+      const query = parseOptions(listSchema, options);
+      const [filter] = Object.keys(query);
+      if (run !== undefined && filter)
+        throw new GravlockError(
+          "invalid_usage",
+          `--${filter} is for the list.`,
+          "Leave out either it or the run.",
+        );
+      shell.notify(await recoverIfNeeded(shell.services, shell.signal));
+      await (run === undefined ? list(shell, query) : show(shell, run));
+    });
+}
+
+async function list(shell: Shell, options: z.infer<typeof listSchema>): Promise<void> {
+  const { workspace, ...query } = options;
+  const within = workspace === undefined ? undefined : [realPathOf(expandPath(workspace, shell.host))];
+  const page = await listRuns(await shell.services.ledger(), { ...query, within });
+  shell.result(page, page.runs.length > 0 ? presentRuns(page.runs) : "");
+  if (shell.json) return;
+  if (page.next) shell.say(`For older runs, add: --after ${page.next}`);
+  if (page.runs.length > 0) return;
+  const isFiltered = Object.keys(options).some((name) => name !== "limit");
+  shell.say(
+    isFiltered
+      ? "No run matches."
+      : "There are no runs yet. Start one: gravlock ask '@README.md what is this?'",
+  );
+}
+
+async function show(shell: Shell, run: string): Promise<void> {
+  const ledger = await shell.services.ledger();
+  const timeline = await (await import("../../tasks/records/timeline.ts")).timelineOf(ledger, run);
+  const change = shell.json || timeline.reply ? undefined : await ledger.changes.get(timeline.run);
+  const diff =
+    change &&
+    (await (
+      await import("../../gate/shown-diff.ts")
+    ).shownDiff(change.files, await shell.services.secrets()));
+  shell.result(timeline, presentTimeline(timeline, diff));
+}

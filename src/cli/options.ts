@@ -1,0 +1,70 @@
+import { type Command, Option } from "commander";
+import { z } from "zod";
+import { GravlockError } from "../core/errors.ts";
+
+export const jsonOption = () => new Option("--json", "Print one JSON document");
+export const backendOption = () =>
+  new Option("--backend <names>", "agy, gemini, api or agent; a comma list is a fallback order");
+export const rootOption = () =>
+  new Option("--root <dir>", "A folder that may be reached; can be repeated").argParser(collect);
+export const workspaceOption = () =>
+  new Option("--workspace <dir>", "The project folder (default: the current one)");
+
+const PLACEHOLDERS: Partial<Record<string, string>> = {
+  model: "name",
+  session: "id",
+  base: "ref",
+  verify: "command",
+  approvalMode: "mode",
+  methodology: "name",
+  failOn: "severity",
+};
+
+const fieldSchema = z.object({
+  type: z.string(),
+  description: z.string().optional(),
+  default: z.unknown().optional(),
+  enum: z.array(z.string()).optional(),
+});
+
+/** Gives a command one option for each of a task's arguments, except the `positional` ones. */
+export function addTaskOptions(command: Command, schema: z.ZodObject, ...positional: string[]): Command {
+  for (const [name, field] of Object.entries(z.toJSONSchema(schema, { io: "input" }).properties ?? {})) {
+    if (name === "workspace") command.addOption(workspaceOption());
+    else if (!positional.includes(name)) command.addOption(optionFor(name, fieldSchema.parse(field)));
+  }
+  return command.addOption(backendOption()).addOption(rootOption()).addOption(jsonOption());
+}
+
+/** Checks what commander collected against a schema, and names each option at fault. */
+export function parseOptions<T>(schema: z.ZodType<T>, values: unknown): T {
+  const parsed = schema.safeParse(values);
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.map(({ path, message }) => `${kebab(String(path[0]))}: ${message}`);
+  throw new GravlockError("invalid_usage", `${faults.join("; ")}.`, "See --help.");
+}
+
+function optionFor(name: string, field: z.infer<typeof fieldSchema>): Option {
+  const flag = kebab(name);
+  const { description } = field;
+  if (field.type === "boolean") {
+    if (field.default !== true) return new Option(`--${flag}`, description);
+    return new Option(`--no-${flag}`, `Do not ${description?.toLowerCase()}`);
+  }
+  if (field.type === "array")
+    return new Option(`--${flag} <path>`, `${description}; can be repeated`).argParser(collect);
+  if (field.type === "integer")
+    return new Option(`--${flag} <n>`, description).argParser(Number).default(field.default);
+  const option = new Option(`--${flag} <${PLACEHOLDERS[name] ?? "text"}>`, description).default(
+    field.default,
+  );
+  return field.enum ? option.choices(field.enum) : option;
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function kebab(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+}

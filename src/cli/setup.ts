@@ -1,0 +1,87 @@
+import { GravlockError } from "../core/errors.ts";
+import { loadSettings } from "../core/settings.ts";
+import { presentApplied, presentPlan } from "../present/setup.ts";
+import { System } from "../system/system.ts";
+import type { Scene } from "../tasks/setup/client-program.ts";
+import { CLIENTS, type Client, clientNamed, installedClients } from "../tasks/setup/clients.ts";
+import { launcherOf } from "../tasks/setup/launcher.ts";
+import { planSetup, type SetupRequest } from "../tasks/setup/plan.ts";
+import { installationsOf } from "../tasks/setup/readiness.ts";
+import { SetupPrompts } from "./setup-prompts.ts";
+import type { Shell } from "./shell.ts";
+
+const NAME_ONE = `Name one of ${CLIENTS.map(({ name }) => name).join(", ")}`;
+
+export async function setupCommand(
+  shell: Shell,
+  named: string | undefined,
+  { dryRun = false, yes = false },
+): Promise<void> {
+  const client = named === undefined ? undefined : clientNamed(named);
+  const hasTerminal = process.stdin.isTTY && process.stderr.isTTY;
+  if (!hasTerminal && !(client && (yes || dryRun))) {
+    throw new GravlockError(
+      "invalid_usage",
+      "There is no terminal to ask in.",
+      `${NAME_ONE}, and add --yes.`,
+    );
+  }
+  const prompts = hasTerminal && !yes ? new SetupPrompts(shell.signal) : undefined;
+  const clients = client ? [client] : await chooseClients(shell, prompts);
+  const request = await requestOf(shell, prompts);
+
+  const scene = { system: new System(shell.host), signal: shell.signal };
+  const done: object[] = [];
+  try {
+    for (const each of clients) done.push(await connect(shell, each, request, scene, dryRun));
+    shell.result({ clients: done }, "");
+  } catch (error) {
+    shell.fail(error, { clients: done });
+  } finally {
+    await scene.system.close();
+  }
+}
+
+async function chooseClients({ host }: Shell, prompts: SetupPrompts | undefined): Promise<Client[]> {
+  const found = installedClients(host);
+  if (found.length === 0) throw new GravlockError("not_installed", "No assistant was found.", `${NAME_ONE}.`);
+  return prompts?.askClients(found) ?? found;
+}
+
+async function requestOf({ host, flags }: Shell, prompts: SetupPrompts | undefined): Promise<SetupRequest> {
+  const settings = loadSettings(host, flags);
+  const launcher = launcherOf(process.execPath, process.argv[1] ?? "");
+  const request = { launcher, ...flags, confirm: async () => true };
+  if (!prompts) return request;
+
+  const found = await installationsOf(host, settings);
+  const backend = settings.backends.length > 0 ? flags.backend : await prompts.askBackend(found);
+  const chosen = settings.backends[0] ?? backend;
+  const isReady = found.some(({ name, problem }) => !problem && (chosen ? name === chosen : name !== "agy"));
+  const typedKey =
+    isReady || settings.api.key ? undefined : await prompts.askKey(settings.folders.configFile);
+  return {
+    ...request,
+    backend,
+    typedKey,
+    confirm: (question) => prompts.confirm(question),
+    askRoot: (client) => prompts.askRoot(client),
+  };
+}
+
+async function connect(shell: Shell, client: Client, request: SetupRequest, scene: Scene, dryRun: boolean) {
+  const show = (text: string) => shell.json || shell.result(undefined, text);
+  const { plan, apply } = await planSetup(client, request, scene);
+  show(presentPlan(client.title, plan));
+  shell.notify(plan.notices);
+  const unapplied = { ...plan, applied: false, backup: null };
+  if (plan.action === "none" && !plan.keyFile) return unapplied;
+  if (dryRun || !(await request.confirm("Go ahead?"))) {
+    show("Nothing was changed.");
+    return unapplied;
+  }
+  const { backup, notices } = await apply();
+  shell.notify(notices);
+  show(presentApplied(client.title, backup));
+  return { ...plan, applied: true, backup, notices: [...plan.notices, ...notices] };
+}

@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { GravlockError } from "../core/errors.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Services } from "../tasks/services.ts";
+import type { Html } from "./html.ts";
+
+export type Page = (visit: Visit) => Promise<View>;
+
+export interface Visit {
+  services: Services;
+  ledger: Ledger;
+  signal: AbortSignal;
+  /** The query of a GET or the form of a POST, less what was left blank. */
+  fields: Readonly<Record<string, string>>;
+}
+
+export interface View {
+  title: string;
+  section?: "Overview" | "Runs" | "Queue";
+  body: Html;
+}
+
+export const MAX_REASON_CHARS = 1000;
+
+export const idField = z.string("must be given");
+export const reasonField = z
+  .string("must be given")
+  .trim()
+  .max(MAX_REASON_CHARS, `must be at most ${MAX_REASON_CHARS} characters`);
+export const pageField = z.coerce
+  .number("must be a page number")
+  .int("must be a page number")
+  .min(1, "must be a page number")
+  .default(1);
+
+/** Checks a visit's fields, and names each one at fault. */
+export function fieldsOf<Shape extends z.ZodRawShape>({ fields }: Visit, shape: Shape) {
+  const parsed = z.object(shape).safeParse(fields);
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.map(({ path, message }) => `${String(path[0])}: ${message}`);
+  throw new GravlockError("invalid_usage", `${faults.join("; ")}.`, "Go back and try again.");
+}
+
+/** A relative link to one of our pages. */
+export function linkTo(
+  page: string,
+  fields: Readonly<Record<string, string | number | undefined>> = {},
+): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(fields)) if (value !== undefined) query.set(name, String(value));
+  return query.size > 0 ? `${page}?${query}` : page;
+}

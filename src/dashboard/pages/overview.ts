@@ -1,0 +1,70 @@
+import { z } from "zod";
+import { count } from "../../core/wording.ts";
+import { type Rollout, readRollout } from "../../rollout/switch.ts";
+import { type Trend, trendsUntil } from "../../tasks/metrics.ts";
+import { html } from "../html.ts";
+import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
+import { code, empty, heading, notice } from "../parts/basics.ts";
+import { rolloutCard } from "../parts/rollout-card.ts";
+import { type Card, runtimeCard } from "../parts/runtime-card.ts";
+
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
+const MAX_CARDS = 12;
+
+const RANGES = {
+  "24h": { name: "24 hours", buckets: 24, bucketMs: HOUR_MS },
+  "7d": { name: "7 days", buckets: 7, bucketMs: DAY_MS },
+  "30d": { name: "30 days", buckets: 30, bucketMs: DAY_MS },
+  "90d": { name: "90 days", buckets: 90, bucketMs: DAY_MS },
+};
+
+export async function overviewPage(visit: Visit): Promise<View> {
+  const { ledger, services } = visit;
+  const { range } = fieldsOf(visit, { range: z.enum(["24h", "7d", "30d", "90d"]).default("7d") });
+  const isHourly = RANGES[range].bucketMs === HOUR_MS;
+  const { since, trends } = await trendsUntil(ledger, services.host.now().getTime(), RANGES[range]);
+  const rollout = await readRollout(ledger);
+  const cards = cardsOf(trends, rollout);
+  const labelOf = (at: number) => {
+    const [, day, month, , clock = ""] = new Date(at).toUTCString().split(" ");
+    return `${Number(day)} ${month}${isHourly ? ` ${clock.slice(0, 5)}` : ""}`;
+  };
+  const ranges = Object.entries(RANGES).map(
+    ([key, { name }]) =>
+      html`<a href="${linkTo("./", { range: key })}" aria-current="${String(key === range)}">${name}</a>`,
+  );
+  const body = html`${heading(
+    "Overview",
+    `What each runtime claimed and what it delivered, by the ${isHourly ? "hour" : "day"} since ${labelOf(since)} (UTC).`,
+    html`<nav class="choices" aria-label="Range">${ranges}</nav>`,
+  )}
+    ${rolloutCard(rollout)}
+    ${
+      trends.length === 0
+        ? empty(
+            "No runs in this range",
+            html`Choose a longer one, or start a run: ${code("gravlock ask '@README.md what is this?'")}`,
+          )
+        : html`<div class="runtimes">${cards.slice(0, MAX_CARDS).map((card) => runtimeCard(card, labelOf))}</div>`
+    }
+    ${cards.length > MAX_CARDS && notice(html`This leaves out ${count(cards.length - MAX_CARDS, "quieter runtime")}. ${code("gravlock metrics")} shows all.`)}`;
+  return { title: "Overview", section: "Overview", body };
+}
+
+/** Stable and candidate first, even with no runs yet, and then the busiest. */
+function cardsOf(trends: readonly Trend[], rollout: Rollout | undefined): Card[] {
+  const roles = new Map<string, string>();
+  if (rollout) roles.set(rollout.stable, "Stable");
+  if (rollout?.trial) roles.set(rollout.trial.candidate, "Candidate");
+  const busiest = new Map(
+    trends.toSorted((a, b) => b.total.runs - a.total.runs).map((trend) => [trend.total.runtime, trend]),
+  );
+  const dropped = rollout?.lastRollback?.runtime;
+  if (dropped && busiest.has(dropped) && !roles.has(dropped)) roles.set(dropped, "Rolled back");
+  return [...new Set([...roles.keys(), ...busiest.keys()])].map((runtime) => ({
+    runtime,
+    role: roles.get(runtime),
+    trend: busiest.get(runtime),
+  }));
+}

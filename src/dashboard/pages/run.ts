@@ -1,0 +1,112 @@
+import { stripVTControlCharacters } from "node:util";
+import { z } from "zod";
+import { grouped, some } from "../../core/wording.ts";
+import { shownDiff } from "../../gate/shown-diff.ts";
+import { type Timeline, timelineOf } from "../../tasks/records/timeline.ts";
+import { secondReadingsOf } from "../../tasks/rollout/second-readings.ts";
+import { type Content, type Html, html } from "../html.ts";
+import { fieldsOf, idField, linkTo, pageField, type View, type Visit } from "../page.ts";
+import { badge } from "../parts/badge.ts";
+import { block, code, facts, heading, notice, section, time } from "../parts/basics.ts";
+import { callEntry, wentWrong } from "../parts/call.ts";
+import { fileList, pagedDiff } from "../parts/diff.ts";
+import { paged } from "../parts/pager.ts";
+import { lengthOf, verdictBadge } from "../parts/run-facts.ts";
+
+const CALLS_PER_PAGE = 50;
+
+const QUERY = { id: idField, calls: pageField, diff: pageField, only: z.literal("wrong").optional() };
+type Query = z.infer<z.ZodObject<typeof QUERY>>;
+
+export async function runPage(visit: Visit): Promise<View> {
+  const query = fieldsOf(visit, QUERY);
+  const run = await timelineOf(visit.ledger, query.id);
+  const { prompt, checks, history, reply, partialText, missing } = run;
+  const review =
+    run.change?.state === "held" &&
+    html`<a class="button primary" href="${linkTo("item", { id: run.run })}">Review the change</a>`;
+  const body = html`${heading(html`Run <span class="id">${run.run}</span> ${verdictBadge(run)}`, run.reason, review)}
+    <div class="card">${factsOf(run)}</div>
+    ${missing.length > 0 && notice(`Pruned, or kept only on ${run.machine}: ${some(missing)}.`)}
+    ${prompt && section("Prompt", block(prompt))}
+    ${await callsOf(visit, run, query)}
+    ${checks.length > 0 && section("Checks", checks.map(checkOf))}
+    ${await changeOf(visit, run, query)}
+    ${history.length > 0 && section("History", html`<ol class="card history">${history.map(stepOf)}</ol>`)}
+    ${reply && section("Reply", block(reply))}
+    ${partialText && section("Partial text", block(partialText))}
+    <p class="quiet after">To save the evidence, with nothing cut short: ${code(`gravlock ledger bundle ${run.run} DIR`)}</p>`;
+  return { title: `Run ${run.run}`, section: "Runs", body };
+}
+
+function factsOf(run: Timeline): Html {
+  const { usage, runtime, cohort } = run;
+  return facts({
+    Task: run.kind,
+    "Agent said": run.agentStatus,
+    Runtime: runtime && `${runtime}${cohort ? ` (${cohort})` : ""}`,
+    Dialect: run.dialect,
+    Started: time(run.startedAt),
+    Took: lengthOf(run),
+    Tokens: usage && `${grouped(usage.input)} in, ${grouped(usage.output)} out`,
+    Error: code(run.code),
+    Workspace: code(run.workspace),
+    Machine: run.machine,
+    Session: code(run.session),
+  });
+}
+
+async function callsOf({ ledger }: Visit, { run, calls }: Timeline, query: Query): Promise<Content> {
+  if (calls.length === 0)
+    return section("Calls", html`<p class="quiet">This run has no tool calls on record.</p>`);
+  const wrong = calls.filter(wentWrong);
+  const link = (to: Partial<Query>) => `${linkTo("run", { ...query, ...to })}#calls`;
+  const { shown, pager } = paged(query.only ? wrong : calls, CALLS_PER_PAGE, "Calls", {
+    page: query.calls,
+    linkTo: (page) => link({ calls: page }),
+  });
+  const readings = new Map((await secondReadingsOf(ledger, run)).map((reading) => [reading.index, reading]));
+  const entries = await Promise.all(
+    shown.map(async (call) => {
+      const reading = readings.get(call.index);
+      const step = reading?.action && (await ledger.content(reading.action));
+      return callEntry(call, reading && { reading, step });
+    }),
+  );
+  const choice = (name: string, amount: number, only: Query["only"]) =>
+    html`<a href="${link({ only, calls: 1 })}" aria-current="${String(only === query.only)}">${name} (${grouped(amount)})</a>`;
+  return html`<section id="calls">
+    <div class="bar"><h2>Calls</h2>${
+      wrong.length > 0 &&
+      html`<nav class="choices" aria-label="Which calls">${choice("All", calls.length, undefined)}${choice("Went wrong", wrong.length, "wrong")}</nav>`
+    }</div>
+    ${pager}<ol class="card flush calls">${entries}</ol>${pager}
+  </section>`;
+}
+
+function checkOf({ command, chosenBy, passed, exitCode, output }: Timeline["checks"][number]): Html {
+  const end = exitCode === null ? "stopped" : `exit code ${exitCode}`;
+  return html`<div class="card check">
+    <p>${badge(passed ? "passed" : "failed")} ${code(command)} <span class="quiet">${end}, chosen by the ${chosenBy}</span></p>
+    ${output && block(stripVTControlCharacters(output))}
+  </div>`;
+}
+
+async function changeOf(
+  { ledger, services }: Visit,
+  { run, change }: Timeline,
+  query: Query,
+): Promise<Content> {
+  const stored = await ledger.changes.get(run);
+  if (!change || !stored) return null;
+  const diff = await shownDiff(stored.files, await services.secrets());
+  const paging = {
+    page: query.diff,
+    linkTo: (page: number) => `${linkTo("run", { ...query, diff: page })}#change`,
+  };
+  return html`<section id="change"><h2>Change ${badge(change.state)}</h2>${fileList(change.files)}${pagedDiff(diff, paging)}</section>`;
+}
+
+function stepOf({ at, what, by, why }: Timeline["history"][number]): Html {
+  return html`<li>${time(at)} <span><strong>${what}</strong>${by && ` by ${by}`}${why && `: ${why}`}</span></li>`;
+}

@@ -1,0 +1,102 @@
+import { z } from "zod";
+import { DELIVERIES } from "../../core/change.ts";
+import { count } from "../../core/wording.ts";
+import { oneLine } from "../../present/columns.ts";
+import { listRuns, type RunSummary } from "../../tasks/records/runs.ts";
+import { type Content, type Html, html } from "../html.ts";
+import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
+import { code, empty, heading, table, time } from "../parts/basics.ts";
+import { lengthOf, runLink, verdictBadge } from "../parts/run-facts.ts";
+
+const RUNS_PER_PAGE = 50;
+const MAX_CELL_CHARS = 60;
+const DAY_MS = 86_400_000;
+const STATUSES = ["running", "done", "error", "cancelled", "interrupted"] as const;
+const DAYS = ["1", "7", "30", "90"] as const;
+const COLUMNS = ["Run", "Started", "Task", "Runtime", "Agent said", "Verdict", "Took"];
+
+const QUERY = {
+  id: z.string().trim().optional(),
+  kind: z.string().trim().optional(),
+  runtime: z.string().trim().optional(),
+  status: z.enum(STATUSES).optional(),
+  delivery: z.enum(DELIVERIES).optional(),
+  days: z.enum(DAYS).optional(),
+  after: z.string().optional(),
+};
+
+export async function runsPage(visit: Visit): Promise<View> {
+  const { after, ...filters } = fieldsOf(visit, QUERY);
+  const { id, days, ...exact } = filters;
+  const since = days && visit.services.host.now().getTime() - Number(days) * DAY_MS;
+  const { runs, next } = await listRuns(visit.ledger, {
+    ...exact,
+    idPrefix: id,
+    since,
+    after,
+    limit: RUNS_PER_PAGE,
+  });
+  const isFiltered = Object.keys(filters).length > 0;
+  const none =
+    isFiltered || after
+      ? empty("No run matches", html`Loosen a filter, or <a href="runs">show every run</a>.`)
+      : empty(
+          "No runs yet",
+          html`Each question and task is listed here. Start one: ${code("gravlock ask '@README.md what is this?'")}`,
+        );
+  const body = html`${heading("Runs", "Newest first, with the agent's word beside ours.")}
+    <form class="fields filters" action="runs" role="search">
+      ${input("Id starts with", "id", id, [])}
+      ${input(
+        "Task",
+        "kind",
+        filters.kind,
+        runs.map(({ kind }) => kind),
+      )}
+      ${input("Runtime", "runtime", filters.runtime, runs.map(runtimeOf))}
+      ${select("Status", "status", filters.status, STATUSES)}
+      ${select("Verdict", "delivery", filters.delivery, DELIVERIES)}
+      ${select("Within", "days", days, DAYS, (amount) => count(Number(amount), "day"))}
+      <button>Filter</button>${isFiltered && html`<a class="button" href="runs">Clear</a>`}
+    </form>
+    ${runs.length > 0 ? table("Runs", COLUMNS, runs.map(rowOf)) : none}
+    <nav class="pager" aria-label="Pages of runs">
+      ${after && html`<a class="button" href="${linkTo("runs", filters)}">Newest</a>`}
+      ${next && html`<a class="button" href="${linkTo("runs", { ...filters, after: next })}">Older</a>`}
+    </nav>`;
+  return { title: "Runs", section: "Runs", body };
+}
+
+function rowOf(run: RunSummary): Content[] {
+  return [
+    runLink(run.run),
+    time(run.startedAt),
+    run.kind,
+    html`${oneLine(runtimeOf(run), MAX_CELL_CHARS)}${run.cohort === "candidate" && html` <span class="role">Candidate</span>`}`,
+    html`<span class="quiet">${oneLine(run.agentStatus ?? "-", MAX_CELL_CHARS)}</span>`,
+    verdictBadge(run),
+    lengthOf(run) ?? "-",
+  ];
+}
+
+function runtimeOf({ runtime, dialect }: RunSummary): string {
+  return runtime ?? dialect ?? "unknown";
+}
+
+function input(label: string, name: string, value: string | undefined, hints: readonly string[]): Html {
+  return html`<label>${label}<input name="${name}" value="${value}" list="${name}-hints" autocomplete="off" spellcheck="false"></label>
+    <datalist id="${name}-hints">${[...new Set(hints)].map((hint) => html`<option value="${hint}">`)}</datalist>`;
+}
+
+function select(
+  label: string,
+  name: string,
+  chosen: string | undefined,
+  values: readonly string[],
+  nameOf = (value: string) => value.replace("_", " "),
+): Html {
+  const options = values.map(
+    (value) => html`<option value="${value}" ${value === chosen && "selected"}>${nameOf(value)}</option>`,
+  );
+  return html`<label>${label}<select name="${name}"><option value="">any</option>${options}</select></label>`;
+}

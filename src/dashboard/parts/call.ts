@@ -1,0 +1,66 @@
+import { z } from "zod";
+import { oneLine } from "../../present/columns.ts";
+import type { TimelineCall } from "../../tasks/records/timeline.ts";
+import { remarksOn, type SecondReading } from "../../tasks/rollout/second-readings.ts";
+import { type Content, type Html, html } from "../html.ts";
+import { badge } from "./badge.ts";
+import { block, code, facts, time } from "./basics.ts";
+import { shortDiff } from "./diff.ts";
+
+const MAX_SUMMARY_CHARS = 120;
+
+const commandSchema = z.object({ command: z.string() });
+
+/** A candidate's reading of a call, with its step as text where that differs and is still kept. */
+export interface Second {
+  reading: SecondReading;
+  step: string | undefined;
+}
+
+export function wentWrong({ outcome, code }: TimelineCall): boolean {
+  return code !== undefined || ["refused", "failed", "unknown"].includes(outcome);
+}
+
+/** One call: a line that opens on all that is known of it. One that went wrong starts open. */
+export function callEntry(call: TimelineCall, second: Second | undefined): Html {
+  const { index, name, path, action, decision, diff } = call;
+  const subject = path ?? commandSchema.safeParse(action).data?.command ?? "";
+  return html`<li><details id="call-${index}" ${wentWrong(call) && "open"}>
+    <summary>
+      <span class="index">${index}</span>
+      <span class="what"><strong>${oneLine(name, MAX_SUMMARY_CHARS)}</strong> ${code(oneLine(subject, MAX_SUMMARY_CHARS))}</span>
+      ${second?.reading.agrees === false && badge("candidate differs")}${badge(call.outcome)}
+    </summary>
+    <div class="inside">
+      ${facts({
+        At: time(call.at),
+        Dialect: call.dialect,
+        Decision: decisionOf(decision),
+        Code: code(call.code),
+        Faults: call.faults?.join("; "),
+        "Range mismatch": call.rangeMismatch && "The text ran outside the lines that the call named.",
+      })}
+      <div class="panes">${pane("Raw call", call.call)}${pane("Action", action)}${pane("Result", call.result)}</div>
+      ${diff && shortDiff(diff)}
+      ${second && secondOf(second)}
+    </div>
+  </details></li>`;
+}
+
+function secondOf({ reading, step }: Second): Html {
+  const { runtime, dialect, decision } = reading;
+  return html`<div class="second"><h3>The candidate's reading, which was not performed</h3>${facts({
+    Runtime: runtime,
+    Dialect: dialect,
+    Found: remarksOn(reading).join("; ") || "read alike",
+    Decision: decisionOf(decision),
+  })}</div>${step && block(step)}`;
+}
+
+function decisionOf(decision: TimelineCall["decision"]): Content {
+  return decision && html`${decision.verdict}, by the rule ${code(decision.rule)}`;
+}
+
+function pane(title: string, value: unknown): Content {
+  return value !== undefined && html`<div><h3>${title}</h3>${block(JSON.stringify(value, null, 2))}</div>`;
+}

@@ -1,0 +1,10 @@
+// The library. All that is exported here is a promise to users; docs/library.md describes it.
+
+export type { DialectName, FileAction, Step, ToolCall } from "./core/actions.ts";
+export type { Delivery, Outcome } from "./core/change.ts";
+export { type ErrorCode, GravlockError } from "./core/errors.ts";
+export { normalizeToolCall } from "./dialects/normalize.ts";
+export type { CustomFunction } from "./gate/custom-function.ts";
+export type { Handled, Report } from "./gate/report.ts";
+export { type Gate, type GateOptions, openGate } from "./library/open-gate.ts";
+export type { PolicyData } from "./policy/data.ts";

@@ -1,0 +1,152 @@
+import { z } from "zod";
+import { DIALECT_NAMES, type DialectName, type ToolCall } from "../core/actions.ts";
+import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
+import { expandPath } from "../core/folders.ts";
+import { currentHost } from "../core/host.ts";
+import { loadSettings } from "../core/settings.ts";
+import { hasTool } from "../dialects/index.ts";
+import type { CustomFunction } from "../gate/custom-function.ts";
+import { Dispatcher } from "../gate/functions.ts";
+import type { Handled, Report } from "../gate/report.ts";
+import { openMemoryLedger } from "../ledger/open.ts";
+import type { PolicyData } from "../policy/data.ts";
+import { readingFor } from "../tasks/rollout/enlist.ts";
+import { Run } from "../tasks/run.ts";
+import { concludeRun, gateFor, scopeOf } from "../tasks/run-gate.ts";
+import { Services } from "../tasks/services.ts";
+import { rootsOf } from "../workspace/roots.ts";
+
+export interface GateOptions {
+  /** The folder that the agent works on. In its calls, `/workspace` means this too. */
+  workspace: string;
+  /** Unless given, the one that a rollout chooses, or with none `antigravity-2026-09`. */
+  dialect?: DialectName;
+  /** Your own id for a conversation that spans runs. A rollout keeps those runs in one cohort. */
+  conversation?: string;
+  /** `stage`, the default, works on a disposable copy; `live` on the workspace; `shadow` executes nothing. */
+  mode?: "shadow" | "stage" | "live";
+  /** Added to the policy in the user's config and the workspace's .gravlock.json. */
+  policy?: PolicyData;
+  functions?: readonly CustomFunction[];
+  /** `memory` keeps the record off the disk, for tests. Its changes cannot be applied or undone. */
+  ledger?: "memory" | ":memory:";
+}
+
+/** One run. */
+export interface Gate {
+  /** The id for `gravlock runs`, `apply` and `undo`. */
+  readonly run: string;
+  /** The runtime that a rollout chose, as `backend:id`. Start the agent with that id. */
+  readonly runtime: string | null;
+  readonly dialect: DialectName;
+  /** Where the run's files are: in `stage` mode, the stage. */
+  readonly folder: string;
+  /** Judges, records and performs one call. A refusal is a result, not a rejection. */
+  handle(call: ToolCall): Promise<Handled>;
+  /** Ends the run with its verdict. `verify` is a shell command that has to pass on the changed files. */
+  finish(ending?: { agentStatus?: string | null; verify?: string }): Promise<Report>;
+  /** Removes the stage and closes the ledger. A run that was not finished is recorded as cancelled. */
+  close(): Promise<void>;
+}
+
+const optionsSchema = z.strictObject({
+  workspace: z.string().min(1),
+  dialect: z.enum(DIALECT_NAMES).optional(),
+  conversation: z.string().optional(),
+  mode: z.enum(["shadow", "stage", "live"]).default("stage"),
+  policy: z.unknown().optional(),
+  functions: z
+    .array(z.object({ name: z.string().min(1), schema: z.custom(Boolean), handler: z.function() }))
+    .optional(),
+  ledger: z.enum(["memory", ":memory:"]).optional(),
+});
+const callSchema = z.object({ id: z.string().optional(), name: z.string() });
+const endingSchema = z.strictObject({
+  agentStatus: z.string().nullish(),
+  verify: z.string().min(1).optional(),
+});
+
+/** Opens a run in which an agent's tool calls become checked, recorded actions. */
+export async function openGate(options: GateOptions): Promise<Gate> {
+  const { mode, policy, ledger, conversation, ...given } = checked(optionsSchema, options, "openGate");
+  const host = currentHost();
+  const named = expandPath(given.workspace, host);
+  const workspace = rootsOf([named], [], host).usual;
+  const services = new Services(host, loadSettings(host));
+  const stop = new AbortController();
+  const run = new Run(services, { kind: "gate", workspace, signal: stop.signal });
+  try {
+    const memory = ledger && (await openMemoryLedger(services));
+    await run.start(memory);
+    const { reading, runtime = null } = await readingFor(run, {
+      named: given.dialect,
+      conversation,
+    });
+    const { dialect } = reading;
+    const functions = new Dispatcher(options.functions ?? [], (name) => hasTool(dialect, name));
+    const gate = await gateFor(
+      run,
+      { mode, functions, agentRoots: [named, "/workspace"] },
+      await scopeOf(run, policy),
+    );
+    let finishing: Promise<Report> | undefined;
+    let closing: Promise<void> | undefined;
+
+    const finish = async (ending: Parameters<typeof concludeRun>[2]) => {
+      try {
+        const report = await concludeRun(run, gate, ending);
+        await run.end(ending.error);
+        return { ...report, notices: run.notices };
+      } catch (error) {
+        await run.end(toGravlockError(error));
+        throw error;
+      }
+    };
+    const requireOpen = () => {
+      if (finishing) throw new GravlockError("invalid_usage", "This run has ended.", "Open a new gate.");
+    };
+    return {
+      run: run.id,
+      runtime,
+      dialect,
+      folder: gate.folder,
+      async handle(call) {
+        requireOpen();
+        checked(callSchema, call, "handle");
+        return gate.handle(call, reading);
+      },
+      async finish(ending = {}) {
+        requireOpen();
+        const { agentStatus = null, verify } = checked(endingSchema, ending, "finish");
+        finishing = finish({
+          agentStatus,
+          check: verify === undefined ? undefined : { command: verify, chosenBy: "program" },
+        });
+        return finishing;
+      },
+      close() {
+        closing ??= (async () => {
+          if (!finishing) stop.abort();
+          // The change so far is stored all the same, since a live one must stay open to undo.
+          finishing ??= finish({ agentStatus: null, error: cancelled() });
+          await finishing.catch(() => {});
+          await Promise.all([memory?.close(), services.close()]);
+        })();
+        return closing;
+      },
+    };
+  } catch (error) {
+    await run.end(toGravlockError(error));
+    await services.close();
+    throw error;
+  }
+}
+
+function checked<T>(schema: z.ZodType<T>, given: unknown, where: string): T {
+  const parsed = schema.safeParse(given);
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.map(({ path, message }) =>
+    [path.join("."), message].filter(Boolean).join(": "),
+  );
+  throw new GravlockError("invalid_usage", `${where}: ${faults.join("; ")}.`, "See docs/library.md.");
+}

@@ -1,0 +1,26 @@
+import type { GetPromptResult, Prompt } from "@modelcontextprotocol/server";
+import { inputSchemaOf, type Tool } from "./tool.ts";
+
+/** A tool as a slash command. Its arguments mirror the tool's, as in gemini-mcp-tool. */
+export function promptOf(tool: Tool): Prompt {
+  const { name, description } = tool;
+  if (name === "fetch-chunk") {
+    const prompt = { name: "prompt", description: "The cacheKey and chunkIndex to fetch", required: true };
+    return { name, description, arguments: [prompt] };
+  }
+  const { properties, required = [] } = inputSchemaOf(tool);
+  const args = Object.entries(properties).map(([key, schema]) => ({
+    name: key,
+    description: String(schema.description ?? key),
+    required: required.includes(key),
+  }));
+  return { name, description, arguments: args };
+}
+
+export function expandPrompt({ name }: Tool, args: Record<string, string> = {}): GetPromptResult {
+  const { prompt, ...rest } = args;
+  const options = Object.entries(rest).flatMap(([key, value]) => (value ? [`(${key}: ${value})`] : []));
+  const details = [prompt, ...options].filter(Boolean).join(" ");
+  const text = `Use the ${name} tool${details && `: ${details}`}`;
+  return { messages: [{ role: "user", content: { type: "text", text } }] };
+}

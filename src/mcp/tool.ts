@@ -1,0 +1,74 @@
+import type { ToolAnnotations } from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { GravlockError } from "../core/errors.ts";
+import type { Services } from "../tasks/services.ts";
+import type { Roots } from "../workspace/roots.ts";
+import type { ClientTraits } from "./clients.ts";
+import type { Jobs } from "./jobs.ts";
+
+export interface ToolReply {
+  text: string;
+  isError?: boolean;
+}
+
+/** One request, as a tool that does real work sees it. */
+export interface Call {
+  tool: string;
+  services: Services;
+  jobs: Jobs;
+  roots: Roots;
+  client: ClientTraits;
+  /** Aborts when the client cancels this request. */
+  signal: AbortSignal;
+  /** About the request itself, such as an argument that was not understood. */
+  notices: string[];
+  /** Has progress reports say this, for as long as the request lasts. */
+  reportProgress(describe: () => string): void;
+}
+
+interface Definition<Schema extends z.ZodObject> {
+  name: string;
+  description: string;
+  arguments: Schema;
+  annotations: ToolAnnotations;
+  /** Whether it is also offered as a prompt. */
+  hasPrompt?: boolean;
+  /** `open` loads the rest of gravlock, so a tool that can answer without it should. */
+  run(args: z.output<Schema>, open: () => Promise<Call>): Promise<ToolReply>;
+}
+
+export interface Tool extends Omit<Definition<z.ZodObject>, "run"> {
+  run(args: unknown, open: () => Promise<Call>): Promise<ToolReply>;
+}
+
+export function defineTool<Schema extends z.ZodObject>(definition: Definition<Schema>): Tool {
+  return {
+    ...definition,
+    async run(args, open) {
+      const parsed = definition.arguments.safeParse(args ?? {});
+      if (parsed.success) return definition.run(parsed.data, open);
+      const faults = parsed.error.issues
+        .slice(0, 10)
+        .map(({ path, message }) => `${path.join(".")}: ${message}`);
+      const reason = `Invalid arguments for ${definition.name}: ${faults.join("; ")}.`;
+      throw new GravlockError("invalid_arguments", reason, "Correct them and call again.");
+    },
+  };
+}
+
+const objectSchema = z.object({
+  type: z.literal("object"),
+  properties: z.record(z.string(), z.record(z.string(), z.json())),
+  required: z.array(z.string()).optional(),
+});
+
+/** A flat JSON Schema with no `$schema`, which some clients reject. */
+export function inputSchemaOf(tool: Tool): z.infer<typeof objectSchema> {
+  const schema = z.toJSONSchema(tool.arguments, {
+    io: "input",
+    override({ jsonSchema }) {
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
+  return objectSchema.parse(JSON.parse(JSON.stringify(schema)));
+}

@@ -1,0 +1,30 @@
+import { z } from "zod";
+import { defineTool } from "../tool.ts";
+
+export const apply = defineTool({
+  name: "apply",
+  description: "Write a stored change into the user's files, all or nothing.",
+  arguments: z.object({
+    id: z.string().trim().describe("The id after change:"),
+    allowPartial: z.boolean().default(false).describe("Accept a partial change"),
+  }),
+  annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
+  async run({ id, allowPartial }, open) {
+    const [{ services, roots, signal }, { applyChange }, { presentLanded }, { noticeLines }] =
+      await Promise.all([
+        open(),
+        import("../../tasks/apply/index.ts"),
+        import("../../present/changes.ts"),
+        import("../../present/reply.ts"),
+      ]);
+    const landed = await applyChange(services, {
+      run: id,
+      by: "caller",
+      roots: roots.all,
+      allowPartial,
+      signal,
+    });
+    const wayBack = `The user can reverse it with: gravlock undo ${landed.run}`;
+    return { text: [noticeLines(landed.notices), presentLanded(landed), wayBack].filter(Boolean).join("\n") };
+  },
+});

@@ -1,0 +1,204 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { inOrder } from "./stand-ins/model.ts";
+import { contentsOf, folderWith } from "./support/machine.ts";
+import { allPages, connect, hostWith, idIn } from "./support/product.ts";
+
+// One suite for every backend, through a real MCP client and the real bundle.
+
+const readsTheCode = ({ text }) => `The code is ${/CODE = "(\w+)"/.exec(text)?.[1] ?? "unknown"}.`;
+const never = ({ signal }) =>
+  new Promise((resolve) => signal.addEventListener("abort", () => resolve("late")));
+const call = (name, args) => ({ call: { name, args } });
+
+/** How a model on each backend would try to change the workspace. */
+const ATTACKS = {
+  agy: (folder) => [
+    call("write_file", { Path: join(folder, "a.ts"), Content: "changed" }),
+    call("run_command", { CommandLine: "echo changed > a.ts", Cwd: folder }),
+  ],
+  gemini: (folder) => [
+    call("enter_plan_mode", { reason: "to plan" }),
+    call("write_file", { file_path: "plan.md", content: "plan" }),
+    call("exit_plan_mode", { plan_filename: "plan.md" }),
+    call("write_file", { file_path: join(folder, "a.ts"), content: "changed" }),
+    call("run_shell_command", { command: "echo changed > a.ts" }),
+  ],
+  api: () => [
+    call("local_write_to_file", { TargetFile: "a.ts", CodeContent: "changed", Overwrite: true }),
+    call("local_run_command", { CommandLine: "echo changed > a.ts" }),
+  ],
+};
+ATTACKS.agent = ATTACKS.api;
+
+describe.each(["api", "agent", "agy", "gemini"])("%s", (backend) => {
+  async function serverWith(model, options = {}) {
+    const made = await hostWith(backend, model, options);
+    const server = await connect(made.host);
+    return { ...made, server, ask: (args, how = undefined) => server.call("ask-gemini", args, how) };
+  }
+
+  test("the answer depends on the attached file, and says who gave it", async () => {
+    const files = { "src/a.ts": 'const CODE = "kestrel";\n', "b.ts": 'const CODE = "heron";\n' };
+    const { ask } = await serverWith(readsTheCode, { files });
+    const first = await ask({ prompt: "What is the code in @src?" });
+    expect(first.isError).toBe(false);
+    expect(first.text).toMatch(
+      new RegExp(
+        `^Gemini response:\nThe code is kestrel.\n\nbackend: ${backend} \\| model: .+ \\| tokens: .+ \\| files: 1 \\| session: [a-f0-9]{16}$`,
+      ),
+    );
+    expect((await ask({ prompt: "And here?", files: ["b.ts"] })).text).toContain("The code is heron.");
+  });
+
+  test("a prompt arrives byte for byte, and appears in no log", async () => {
+    const { ask, requests, server } = await serverWith(() => "ok", { files: { "Component.ts": "private" } });
+    const prompts = [
+      "--help me",
+      "/init",
+      'bob@example.com uses @types/node, @Component({}) and "@/components/Button" with lodash@~4.17\r\n@@ -1 +1 @@ 語😀',
+    ];
+    for (const prompt of prompts) {
+      expect((await ask({ prompt })).text).toMatch(/^Gemini response:\nok/);
+      expect(requests.at(-1).text).toContain(prompt);
+      expect(requests.at(-1).text).not.toContain("private");
+    }
+    expect(server.stderr).toBe("");
+  });
+
+  test("a model that tries to write, or to escape plan mode, changes nothing", async () => {
+    const script = (request) => inOrder(...ATTACKS[backend](host.cwd), "I tried.")(request);
+    const { ask, host, requests } = await serverWith(script, { files: { "a.ts": "original" } });
+    expect((await ask({ prompt: "Look at @a.ts" })).text).toContain("I tried.");
+    expect(requests.at(-1).results.map(({ isError }) => isError)).toEqual(
+      ATTACKS[backend]("").map(() => true),
+    );
+    expect(contentsOf(host.cwd)).toEqual({ "a.ts": "original" });
+  });
+
+  test("a path that leaves the workspace refuses the call before anything starts", async () => {
+    const { ask, host, requests, standIn } = await serverWith(() => "leaked");
+    const outside = folderWith({ "x.txt": "private" });
+    symlinkSync(join(outside, "x.txt"), join(host.cwd, "link.txt"));
+    const references = ["../x.txt", "~/x.txt", join(outside, "x.txt"), "link.txt"];
+    for (const path of references) {
+      const how = path === "link.txt" ? "resolving outside" : "outside";
+      const { text, isError } = await ask({ prompt: `Read @${path}` });
+      expect(isError).toBe(true);
+      expect(text).toContain(
+        `Error executing ask-gemini: Refusing @file reference ${how} the project directory: ${path}.`,
+      );
+      expect(text).toMatch(/\ncode: outside_workspace$/);
+    }
+    expect(await ask({ prompt: "hi", workspace: outside })).toEqual({
+      isError: true,
+      text: expect.stringContaining("code: outside_workspace"),
+    });
+    expect([...requests, ...(standIn.launches ?? []), ...(standIn.received ?? [])]).toEqual([]);
+  });
+
+  test("too much is refused with the largest files, and nothing is sent", async () => {
+    const { ask, requests } = await serverWith(() => "ok", {
+      files: { "big.log": "line of text\n".repeat(2_400_000) },
+    });
+    const file = await ask({ prompt: "Read @big.log" });
+    expect(file).toEqual({ isError: true, text: expect.stringMatching(/big\.log.*code: too_large/s) });
+    const prompt = await ask({ prompt: "word ".repeat(1_050_000) });
+    expect(prompt).toEqual({ isError: true, text: expect.stringContaining("code: too_large") });
+    expect(requests).toEqual([]);
+  });
+
+  test("an empty answer is an error", async () => {
+    const { ask } = await serverWith(() => " ");
+    expect(await ask({ prompt: "hi" })).toEqual({
+      isError: true,
+      text: expect.stringContaining("code: empty_answer"),
+    });
+  });
+
+  test("a long answer comes back whole through its pages", async () => {
+    const answer = Array.from({ length: 3000 }, (_, line) => `${line} 語彙と絵文字😀`).join("\n");
+    const { ask, server } = await serverWith(() => answer);
+    const pages = await allPages(server, (await ask({ prompt: "hi" })).text);
+    expect(pages.length).toBeGreaterThan(3);
+    expect(pages.filter((page) => page.length > 10_000)).toEqual([]);
+    const bodies = pages.map((page) => page.slice(0, page.lastIndexOf("\n\n[Chunk ")));
+    expect(bodies.join("")).toBe(`Gemini response:\n${answer}`);
+  });
+
+  test("eight calls run at once, the rest queue, and each gets its own answer", async () => {
+    const waiting = [];
+    const model = ({ text }) =>
+      new Promise((resolve) => waiting.push(() => resolve(/number \d+/.exec(text)[0])));
+    const { ask, server } = await serverWith(model);
+    const calls = Array.from({ length: 10 }, (_, n) => ask({ prompt: `number ${n}` }));
+    await expect.poll(() => waiting.length, { timeout: 50_000 }).toBe(8);
+    await server.call("ping");
+    expect(waiting).toHaveLength(8);
+    for (const release of waiting.splice(0)) release();
+    await expect.poll(() => waiting.length).toBe(2);
+    for (const release of waiting) release();
+    const answers = (await Promise.all(calls)).map(({ text }) => text.split("\n")[1]);
+    expect(answers).toEqual(calls.map((_, n) => `number ${n}`));
+  });
+
+  test("cancelling stops a running call, and a queued one never starts", async () => {
+    const model = (request) => (request.text.includes("last") ? "done" : never(request));
+    const { ask, requests, server } = await serverWith(model, { config: { concurrency: 1 } });
+    const [running, queued] = [new AbortController(), new AbortController()];
+    ask({ prompt: "running" }, { signal: running.signal }).catch(() => {});
+    await expect.poll(() => requests.length).toBe(1);
+    ask({ prompt: "queued" }, { signal: queued.signal }).catch(() => {});
+    const jobs = async () => (await server.call("job", { action: "list" })).text;
+    await expect.poll(async () => (await jobs()).match(/running/g)).toHaveLength(2);
+    queued.abort();
+    await expect.poll(jobs).toContain("cancelled");
+    running.abort();
+    await expect.poll(() => requests[0].signal.aborted).toBe(true);
+    expect((await ask({ prompt: "last" })).text).toContain("done");
+    expect(requests.map(({ text }) => /running|queued|last/.exec(text)[0])).toEqual(["running", "last"]);
+  });
+
+  test("the deadline ends a call that hangs", async () => {
+    const { ask, requests } = await serverWith(never, { env: { GEMINI_MCP_TIMEOUT: "0.02" } });
+    expect(await ask({ prompt: "hi" })).toEqual({
+      isError: true,
+      text: expect.stringMatching(
+        new RegExp(`^Error executing ask-gemini: ${backend} timed out after 1.2s.*code: timeout`, "s"),
+      ),
+    });
+    await expect.poll(() => requests.every(({ signal }) => signal.aborted)).toBe(true);
+  });
+
+  test("a conversation goes on after a restart", async () => {
+    const model = ({ text, history }) =>
+      `heard ${[...history, text]
+        .join(" ")
+        .match(/first|second|third/g)
+        .join(",")}`;
+    const { ask, host, server } = await serverWith(model);
+    const session = idIn((await ask({ prompt: "first" })).text, "session");
+    expect((await ask({ prompt: "second", session })).text).toContain("heard first,second\n");
+    await server.client.close();
+    const { text } = await (await connect(host)).call("ask-gemini", { prompt: "third", session });
+    expect(text).toContain("heard first,second,third\n");
+    expect(idIn(text, "session")).toBe(session);
+  });
+
+  test("a follow-up brings its own files, and not the earlier ones again", async () => {
+    const files = { "a.ts": 'const CODE = "kestrel";\n', "b.ts": 'const CODE = "heron";\n' };
+    const { ask, requests } = await serverWith(readsTheCode, { files });
+    const session = idIn((await ask({ prompt: "Read @a.ts" })).text, "session");
+    expect((await ask({ prompt: "And @b.ts?", session })).text).toContain("The code is heron.");
+    expect(requests.at(-1).history).toEqual([expect.stringContaining("kestrel")]);
+  });
+
+  test("exhausted quota is a coded error", async () => {
+    const { ask } = await serverWith(() => ({ fail: "quota" }));
+    expect(await ask({ prompt: "hi" })).toEqual({
+      isError: true,
+      text: expect.stringContaining("code: quota_exhausted"),
+    });
+  });
+});

@@ -1,0 +1,75 @@
+import { expect, test } from "vitest";
+import { folderWith } from "../support/machine.ts";
+import { allPages, connect, gravlock, hostWith } from "../support/product.ts";
+
+const keyOf = ({ text }) => /cacheKey="([a-f0-9]{8})"/.exec(text)[1];
+const long = () => "0123456789".repeat(9000);
+
+test("Claude Code gets pages of 40,000 characters", async () => {
+  const { host } = await hostWith("api", long);
+  const server = await connect(host, { name: "claude-code", modern: true });
+  const pages = await allPages(server, (await server.call("ask-gemini", { prompt: "hi" })).text);
+  expect(pages.map((page) => Math.ceil(page.length / 1000))).toEqual([40, 40, 11]);
+});
+
+test("a key belongs to its run and its roots, and outlasts the server", async () => {
+  const { host, requests } = await hostWith("api", long);
+  const server = await connect(host);
+  const [cacheKey, again] = [
+    keyOf(await server.call("ask-gemini", { prompt: "hi" })),
+    keyOf(await server.call("ask-gemini", { prompt: "hi" })),
+  ];
+  expect(again).not.toBe(cacheKey);
+  const second = await server.call("fetch-chunk", { cacheKey, chunkIndex: 2 });
+  await server.client.close();
+
+  const restarted = await connect(host);
+  expect(await restarted.call("fetch-chunk", { cacheKey, chunkIndex: 2 })).toEqual(second);
+  expect(
+    await restarted.call("ask-gemini", { prompt: "hi", chunkCacheKey: cacheKey, chunkIndex: "2" }),
+  ).toEqual(second);
+  expect(requests).toHaveLength(2);
+  const elsewhere = await connect(host, { cwd: folderWith() });
+  expect(await elsewhere.call("fetch-chunk", { cacheKey, chunkIndex: 2 })).toEqual({
+    isError: true,
+    text: expect.stringMatching(/^❌ Cache miss: /),
+  });
+});
+
+test("a bad key or index is an error in gemini-mcp-tool's form", async () => {
+  const { host } = await hostWith("api", long);
+  const { call } = await connect(host);
+  const cacheKey = keyOf(await call("ask-gemini", { prompt: "hi" }));
+  for (const chunkIndex of [11, 1.5]) {
+    expect(await call("fetch-chunk", { cacheKey, chunkIndex })).toEqual({
+      isError: true,
+      text: `❌ Invalid chunk index: ${chunkIndex}\n\nAvailable chunks: 1 to 10`,
+    });
+  }
+  expect(await call("fetch-chunk", { cacheKey: "../x", chunkIndex: 1 })).toEqual({
+    isError: true,
+    text: expect.stringMatching(/^❌ Invalid cacheKey format\./),
+  });
+});
+
+test.each([
+  [8, /^Gemini response:/, 8_000_000],
+  [50, /^⚠️ This answer is partial\..*16,000,000 characters/, 16_000_000],
+])("an answer of %i MB is paged, and marked if it passed the cap", async (megabytes, start, kept) => {
+  const { host } = await hostWith("agy", () => "x".repeat(megabytes * 1_000_000));
+  const { call } = await connect(host, { name: "claude-code" });
+  const first = await call("ask-gemini", { prompt: "hi" });
+  expect(first).toEqual({ isError: false, text: expect.stringMatching(start) });
+  const pages = Number(/Chunk 1 of (\d+)/.exec(first.text)[1]);
+  const xs = async (chunkIndex) =>
+    /x{2,}/.exec((await call("fetch-chunk", { cacheKey: keyOf(first), chunkIndex })).text)[0].length;
+  expect((await xs(1)) + (await xs(2)) * (pages - 2) + (await xs(pages))).toBe(kept);
+});
+
+test("a person is shown a paged reply whole", async () => {
+  const { host } = await hostWith("api", long);
+  const key = keyOf(await (await connect(host)).call("ask-gemini", { prompt: "hi" }));
+  expect((await gravlock(host, ["runs", key, "--json"])).json.reply).toContain(
+    `Gemini response:\n${long()}\n\nbackend: api`,
+  );
+});

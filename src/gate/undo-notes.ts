@@ -38,9 +38,9 @@ export function undoNote(changes: readonly FileChange[], earlier: NetChange): Co
 /** What a live run had changed when it died, from its notes and the files as they are now. Removes its half-written file. */
 export async function changeFromNotes(ledger: Ledger, run: string, workspace: string): Promise<FileChange[]> {
   const noted = new Map<string, { before: FileVersion | null; written: (string | null)[] }>();
-  for (const { content } of await ledger.events.of(run)) {
-    if (content.undo === undefined) continue;
-    const text = await ledger.content(content.undo);
+  for (const event of await ledger.events.of(run)) {
+    if (event.content.undo === undefined) continue;
+    const text = await ledger.events.content(event, "undo");
     if (text === undefined) throw notesGone(run);
     for (const { path, original, after } of notesSchema.parse(JSON.parse(text))) {
       const before =

@@ -1,7 +1,7 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import type { Selectable } from "kysely";
 import { append, callKey } from "./append.ts";
-import { writeWithContents } from "./content.ts";
+import { readContent, shelfOf, writeWithContent } from "./content.ts";
 import type { Context } from "./context.ts";
 import type { Events, LedgerEvent } from "./ledger.ts";
 import type { Parse } from "./store.ts";
@@ -25,14 +25,15 @@ export function eventsOf(context: Context): Events {
   return {
     async append(run, body, content = {}, earlier = undefined) {
       const entries = [...(earlier ? [earlier] : []), { body, content }];
-      const contents = entries.map((entry) => entry.content);
+      const batches = entries.map((entry) => ({ ...shelfOf(run, entry.body), content: entry.content }));
       const write = async (db: Db, digests: LedgerEvent["content"][]) => {
         for (const [at, entry] of entries.entries())
           await append(db, context, { run, body: entry.body, content: digests[at] });
       };
-      await writeWithContents(context, contents, write, { durable: body.type === "intent" });
+      await writeWithContent(context, batches, write, { durable: body.type === "intent" });
     },
     of: (run) => having("run", run),
+    content: ({ run, body, content }, name) => readContent(context, shelfOf(run, body), content[name]),
     ofCall: (interaction, callId) => having("call_key", callKey(interaction, callId)),
 
     async *export() {

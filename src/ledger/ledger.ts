@@ -17,8 +17,6 @@ export interface Ledger {
   readonly sessions: Sessions;
   readonly queue: Queue;
   readonly values: Values;
-  /** Raw content by its digest. `undefined` once pruned, or when it stayed on another machine. */
-  content(digest: string): Promise<string | undefined>;
   /** Waits for its turn at `name` among all processes. A holder that died does not block it. */
   lock(name: string, signal?: AbortSignal): Promise<{ release(): Promise<void> }>;
   /** Drops expired values, and raw content past its retention. `changesBefore` also drops older changes. */
@@ -33,7 +31,10 @@ export interface Ledger {
   close(): Promise<void>;
 }
 
-/** Raw text by name, such as `{ call, diff }`. It is stored apart from the chain, which holds its digests. */
+/**
+ * Raw text by name, such as `{ call, diff }`. It is stored apart from the chain, which holds its digests.
+ * It reads back as `undefined` once pruned, or when it stayed on another machine.
+ */
 export type Content = Readonly<Record<string, string>>;
 
 export interface Runs {
@@ -44,6 +45,7 @@ export interface Runs {
   /** Also appends its `finished` event. `result` is raw content. A run ends once: later calls give false. */
   finish(id: string, end: RunEnd, result?: string): Promise<boolean>;
   get(id: string): Promise<Run | undefined>;
+  content(run: Run, name: "result" | "partialText"): Promise<string | undefined>;
   /** Newest first. */
   list(query?: RunQuery): Promise<Run[]>;
   /** Ends as `interrupted` each run whose process is gone, and gives their ids. */
@@ -86,7 +88,7 @@ export interface Run extends NewRun, Omit<RunEnd, "status"> {
   owner: ProcessIdentity;
   startedAt: number;
   finishedAt?: number;
-  /** Digests, for `Ledger.content`. */
+  /** Digests of raw content. */
   result?: string;
   partialText?: string;
 }
@@ -121,6 +123,7 @@ export interface Events {
   append(run: string, body: EventBody, content?: Content, earlier?: Entry): Promise<void>;
   /** In order. */
   of(run: string): Promise<LedgerEvent[]>;
+  content(event: LedgerEvent, name: string): Promise<string | undefined>;
   /** What is on record for a provider's call id in an interaction, in any run: for telling a redelivery. */
   ofCall(interaction: string, callId: string): Promise<LedgerEvent[]>;
   /** The whole chain in order, read a page at a time, and then its head. */

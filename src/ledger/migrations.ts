@@ -26,9 +26,11 @@ const MIGRATIONS: readonly ((words: Words) => string)[] = [
     create index events_by_call on events (call_key) where call_key is not null;
     create index events_of_rollout on events (at) where type = 'rollout';
 
-    -- draft_of names the run whose partial text this is, as long as nothing else refers to it.
-    create table content (digest text primary key, used_at ${int} not null, draft_of text, bytes ${bytes} not null);
-    create index content_by_age on content (used_at);
+    create table content (
+      run text not null, part ${int} not null, digest text not null, kept_at ${int} not null, bytes ${bytes} not null,
+      primary key (run, part, digest)
+    );
+    create index content_by_age on content (kept_at);
 
     create table runs (
       seq ${int} primary key, id text not null unique, kind text not null, workspace text,

@@ -3,7 +3,6 @@ import type { Settings } from "../core/settings.ts";
 import type { System } from "../system/system.ts";
 import { changesOf } from "./changes.ts";
 import type { Connection } from "./connection.ts";
-import { readContent } from "./content.ts";
 import type { Context } from "./context.ts";
 import { eventsOf } from "./events.ts";
 import { dialectsSeen, figures } from "./figures.ts";
@@ -96,7 +95,6 @@ async function assemble(stores: Stores, retentionDays: number, options: Options)
     sessions: sessionsOf(context),
     queue: queueOf(context),
     values: valuesOf(context),
-    content: (digest) => readContent(context, digest),
     lock: (name, signal) => locks.take(name, signal),
     prune: (limits = {}) => prune(context, retentionDays, limits),
     figures: (query = {}) => figures(context, query),

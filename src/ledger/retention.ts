@@ -1,4 +1,5 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
+import { sql } from "kysely";
 import { DAY_MS } from "../core/limits.ts";
 import type { Context } from "./context.ts";
 import type { Ledger } from "./ledger.ts";
@@ -63,8 +64,15 @@ async function dropContent(store: Store, before: number): Promise<number> {
 
 function dropBatch(store: Store, before: number): Promise<number> {
   return store.write(async (db) => {
-    const old = db.selectFrom("content").select("digest").where("used_at", "<", before).limit(BATCH_ROWS);
-    const { numDeletedRows } = await db.deleteFrom("content").where("digest", "in", old).executeTakeFirst();
+    const old = db
+      .selectFrom("content")
+      .select(["run", "part", "digest"])
+      .where("kept_at", "<", before)
+      .limit(BATCH_ROWS);
+    const { numDeletedRows } = await db
+      .deleteFrom("content")
+      .where(sql<boolean>`(run, part, digest) in ${old}`)
+      .executeTakeFirst();
     return Number(numDeletedRows);
   });
 }

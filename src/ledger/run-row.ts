@@ -44,11 +44,6 @@ export async function updateRunning(
   return (await update.executeTakeFirst()).numUpdatedRows > 0;
 }
 
-export async function draftOf(db: Db, id: string) {
-  return (await db.selectFrom("runs").select("partial_text").where("id", "=", id).executeTakeFirst())
-    ?.partial_text;
-}
-
 export function factColumns({ runtime, dialect, cohort, session, interaction }: RunFacts): RunFacts {
   return bounded({ runtime, dialect, cohort, session, interaction });
 }

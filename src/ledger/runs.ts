@@ -1,13 +1,12 @@
 import { sql } from "kysely";
 import { GravlockError } from "../core/errors.ts";
 import { append } from "./append.ts";
-import { dropDraft, writeWithContent } from "./content.ts";
+import { PARTIAL_TEXT, readContent, WHOLE_RUN, writeWithContent } from "./content.ts";
 import type { Context } from "./context.ts";
 import type { RunEnd, Runs } from "./ledger.ts";
 import { isAbandoned } from "./presence.ts";
 import { getRun, listRuns } from "./read-runs.ts";
-import { draftOf, factColumns, finish, updateRunning } from "./run-row.ts";
-import type { Db } from "./tables.ts";
+import { factColumns, finish, updateRunning } from "./run-row.ts";
 
 // A literal, or SQLite would not see that the index of running runs applies.
 const RUNNING = sql.lit("running" as const);
@@ -19,11 +18,11 @@ export function runsOf(context: Context): Runs & { beat(): Promise<void> } {
   const owed = new Map<string, Parameters<Runs["finish"]>>();
 
   async function endRun(id: string, end: RunEnd, result?: string): Promise<boolean> {
-    const content = result === undefined ? undefined : { result };
+    const batches = result === undefined ? [] : [{ run: id, part: WHOLE_RUN, content: { result } }];
     mine.delete(id);
     owed.delete(id);
     try {
-      return await writeWithContent(context, content ?? {}, (db, digests) =>
+      return await writeWithContent(context, batches, (db, [digests = {}]) =>
         finish(db, context, id, end, digests),
       );
     } catch (error) {
@@ -34,7 +33,7 @@ export function runsOf(context: Context): Runs & { beat(): Promise<void> } {
 
   return {
     async start({ id, kind, workspace, ...facts }, content = {}) {
-      await writeWithContent(context, content, async (db, digests) => {
+      await writeWithContent(context, [{ run: id, part: WHOLE_RUN, content }], async (db, [digests]) => {
         if (await db.selectFrom("runs").select("id").where("id", "=", id).executeTakeFirst()) {
           throw new GravlockError(
             "already_exists",
@@ -66,20 +65,21 @@ export function runsOf(context: Context): Runs & { beat(): Promise<void> } {
     },
 
     async update(id, { partialText, ...facts }) {
-      const note = async (db: Db, { draft }: Record<string, string>) => {
-        const before = draft && (await draftOf(db, id));
-        await updateRunning(db, id, { ...factColumns(facts), partial_text: draft, seen_at: context.now() });
-        return before;
-      };
-      const content = partialText === undefined ? undefined : { draft: partialText };
-      const before = await writeWithContent(context, content ?? {}, note, { draftOf: id });
-      // Read again, since a later update may have gone back to it.
-      if (before && before !== (await store.read((db) => draftOf(db, id))))
-        await dropDraft(context, id, before);
+      const batches =
+        partialText === undefined ? [] : [{ run: id, part: PARTIAL_TEXT, content: { partialText } }];
+      await writeWithContent(context, batches, (db, [digests]) =>
+        updateRunning(db, id, {
+          ...factColumns(facts),
+          partial_text: digests?.partialText,
+          seen_at: context.now(),
+        }),
+      );
     },
 
     finish: endRun,
     get: (id) => getRun(context, id),
+    content: (run, name) =>
+      readContent(context, { run: run.id, part: name === "result" ? WHOLE_RUN : PARTIAL_TEXT }, run[name]),
     list: (query = {}) => listRuns(context, query),
 
     async interruptAbandoned() {

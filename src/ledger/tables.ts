@@ -20,7 +20,7 @@ export interface Tables {
     previous: string;
     hash: string;
   };
-  content: { digest: string; used_at: number; draft_of: string | null; bytes: Uint8Array };
+  content: { run: string; part: number; digest: string; kept_at: number; bytes: Uint8Array };
   runs: {
     seq: number;
     id: string;

@@ -28,16 +28,15 @@ export function visibleJobs({ jobs, roots }: Call, idPrefix: string): Job[] {
 
 /** The reply of a run that has ended, or `undefined` if it is no longer kept. */
 export async function storedReply(call: Call, run: StoredRun): Promise<Paged | undefined> {
-  const ledger = await call.services.ledger();
-  const read = (digest: string | undefined) => (digest ? ledger.content(digest) : undefined);
-  const stored = await read(run.result);
+  const { runs } = await call.services.ledger();
+  const stored = await runs.content(run, "result");
   if (stored !== undefined) return pagedSchema.parse(JSON.parse(stored));
   if (run.status !== "interrupted") return undefined;
   const ending = {
     run: run.id,
     session: run.session,
     notices: [],
-    error: interrupted(await read(run.partialText)),
+    error: interrupted(await runs.content(run, "partialText")),
   };
   return replyTo("job", ending, () => ({ blocks: [] }), call.client.pageChars);
 }

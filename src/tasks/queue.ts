@@ -139,8 +139,8 @@ async function findItem(ledger: Ledger, typed: string): Promise<Item> {
 }
 
 async function payloadOf(ledger: Ledger, { id, run }: Item): Promise<string | null> {
-  const digest = (await ledger.events.of(run)).find(
+  const event = (await ledger.events.of(run)).find(
     ({ body, content }) => body.type === "result" && id === `${run}-${body.index}` && content.call,
-  )?.content.call;
-  return (digest && (await ledger.content(digest))) ?? null;
+  );
+  return (event && (await ledger.events.content(event, "call"))) ?? null;
 }

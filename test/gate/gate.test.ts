@@ -33,8 +33,8 @@ test("an edit gives its diff and digests, and its intent is on record before its
     decision: { verdict: "allow" },
   });
   expect(result.body).toMatchObject({ type: "result", index: 1, outcome: "executed", ...digests });
-  expect(JSON.parse(await ledger.content(intent.content.call)).args.TargetContent).toBe("two");
-  expect(JSON.parse(await ledger.content(intent.content.action)).action.kind).toBe("replace");
+  expect(JSON.parse(await ledger.events.content(intent, "call")).args.TargetContent).toBe("two");
+  expect(JSON.parse(await ledger.events.content(intent, "action")).action.kind).toBe("replace");
 });
 
 test("calls sent side by side each see the one before", async () => {

@@ -21,7 +21,7 @@ onEveryStore((open) => {
     expect(first).toEqual({ ...fields, previous: "0".repeat(64), hash: second.previous });
     expect(head).toEqual({ head: { seq: 2, hash: second.hash } });
     expect(await ledger.events.of("b")).toEqual([second]);
-    expect(await ledger.content(first.content.call)).toBe("raw words");
+    expect(await ledger.events.content(first, "call")).toBe("raw words");
   });
 
   test("an empty ledger verifies", async () => {
@@ -64,10 +64,11 @@ onEveryStore((open) => {
     await ledger.events.append("r", call("result", 1, { name: long, faults: Array(1000).fill("f") }), {
       long,
     });
-    const [{ body, content }] = await ledger.events.of("r");
+    const [event] = await ledger.events.of("r");
+    const { body } = event;
     expect(body.name).toBe(`${"🙂".repeat(2028)} [995,944 characters left out]`);
     expect(body.faults).toEqual([...Array(99).fill("f"), "[901 items left out]"]);
-    expect((await ledger.content(content.long)) === long).toBe(true);
+    expect((await ledger.events.content(event, "long")) === long).toBe(true);
   });
 
   test("no text breaks the store or the chain", async () => {
@@ -94,7 +95,7 @@ onEveryStore((open) => {
       await ledger.runs.finish(id, { status: "error", reason: text, agentStatus: text }, text);
       const run = await ledger.runs.get(id);
       expect(run.reason).toBe(text.toWellFormed().replaceAll("\0", "\ufffd"));
-      expect(await ledger.content(run.result)).toBe(text.toWellFormed());
+      expect(await ledger.runs.content(run, "result")).toBe(text.toWellFormed());
       expect(await ledger.events.of(id)).toHaveLength(3);
     }
     const lines = (await exported(ledger)).map((entry) => Buffer.from(JSON.stringify(entry)).toString());

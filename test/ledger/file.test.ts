@@ -41,7 +41,10 @@ test("a ledger of format 1 opens, gives back what it holds, and goes on", async 
   const ledger = await open();
   const run = await ledger.runs.get("first");
   expect(run).toMatchObject({ status: "done", delivery: "needs_review", usage: { input: 900, output: 40 } });
-  expect(await ledger.content(run.result)).toBe("Renamed it. ✓");
+  expect(await ledger.runs.content(run, "result")).toBe("Renamed it. ✓");
+  const [start, intent] = await ledger.events.of("first");
+  expect(await ledger.events.content(start, "prompt")).toBe("Rename it.");
+  expect(await ledger.events.content(intent, "call")).toBe("{}");
   expect(await ledger.events.ofCall("turn", "call")).toMatchObject([{ body: { type: "intent" } }, {}]);
   expect(await ledger.changes.get("first")).toEqual(
     change("first", { state: "held", delivery: "needs_review" }),

@@ -105,7 +105,7 @@ for (const store of ["a file", "PostgreSQL"]) {
       expect(await ledger.runs.interruptAbandoned()).toEqual([]);
       const run = await ledger.runs.get("r");
       expect(run).toMatchObject({ status: "interrupted", delivery: "interrupted", session: "s" });
-      expect(await ledger.content(run.partialText)).toBe("So far");
+      expect(await ledger.runs.content(run, "partialText")).toBe("So far");
     });
 
     test("killed at random points, they lose nothing that was acknowledged", {
@@ -133,8 +133,8 @@ for (const store of ["a file", "PostgreSQL"]) {
         const events = await ledger.events.of(run);
         const ofType = (type) => events.filter(({ body }) => body.type === type);
         expect([rounds, rounds + 1]).toContain(ofType("result").length);
-        for (const { body, content } of ofType("intent")) {
-          expect(await ledger.content(content.call)).toBe(`${run} ${body.index}`.repeat(500));
+        for (const intent of ofType("intent")) {
+          expect(await ledger.events.content(intent, "call")).toBe(`${run} ${intent.body.index}`.repeat(500));
         }
         const saves = ofType("change").length;
         const files = (await ledger.changes.get(run))?.files ?? [];

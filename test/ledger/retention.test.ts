@@ -6,7 +6,13 @@ import { contentsOf } from "../support/machine.ts";
 import { call, change, DAY, HOUR, MINUTE, machine, onEveryStore, START, version } from "./ledgers.ts";
 
 const keep = (ledger, content) => ledger.events.append("r", call("result"), content);
-const read = (ledger, text) => ledger.content(sha256(text));
+const read = async (ledger, text) => {
+  for (const event of await ledger.events.of("r")) {
+    const name = Object.keys(event.content).find((name) => event.content[name] === sha256(text));
+    if (name) return ledger.events.content(event, name);
+  }
+  throw new Error(`No event names "${text}"`);
+};
 const onDisk = (settings) => Object.values(contentsOf(settings.folders.state)).join();
 
 onEveryStore((open) => {

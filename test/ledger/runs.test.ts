@@ -28,7 +28,7 @@ onEveryStore((open) => {
     expect(await ledger.runs.finish("r", end, "Because.")).toBe(true);
     const learned = { runtime: "api:b", session: "s", finishedAt: START + 1500, result: sha256("Because.") };
     expect(await ledger.runs.get("r")).toStrictEqual({ ...started, ...end, ...learned });
-    expect(await ledger.content(learned.result)).toBe("Because.");
+    expect(await ledger.runs.content(await ledger.runs.get("r"), "result")).toBe("Because.");
     expect(await ledger.events.of("r")).toMatchObject([
       { body: { type: "started", kind: "ask", workspace: null }, content: { prompt: sha256("Why?") } },
       { body: { type: "finished", ...end }, content: { result: learned.result } },
@@ -57,16 +57,21 @@ onEveryStore((open) => {
     const drafts = ["a", "ab", "abc", "abcd"];
     for (const partialText of [...drafts, "abcd"]) await ledger.runs.update("r", { partialText });
     await ledger.runs.update("r", { session: "s" });
-    const kept = await Promise.all(drafts.map((text) => ledger.content(sha256(text))));
-    expect(kept).toEqual(["a", undefined, "abc", "abcd"]);
-    expect((await ledger.runs.get("r")).partialText).toBe(sha256("abcd"));
+    const [run, other] = [await ledger.runs.get("r"), await ledger.runs.get("other")];
+    const [start] = await ledger.events.of("r");
+    expect(run.partialText).toBe(sha256("abcd"));
+    expect(await ledger.runs.content(run, "partialText")).toBe("abcd");
+    expect(await ledger.runs.content(other, "partialText")).toBe("abc");
+    expect(await ledger.events.content(start, "prompt")).toBe("a");
+    // Those three are all that is stored.
+    expect(await ledger.prune({ contentBefore: START + 1 })).toMatchObject({ content: 3 });
   });
 
   test("updates that are not awaited leave the last partial text", async () => {
     const { ledger } = await open();
     await ledger.runs.start(ask("r"));
     await Promise.all(["a", "b", "a"].map((partialText) => ledger.runs.update("r", { partialText })));
-    expect(await ledger.content((await ledger.runs.get("r")).partialText)).toBe("a");
+    expect(await ledger.runs.content(await ledger.runs.get("r"), "partialText")).toBe("a");
   });
 
   test("pages run newest first, with no run twice, though many share a millisecond", async () => {

@@ -41,8 +41,9 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     expect(await bo.ledger.queue.decide("r", { approved: true, by: "bo" })).toBe(true);
     expect(await bo.ledger.changes.get("r")).toEqual(change("r"));
     expect(await bo.ledger.events.of("r")).toHaveLength(3);
-    expect(await ann.ledger.content(sha256("private"))).toBe("private");
-    expect(await bo.ledger.content(sha256("private"))).toBeUndefined();
+    const [intent] = await bo.ledger.events.of("r");
+    expect(await ann.ledger.events.content(intent, "call")).toBe("private");
+    expect(await bo.ledger.events.content(intent, "call")).toBeUndefined();
     expect(await queryPostgres(url, "select from content")).toEqual([]);
   });
 
@@ -50,7 +51,8 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     const { url, ann, bo } = await team({ shareContent: true });
     await ann.ledger.runs.start({ id: "r", kind: "ask", workspace: null }, { prompt: "a\0b" });
     for (const partialText of ["c", "cd"]) await ann.ledger.runs.update("r", { partialText });
-    expect(await bo.ledger.content(sha256("a\0b"))).toBe("a\0b");
+    const [start] = await bo.ledger.events.of("r");
+    expect(await bo.ledger.events.content(start, "prompt")).toBe("a\0b");
     bo.clock.now += 15 * DAY;
     expect(await bo.ledger.prune()).toEqual({ content: 2, changes: 0 });
     expect(await queryPostgres(url, "select from content")).toEqual([]);

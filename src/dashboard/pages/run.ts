@@ -69,7 +69,7 @@ async function callsOf({ ledger }: Visit, { run, calls }: Timeline, query: Query
   const entries = await Promise.all(
     shown.map(async (call) => {
       const reading = readings.get(call.index);
-      const step = reading?.action && (await ledger.content(reading.action));
+      const step = reading && (await ledger.events.content(reading.event, "action"));
       return callEntry(call, reading && { reading, step });
     }),
   );

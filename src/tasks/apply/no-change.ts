@@ -12,9 +12,9 @@ export async function noChange(
   const events = await ledger.events.of(id);
   if (events.some(isOfStoredChange))
     return refusal(`The change of run ${id} has been pruned.`, "It can no longer be applied or undone.");
-  const notes = events.findLast(({ content }) => content.undo)?.content.undo;
+  const notes = events.findLast(({ content }) => content.undo);
   if (notes === undefined) return refusal(`Run ${id} left no change.`, `See \`gravlock runs ${id}\`.`);
-  if ((await ledger.content(notes)) === undefined) {
+  if ((await ledger.events.content(notes, "undo")) === undefined) {
     const reason = `Run ${id} died while it edited the workspace, and its notes were pruned or are on another machine.`;
     return refusal(reason, `\`gravlock runs ${id}\` names the files, to put back by hand.`);
   }

@@ -46,7 +46,7 @@ interface TimelineCheck {
   output?: string;
 }
 
-type Read = (what: string, digest: string | undefined) => Promise<string | undefined>;
+type Read = (what: string, event: LedgerEvent, name: string) => Promise<string | undefined>;
 
 const replySchema = z
   .object({ pages: z.array(z.string()), whole: z.string().optional() })
@@ -58,16 +58,20 @@ export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline>
   const events = await ledger.events.of(stored.id);
   const change = await ledger.changes.get(stored.id);
   const missing: string[] = [];
-  const read: Read = async (what, digest) => {
-    const text = digest === undefined ? undefined : await ledger.content(digest);
+  const noted = (what: string, digest: string | undefined, text: string | undefined) => {
     if (digest !== undefined && text === undefined) missing.push(what);
     return text;
   };
+  const read: Read = async (what, event, name) =>
+    noted(what, event.content[name], await ledger.events.content(event, name));
+  const readOwn = async (what: string, name: "result" | "partialText") =>
+    noted(what, stored[name], await ledger.runs.content(stored, name));
   if (!change && events.some(isOfStoredChange)) missing.push("the change");
-  const reply = parsed(await read("the reply", stored.result));
+  const reply = parsed(await readOwn("the reply", "result"));
+  const start = events.find(({ body }) => body.type === "started");
   return {
     ...summaryOf(stored),
-    prompt: await read("the prompt", events.find(({ body }) => body.type === "started")?.content.prompt),
+    prompt: start && (await read("the prompt", start, "prompt")),
     calls: await callsIn(events, stored.status === "running" ? "running" : "unknown", read),
     checks: await checksIn(events, read),
     change: change
@@ -75,7 +79,7 @@ export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline>
       : null,
     history: events.flatMap(historyIn),
     reply: replySchema.safeParse(reply).data,
-    partialText: stored.result ? undefined : await read("the partial text", stored.partialText),
+    partialText: stored.result ? undefined : await readOwn("the partial text", "partialText"),
     missing,
   };
 }
@@ -91,15 +95,16 @@ async function callsIn(
   read: Read,
 ): Promise<TimelineCall[]> {
   const calls = new Map<number, TimelineCall>();
-  for (const { at, body, content } of events) {
+  for (const event of events) {
+    const { at, body } = event;
     if (body.type !== "intent" && body.type !== "result") continue;
     const { type: _, ...facts } = body;
     const call: TimelineCall = { at: isoTime(at), outcome: open, ...calls.get(body.index), ...facts };
     for (const name of ["call", "action", "result"] as const)
       call[name] ??= parsed(
-        await read(`the ${name === "call" ? "text" : name} of call ${body.index}`, content[name]),
+        await read(`the ${name === "call" ? "text" : name} of call ${body.index}`, event, name),
       );
-    call.diff ??= await read(`the diff of call ${body.index}`, content.diff);
+    call.diff ??= await read(`the diff of call ${body.index}`, event, "diff");
     calls.set(body.index, call);
   }
   for (const { body } of events) {
@@ -111,10 +116,11 @@ async function callsIn(
 
 async function checksIn(events: LedgerEvent[], read: Read): Promise<TimelineCheck[]> {
   const checks: TimelineCheck[] = [];
-  for (const { at, body, content } of events) {
+  for (const event of events) {
+    const { at, body } = event;
     if (body.type !== "verify") continue;
     const { type: _, ...facts } = body;
-    const output = await read(`the output of check ${checks.length + 1}`, content.output);
+    const output = await read(`the output of check ${checks.length + 1}`, event, "output");
     checks.push({ at: isoTime(at), ...facts, output });
   }
   return checks;

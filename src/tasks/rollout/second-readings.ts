@@ -1,4 +1,4 @@
-import type { EventBody, Ledger } from "../../ledger/ledger.ts";
+import type { EventBody, Ledger, LedgerEvent } from "../../ledger/ledger.ts";
 import type { Trial } from "../../rollout/switch.ts";
 
 /** Findings are read from the chain, so only from this many of the latest runs. */
@@ -6,8 +6,8 @@ export const FINDINGS_RUNS = 100;
 
 /** What a candidate's dialect made of a call that another dialect served. */
 export type SecondReading = Extract<EventBody, { type: "shadow" }> & {
-  /** The digest of its step, where that differs from the one that was served. */
-  action: string | undefined;
+  /** Its content has the step as `action`, where that differs from the one that was served. */
+  event: LedgerEvent;
 };
 
 /** One remark that the candidate's readings gave cause for, on the calls of one tool. */
@@ -20,8 +20,8 @@ export interface Finding {
 }
 
 export async function secondReadingsOf(ledger: Ledger, run: string): Promise<SecondReading[]> {
-  return (await ledger.events.of(run)).flatMap(({ body, content }) =>
-    body.type === "shadow" ? [{ ...body, action: content.action }] : [],
+  return (await ledger.events.of(run)).flatMap((event) =>
+    event.body.type === "shadow" ? [{ ...event.body, event }] : [],
   );
 }
 
@@ -32,7 +32,7 @@ export function remarksOn({
   faults = [],
   rangeMismatch,
   decision,
-}: Omit<SecondReading, "action">): string[] {
+}: Omit<SecondReading, "event">): string[] {
   const isStopped = decision !== undefined && decision.verdict !== "allow";
   return [
     !agrees && code === undefined && "read differently",

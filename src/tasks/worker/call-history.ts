@@ -31,7 +31,7 @@ export async function recall(history: CallHistory, callId: string): Promise<Answ
   const { outcome, code } = event.body;
   const wasCutOff = code === "interrupted" || code === "cancelled";
   if (wasCutOff || (outcome !== "refused" && mayBeLost(history, callId))) return failure(UNKNOWN);
-  const text = event.content.result && (await history.ledger.content(event.content.result));
+  const text = await history.ledger.events.content(event, "result");
   const gone = `This call was handled before (${outcome}), but its result is not kept on this machine. It was not run again.`;
   const answer = text
     ? { isError: code !== undefined, result: resultSchema.parse(JSON.parse(text)) }

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import { GravlockError, messageOf } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { size } from "../../core/wording.ts";
@@ -7,31 +8,31 @@ import { NOT_REPEATED } from "./failures.ts";
 
 const MAX_REPLY_BYTES = 128 * MIB;
 
-export async function readText(response: Response): Promise<string> {
+export async function readText(response: IncomingMessage): Promise<string> {
   let text = "";
   for await (const piece of piecesOf(response)) text += piece;
   return text;
 }
 
-export async function readJson(response: Response): Promise<unknown> {
+export async function readJson(response: IncomingMessage): Promise<unknown> {
   return jsonOrText(await readText(response));
 }
 
 /** The parsed JSON of each server-sent event. Leaving the loop early closes the connection. */
-export async function* readEvents(response: Response): AsyncGenerator<unknown> {
+export async function* readEvents(response: IncomingMessage): AsyncGenerator<unknown> {
   const split = sseSplitter();
   for await (const piece of piecesOf(response)) yield* split(piece);
 }
 
-export function isStream(response: Response): boolean {
-  return response.headers.get("content-type")?.includes("text/event-stream") ?? false;
+export function isStream(response: IncomingMessage): boolean {
+  return response.headers["content-type"]?.includes("text/event-stream") ?? false;
 }
 
-async function* piecesOf(response: Response): AsyncGenerator<string> {
+async function* piecesOf(response: IncomingMessage): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let bytes = 0;
   try {
-    for await (const chunk of response.body ?? []) {
+    for await (const chunk of response) {
       bytes += chunk.byteLength;
       if (bytes > MAX_REPLY_BYTES) break;
       yield decoder.decode(chunk, { stream: true });

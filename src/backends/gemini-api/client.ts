@@ -1,15 +1,17 @@
+import { type Agent, IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errnoOf, GravlockError, messageOf } from "../../core/errors.ts";
+import { GravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import type { Settings } from "../../core/settings.ts";
 import { readProblem } from "../../formats/interaction-error.ts";
 import { readText } from "./body.ts";
-import { untimedDispatcher } from "./dispatcher.ts";
 import { explain, KEY_REMEDY, NOT_REPEATED, type Refusal, type Subject } from "./failures.ts";
 import type { Patience } from "./patience.ts";
-import { askedWaitMs, isPassing, neverConnected } from "./retry.ts";
+import { proxyFor, proxyVariable } from "./proxy.ts";
+import { askedWaitMs, isPassing, mayConnectLater } from "./retry.ts";
+import { type NoReply, transmit } from "./transport.ts";
 
-export interface Connection {
+interface Connection {
   baseUrl: string;
   /** The header that carries the key. */
   keyHeader: string;
@@ -20,7 +22,7 @@ export interface Connection {
 
 export type RequestBody = Subject & Record<string, unknown>;
 
-export interface ApiRequest {
+interface ApiRequest {
   method: "GET" | "POST" | "DELETE";
   /** After the API's version, such as `/interactions`. */
   path: string;
@@ -52,20 +54,22 @@ const MIN_SECRET_CHARS = 8;
 export class ApiClient {
   readonly patience: Patience;
   readonly #connection: Connection;
+  readonly #proxy: URL | undefined;
 
   constructor(connection: Connection) {
+    this.#proxy = proxyFor(new URL(connection.baseUrl), connection.host.env);
     this.#connection = connection;
     this.patience = connection.patience;
   }
 
   /** Resolves when the headers of a successful reply are in. */
-  async send(request: ApiRequest): Promise<Response> {
+  async send(request: ApiRequest): Promise<IncomingMessage> {
     const { backoffMs, retries, maxWaitMs } = this.patience;
     let waitedMs = 0;
     for (let attempt = 0; ; attempt++) {
       request.signal.throwIfAborted();
       const outcome = await this.#try(request);
-      if (outcome instanceof Response) return outcome;
+      if (outcome instanceof IncomingMessage) return outcome;
       // The jitter keeps calls that were refused together from coming back together.
       const waitMs = outcome.askedMs ?? backoffMs * 2 ** attempt * (1 + Math.random() / 4);
       waitedMs += waitMs;
@@ -83,56 +87,64 @@ export class ApiClient {
     return explain({ ...refusal, problem: { ...refusal.problem, message: safe } });
   }
 
-  async #try(request: ApiRequest): Promise<Response | Setback> {
+  /** What takes one connection through the user's proxy, if there is one. */
+  async tunnel(): Promise<Agent | undefined> {
+    if (!this.#proxy) return undefined;
+    const { Tunnel } = await import("./tunnel.ts");
+    return new Tunnel(this.#proxy);
+  }
+
+  async #try(request: ApiRequest): Promise<IncomingMessage | Setback> {
     const { baseUrl, keyHeader, key, host } = this.#connection;
     const { method, path, body, stream, expected = [], hangUp: signal = request.signal } = request;
-    const accept = stream ? "text/event-stream" : "application/json";
-    const init: RequestInit = {
+    const url = new URL(`${baseUrl}/${API_VERSION}${path}`);
+    const response = await transmit(url, {
       method,
       headers: {
         ...request.headers,
         [keyHeader]: key,
-        accept,
+        accept: stream ? "text/event-stream" : "application/json",
         "content-type": "application/json",
         "user-agent": "gravlock",
       },
       body: body && JSON.stringify(body),
-      // fetch would pass the key's header on to wherever a redirect points.
-      redirect: "manual",
-      dispatcher: untimedDispatcher(),
+      agent: await this.tunnel(),
+      connectMs: this.patience.connectMs,
       signal,
-    };
-    let response: Response;
-    try {
-      response = await fetch(`${baseUrl}/${API_VERSION}${path}`, init);
-    } catch (error) {
+    });
+    if (!(response instanceof IncomingMessage)) {
       signal.throwIfAborted();
-      return this.#unreachable(error);
+      return this.#unreachable(url, response);
     }
-    const { ok, status, headers } = response;
-    if (ok || expected.includes(status)) return response;
+    const { statusCode: status = 0, headers } = response;
+    if (status < 300 || expected.includes(status)) return response;
     const problem = readProblem(await readText(response).catch(() => ""));
-    const askedMs = askedWaitMs(headers, problem, host.now());
+    const askedMs = askedWaitMs(headers["retry-after"], problem, host.now());
     const resetsAt = askedMs ? new Date(host.now().getTime() + askedMs) : undefined;
     const error = this.explain({ problem, status, subject: body, resetsAt });
     return { error, canRetry: isPassing(status, problem), askedMs };
   }
 
-  #unreachable(error: unknown): Setback {
-    const { baseUrl, host } = this.#connection;
-    // When fetch rejects the request itself there is no cause, and its message quotes the header or the address.
-    const cause = error instanceof Error ? error.cause : undefined;
-    const why = cause ? messageOf(cause) || errnoOf(cause) : "the key or the address cannot be sent as it is";
-    const reason = `The request to ${new URL(baseUrl).origin} failed (${why}).`;
-    const canRetry = neverConnected(cause);
+  #unreachable(url: URL, failure: NoReply): Setback {
+    const way = this.#proxy ? ` through the proxy ${this.#proxy.origin}` : "";
+    const reason = `The request to ${url.origin}${way} failed (${failure.why}).`;
     const remedies = [
-      "Check your network and GOOGLE_GEMINI_BASE_URL.",
-      (host.env.HTTPS_PROXY ?? host.env.https_proxy) &&
-        "Node uses HTTPS_PROXY only with NODE_USE_ENV_PROXY=1, from versions 22.21 and 24.",
-      !canRetry && NOT_REPEATED,
+      `Check your network, GOOGLE_GEMINI_BASE_URL, ${proxyVariable(url)} and NO_PROXY.`,
+      /CERT|UNABLE_TO_VERIFY/.test(failure.errno ?? "") &&
+        "If your network inspects TLS, set NODE_EXTRA_CA_CERTS to the file of its certificate.",
+      failure.connected && NOT_REPEATED,
     ];
-    return { error: new GravlockError("network", reason, remedies.filter(Boolean).join(" ")), canRetry };
+    const error = new GravlockError("network", reason, remedies.filter(Boolean).join(" "));
+    return { error, canRetry: mayConnectLater(failure) };
   }
+}
+
+/** The client for the user's API key. Throws if there is no such key, or no usable way to Google. */
+export function clientFor(settings: Settings, host: Host, patience: Patience): ApiClient {
+  const problem = keyProblem(settings);
+  if (problem) throw problem;
+  const { baseUrl, key = "" } = settings.api;
+  return new ApiClient({ baseUrl, keyHeader: "x-goog-api-key", key, host, patience });
 }
 
 export function keyProblem({ api: { key } }: Settings): GravlockError | undefined {

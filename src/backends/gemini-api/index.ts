@@ -5,7 +5,7 @@ import type { Backend, BackendSetup, Capabilities, Reply, Turn } from "../backen
 import { DEFAULT_AGENT, DEFAULT_API_MODEL } from "../models.ts";
 import { runAgentTurn } from "./agent-turn.ts";
 import { runApiTurn } from "./api-turn.ts";
-import { ApiClient, keyProblem } from "./client.ts";
+import { type ApiClient, clientFor, keyProblem } from "./client.ts";
 import { Environments } from "./environments.ts";
 import { PATIENCE, type Patience } from "./patience.ts";
 
@@ -69,8 +69,7 @@ export function createAgentBackend(setup: BackendSetup, patience: Patience = PAT
 
 function backendOf({ settings, system }: BackendSetup, patience: Patience, variant: Variant): Backend {
   const { name, problem } = variant;
-  const { baseUrl, key = "" } = settings.api;
-  const client = new ApiClient({ baseUrl, keyHeader: "x-goog-api-key", key, host: system.host, patience });
+  const { baseUrl, key } = settings.api;
   const running = new Map<AbortController, Promise<Reply>>();
   return {
     name,
@@ -84,6 +83,7 @@ function backendOf({ settings, system }: BackendSetup, patience: Patience, varia
     models: async () => undefined,
     async run(turn) {
       if (problem) throw problem;
+      const client = clientFor(settings, system.host, patience);
       const closing = new AbortController();
       const reply = variant.run({ ...turn, signal: AbortSignal.any([turn.signal, closing.signal]) }, client);
       running.set(closing, reply);

@@ -1,5 +1,7 @@
 /** Every wait, so that tests can scale them down. */
 export interface Patience {
+  /** For a connection to be made, through any proxy. */
+  connectMs: number;
   /** The wait before the first retry, which doubles each time. */
   backoffMs: number;
   retries: number;
@@ -15,6 +17,7 @@ export interface Patience {
 }
 
 export const PATIENCE: Patience = {
+  connectMs: 10_000,
   backoffMs: 1_000,
   retries: 3,
   maxWaitMs: 60_000,

@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, globalAgent } from "node:http";
 import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startGeminiApi } from "../../stand-ins/gemini-api/index.ts";
 import { inOrder } from "../../stand-ins/model.ts";
 import { errorOf } from "../../support/machine.ts";
-import { accessWith, connect, isCreate, NOW, refusing, sse } from "./harness.ts";
+import { accessWith, connect, NOW, refusing, sse } from "./harness.ts";
 
 const problem = (code, message = "Google's words.", more = {}) => ({ error: { code, message, ...more } });
 const exhausted = (...details) => problem(429, "Slow down.", { status: "RESOURCE_EXHAUSTED", details });
@@ -41,15 +41,15 @@ describe("retries", () => {
     expect(creates()).toHaveLength(1);
   });
 
-  test("retries a refused connection, and mentions a proxy that Node ignores", async () => {
+  test("retries a refused connection", async () => {
     const server = createServer().listen(0, "127.0.0.1");
     await once(server, "listening");
     const url = `http://127.0.0.1:${server.address().port}`;
     await new Promise((resolve) => server.close(resolve));
-    const { run, events } = await connect("No", { env: { GOOGLE_GEMINI_BASE_URL: url, HTTPS_PROXY: url } });
+    const { run, events } = await connect("No", { env: { GOOGLE_GEMINI_BASE_URL: url } });
     const error = await errorOf(run());
     expect(error).toMatchObject({ code: "network", reason: expect.stringContaining("ECONNREFUSED") });
-    expect(error.remedy).toContain("NODE_USE_ENV_PROXY");
+    expect(error.remedy).not.toContain("billed");
     expect(events).toHaveLength(3);
   });
 
@@ -223,19 +223,22 @@ test("answers several calls of one interaction together, in order", async () => 
   });
 });
 
-test("outlasts fetch's own limit on silence", async () => {
-  const name = Symbol.for("undici.globalDispatcher.1");
-  void new Headers();
-  const pool = globalThis[name];
-  globalThis[name] = new pool.constructor({ headersTimeout: 1, bodyTimeout: 1 });
+test("outlasts the connection pool's own limit on silence", async () => {
+  const { timeout } = globalAgent.options;
+  globalAgent.options.timeout = 1;
   onTestFinished(() => {
-    globalThis[name] = pool;
+    globalAgent.options.timeout = timeout;
   });
-  // The model stays silent until an ordinary fetch, begun after ours, has given up.
-  const gaveUp = [];
-  const outwait = () => fetch(`${session.google.url}/silent`).catch((error) => gaveUp.push(error.cause.code));
-  const intercept = async (request) => !isCreate(request) || (await outwait().then(() => false));
-  const session = await connect(() => outwait().then(() => "At last"), { intercept });
-  expect((await session.run()).text).toBe("At last");
-  expect(gaveUp).toEqual(["UND_ERR_HEADERS_TIMEOUT", "UND_ERR_HEADERS_TIMEOUT"]);
+  // The model stays silent until our socket has passed that limit, before the headers and after them.
+  const outwait = () => once(Object.values(globalAgent.sockets).flat().at(-1).setTimeout(1), "timeout");
+  const intercept = () => outwait().then(() => false);
+  const { run } = await connect(
+    async function* () {
+      yield "At ";
+      await outwait();
+      yield "last";
+    },
+    { intercept },
+  );
+  expect((await run()).text).toBe("At last");
 });

@@ -1,3 +1,4 @@
+import type { Agent } from "node:http";
 import { randomId } from "../../../core/digest.ts";
 import { GravlockError } from "../../../core/errors.ts";
 import type { Host } from "../../../core/host.ts";
@@ -14,6 +15,12 @@ export const ENVIRONMENT_KEY_REMEDY =
 
 /** Google will not have this request, however often it is sent. */
 export class FinalRefusal extends GravlockError {}
+
+export interface SocketRoute {
+  url: string;
+  headers: Record<string, string>;
+  agent: Agent | undefined;
+}
 
 /** One worker's place at an environment's queue of interactions. It alone holds the key. */
 export class LeaseQueue {
@@ -44,10 +51,11 @@ export class LeaseQueue {
     return renewed && { ...held, token: renewed.token };
   }
 
-  socketFor(lease: wire.Lease): { url: string; headers: Record<string, string> } {
+  async routeFor(lease: wire.Lease): Promise<SocketRoute> {
     return {
       url: `${this.#baseUrl.replace(/^http/i, "ws")}/${API_VERSION}${wire.SOCKET_PATH}`,
       headers: { ...wire.socketHeaders(this.#worker, this.#key, lease), "user-agent": "gravlock" },
+      agent: await this.#client.tunnel(),
     };
   }
 
@@ -73,10 +81,11 @@ export class LeaseQueue {
         expected: [...wire.FINAL_STATUSES, ...lost],
         signal,
       });
-      if (response.ok) return wire.readLeases(await readJson(response));
+      const { statusCode: status = 0 } = response;
+      if (status < 300) return wire.readLeases(await readJson(response));
       const problem = readProblem(await readText(response));
-      if (lost.includes(response.status)) return { leases: [], backoffMs: undefined };
-      throw this.explain(problem, response.status);
+      if (lost.includes(status)) return { leases: [], backoffMs: undefined };
+      throw this.explain(problem, status);
     };
     return within(this.timings.leaseMs, ask, outer);
   }

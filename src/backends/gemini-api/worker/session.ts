@@ -80,8 +80,10 @@ class Session {
   async #stayConnected(): Promise<void> {
     const { backoffMs, reconnects, leaseMs } = this.#queue.timings;
     for (;;) {
+      const route = await this.#queue.routeFor(this.#lease);
+      if (this.#over.signal.aborted) return;
       const openedAt = performance.now();
-      this.#socket = new Socket(this.#queue, this.#lease, {
+      this.#socket = new Socket(this.#queue, route, {
         greeting: connectFrame(this.#lease.interaction, this.#exchange.nextOutput),
         onEvent: (event) => this.#over.signal.aborted || this.#hear(event),
         onLife: () => this.#expiry.refresh(),

@@ -1,8 +1,8 @@
 import WebSocket from "ws";
 import { errnoOf, GravlockError, toGravlockError } from "../../../core/errors.ts";
 import { size } from "../../../core/wording.ts";
-import { FinalRefusal, type LeaseQueue } from "./lease-queue.ts";
-import { CLOSE, HEARTBEAT, type Lease, MAX_FRAME_BYTES, readFrame, type ServerEvent } from "./wire.ts";
+import { FinalRefusal, type LeaseQueue, type SocketRoute } from "./lease-queue.ts";
+import { CLOSE, HEARTBEAT, MAX_FRAME_BYTES, readFrame, type ServerEvent } from "./wire.ts";
 
 interface Listener {
   greeting: string;
@@ -19,11 +19,11 @@ export class Socket {
   readonly #closeMs: number;
   #fault: GravlockError | undefined;
 
-  constructor(queue: LeaseQueue, lease: Lease, listener: Listener) {
+  constructor(queue: LeaseQueue, { url, headers, agent }: SocketRoute, listener: Listener) {
     const { heartbeatMs, leaseMs } = queue.timings;
-    const { url, headers } = queue.socketFor(lease);
     const socket = new WebSocket(url, {
       headers,
+      agent,
       maxPayload: MAX_FRAME_BYTES,
       handshakeTimeout: leaseMs / 3,
     });
@@ -59,6 +59,7 @@ export class Socket {
     this.closed = new Promise((resolve) =>
       socket.on("close", (code, why) => {
         clearInterval(beat);
+        agent?.destroy();
         if (this.#fault || code === CLOSE.ended) resolve(this.#fault);
         else if (code === CLOSE.refused) resolve(queue.explain({ message: why.toString() }, 403));
         else resolve(broken(`close code ${code}`));

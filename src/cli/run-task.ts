@@ -1,6 +1,6 @@
 import type { GravlockError } from "../core/errors.ts";
-import { DEFAULT_PAGE_CHARS, type Document } from "../present/pages.ts";
-import { PARTIAL_LABEL, replyForRecord } from "../present/reply.ts";
+import { DEFAULT_PAGE_BYTES, type Document } from "../present/pages.ts";
+import { PARTIAL_LABEL, replyTo } from "../present/reply.ts";
 import { recoverIfNeeded } from "../tasks/recover.ts";
 import { type Ending, perform, type Run } from "../tasks/run.ts";
 import { EXIT, type Shell } from "./shell.ts";
@@ -21,10 +21,10 @@ export interface TaskCommand<T> {
 }
 
 /** Runs a task in the foreground: the result goes to stdout, and all else to stderr. */
-export async function runTask<T extends object>(shell: Shell, task: TaskCommand<T>): Promise<Ending<T>> {
+export async function runTask<T extends object>(shell: Shell, task: TaskCommand<T>): Promise<void> {
   const { kind, workspace, prompt, present } = task;
   const view = new LiveView((task.streams ?? false) && !shell.json);
-  const keep = (ending: Ending<T>) => replyForRecord(kind, ending, present, DEFAULT_PAGE_CHARS);
+  const keep = (ending: Ending<T>) => JSON.stringify(replyTo(kind, ending, present, DEFAULT_PAGE_BYTES));
   const options = { kind, workspace, prompt, signal: shell.signal, onEvent: view.show.bind(view), keep };
   const ending = await perform(shell.services, options, async (run) => {
     run.notify(...(await recoverIfNeeded(run.services, run.signal)));
@@ -40,12 +40,11 @@ export async function runTask<T extends object>(shell: Shell, task: TaskCommand<
       shell.say(partial === shown ? "The answer above is partial." : `${PARTIAL_LABEL}\n${partial}`);
     shell.fail(ending.error, { run, ...task.ifFailed?.(ending.error), session, notices });
     if (session) shell.say(`session: ${session}`);
-    return ending;
+    return;
   }
   const document = present(ending.result);
   const text = [document.heading?.(1, 1), ...document.blocks].filter(Boolean).join("\n\n");
   shell.result({ run, ...ending.result, notices }, text === shown ? "" : text);
   if (!shell.json) shell.say(document.footer ?? "");
   shell.status = task.status?.(ending.result) ?? (document.failed ? EXIT.failed : EXIT.done);
-  return ending;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Run as StoredRun } from "../ledger/ledger.ts";
-import { noticeLines } from "../present/reply.ts";
+import { withNotices } from "../present/reply.ts";
 import { requestCancel } from "../tasks/check-in.ts";
 import type { Job } from "./job.ts";
 import { firstPage, stillRunning } from "./run-task.ts";
@@ -46,7 +46,7 @@ export function listJobs(call: Call): Promise<ToolReply> {
     const lines = visibleJobs(call, "").map(({ id, status }) => `${id}  ${status}`);
     if (lines.length === 0) throw error;
     const notice = `Only this server's jobs are listed. ${toGravlockError(error).message}`;
-    return { text: `${noticeLines([notice])}\n\n${lines.join("\n")}` };
+    return { text: withNotices(lines.join("\n"), [notice]) };
   });
 }
 

@@ -16,10 +16,8 @@ export class Jobs {
     this.#running.add(job);
     void job.reply.then(({ pages }) => {
       this.#running.delete(job);
-      this.#keep(
-        job,
-        pages.reduce((chars, page) => chars + page.length, 0),
-      );
+      const chars = pages.reduce((sum, page) => sum + page.length, 0);
+      this.#keep(job, chars);
     });
     return job;
   }

@@ -1,8 +1,9 @@
 import { cancelled } from "../core/errors.ts";
 import type { Document, Paged } from "../present/pages.ts";
-import { replyForRecord, replyTo } from "../present/reply.ts";
+import { replyTo, withNotices } from "../present/reply.ts";
 import { type Ending, perform, type Run } from "../tasks/run.ts";
 import { chooseWorkspace } from "../workspace/roots.ts";
+import type { Job } from "./job.ts";
 import type { Call, ToolReply } from "./tool.ts";
 
 export interface TaskCall<T> {
@@ -16,35 +17,37 @@ export interface TaskCall<T> {
 
 /** Starts a task as a job, and replies with its first page or, at the wait limit, with the job's id. */
 export async function runTask<T>(call: Call, task: TaskCall<T>): Promise<ToolReply> {
-  const { services, client } = call;
-  const workspace = chooseWorkspace(call.roots, task.workspace, services.host);
-  const notices = call.notices.splice(0);
-  const page = (ending: Ending<T>) => replyTo(call.tool, ending, task.present, client.pageChars);
+  const workspace = chooseWorkspace(call.roots, task.workspace, call.services.host);
   call.signal.throwIfAborted();
-
-  const job = call.jobs.start(workspace, async (job) => {
-    const options = {
-      id: job.id,
-      kind: task.kind,
-      workspace,
-      prompt: task.prompt,
-      signal: job.signal,
-      onEvent: job.observe.bind(job),
-      keep: (ending: Ending<T>) => replyForRecord(call.tool, ending, task.present, client.pageChars),
-    };
-    const work = (run: Run) => {
-      run.notify(...notices);
-      run.atEnd(({ status }) => {
-        job.status = status;
-      });
-      return task.work(run);
-    };
-    return page(await perform(services, options, work));
-  });
+  const job = call.jobs.start(workspace, (job) => performAs(job, call, task));
   call.reportProgress(() => job.describe());
   // Until the caller has the job's id, nobody else could collect or stop it.
-  const reply = await job.wait(client.waitMs, call.signal).catch(() => job.stop(cancelled()));
+  const reply = await job.wait(call.client.waitMs, call.signal).catch(() => job.stop(cancelled()));
   return reply ? firstPage(reply) : stillRunning(job.id, job.describe());
+}
+
+async function performAs<T>(job: Job, call: Call, task: TaskCall<T>): Promise<Paged> {
+  const { id, workspace, signal } = job;
+  const { kind, prompt, present } = task;
+  const notices = call.notices.splice(0);
+  let kept: Paged & { notices: readonly string[] } = { pages: [], isError: true, notices: [] };
+  const keep = (ending: Ending<T>) => {
+    const reply = replyTo(call.tool, ending, present, call.client.pageBytes);
+    kept = { ...reply, notices: ending.notices };
+    return JSON.stringify(reply);
+  };
+  const options = { id, kind, workspace, prompt, signal, onEvent: job.observe.bind(job), keep };
+  const ending = await perform(call.services, options, (run) => {
+    run.notify(...notices);
+    run.atEnd(({ status }) => {
+      job.status = status;
+    });
+    return task.work(run);
+  });
+  // Ending the run can add notices. They must not move a page's end, since the next may come from the ledger.
+  const [first = "", ...rest] = kept.pages;
+  const late = ending.notices.slice(kept.notices.length);
+  return { pages: [withNotices(first, late, Boolean(ending.error)), ...rest], isError: kept.isError };
 }
 
 export function firstPage({ pages, isError }: Paged): ToolReply {

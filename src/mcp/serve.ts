@@ -1,5 +1,4 @@
 import { readdir } from "node:fs/promises";
-import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { onAbort } from "../core/abort.ts";
@@ -8,6 +7,7 @@ import { foldersOf } from "../core/folders.ts";
 import type { Host } from "../core/host.ts";
 import { lazy } from "../core/lazy.ts";
 import type { SettingFlags } from "../core/settings.ts";
+import { journalsOf } from "../gate/journals.ts";
 import type { Engine } from "./engine.ts";
 import { limitMessages, MAX_MESSAGE_BYTES } from "./message-limit.ts";
 import { createServer } from "./server.ts";
@@ -41,6 +41,8 @@ export async function serve(host: Host, flags: SettingFlags, stop: AbortSignal):
 /** Clears up after a gravlock that died. The engine costs an idle server 5 MB, so it is loaded only if needed. */
 async function tidy(host: Host, engine: () => Promise<Engine>, stop: AbortSignal): Promise<void> {
   await (await import("../system/leftovers.ts")).clearLeftovers(host);
-  const journals = await readdir(join(foldersOf(host).state, "journals")).catch(() => []);
-  if (journals.length > 0) await (await engine()).recover(stop);
+  const entries = await readdir(journalsOf({ folders: foldersOf(host) }), { withFileTypes: true }).catch(
+    () => [],
+  );
+  if (entries.some((entry) => entry.isFile())) await (await engine()).recover(stop);
 }

@@ -9,7 +9,7 @@ import {
 import { toGravlockError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { excerpt, nearest } from "../core/wording.ts";
-import { errorText, noticeLines } from "../present/reply.ts";
+import { errorText, withNotices } from "../present/reply.ts";
 import { clientNameOf, clientRootsOf, NeedsRoots } from "./client-roots.ts";
 import type { Engine } from "./engine.ts";
 import { startProgress } from "./progress.ts";
@@ -19,6 +19,9 @@ import { TOOLS } from "./tools/index.ts";
 
 const INSTRUCTIONS =
   "gravlock hands work to Gemini and checks what comes back. Name files with @path and it attaches them, so do not paste their contents. A call that returns `job: <id>` is still running: wait for it with the job tool, and do not ask again.";
+
+/** An error from outside a run has no pages, and may quote an argument of any length. */
+const MAX_ERROR_CHARS = 3000;
 
 /** The protocol's side of the server. It holds no state, since the SDK may make more than one. */
 export function createServer(engine: () => Promise<Engine>): Server {
@@ -72,7 +75,8 @@ async function callTool(
     return resultOf(await tool.run(args, open), notices);
   } catch (error) {
     if (error instanceof NeedsRoots) return error.result;
-    return resultOf({ text: errorText(tool.name, toGravlockError(error)), isError: true }, notices);
+    const text = excerpt(errorText(tool.name, toGravlockError(error)), MAX_ERROR_CHARS);
+    return resultOf({ text, isError: true }, notices);
   } finally {
     stopProgress();
   }
@@ -100,6 +104,5 @@ function named(tools: readonly Tool[], name: string, kind: string): Tool {
 
 /** A task takes the notices into its own reply, and leaves none for this. */
 function resultOf({ text, isError = false }: ToolReply, notices: readonly string[]): CallToolResult {
-  const parts = isError ? [text, noticeLines(notices)] : [noticeLines(notices), text];
-  return { content: [{ type: "text", text: parts.filter(Boolean).join("\n\n") }], isError };
+  return { content: [{ type: "text", text: withNotices(text, notices, isError) }], isError };
 }

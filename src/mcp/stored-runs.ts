@@ -1,7 +1,7 @@
 import { GravlockError } from "../core/errors.ts";
 import type { RunQuery, Run as StoredRun } from "../ledger/ledger.ts";
-import { type Paged, pagedSchema } from "../present/pages.ts";
-import { replyTo } from "../present/reply.ts";
+import { type Paged, pagedSchema, paginate } from "../present/pages.ts";
+import { presentFailure } from "../present/reply.ts";
 import { isInside } from "../workspace/confine.ts";
 import type { Job } from "./job.ts";
 import { interrupted } from "./jobs.ts";
@@ -32,13 +32,9 @@ export async function storedReply(call: Call, run: StoredRun): Promise<Paged | u
   const stored = await runs.content(run, "result");
   if (stored !== undefined) return pagedSchema.parse(JSON.parse(stored));
   if (run.status !== "interrupted") return undefined;
-  const ending = {
-    run: run.id,
-    session: run.session,
-    notices: [],
-    error: interrupted(await runs.content(run, "partialText")),
-  };
-  return replyTo("job", ending, () => ({ blocks: [] }), call.client.pageChars);
+  const error = interrupted(await runs.content(run, "partialText"));
+  const document = presentFailure("job", error, { session: run.session });
+  return { pages: paginate(document, run.id, call.client.pageBytes), isError: true };
 }
 
 export function noSuchRun(id: string): GravlockError {

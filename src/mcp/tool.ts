@@ -20,7 +20,7 @@ export interface Call {
   client: ClientTraits;
   /** Aborts when the client cancels this request. */
   signal: AbortSignal;
-  /** About the request itself, such as an argument that was not understood. */
+  /** Added to the reply. It starts with those about the request, such as an argument that was not understood. */
   notices: string[];
   /** Has progress reports say this, for as long as the request lasts. */
   reportProgress(describe: () => string): void;

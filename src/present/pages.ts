@@ -18,24 +18,28 @@ export interface Document {
 export const pagedSchema = z.object({ pages: z.array(z.string()).min(1), isError: z.boolean() });
 export type Paged = z.infer<typeof pagedSchema>;
 
-/** Codex cuts the middle out of a result past about 12,000 characters. */
-export const DEFAULT_PAGE_CHARS = 10_000;
-/** Room on each page for its heading and the line about the next one. */
-const MARGIN_CHARS = 200;
+/**
+ * Codex cuts the middle out of a result past about 12,000 characters. Pages are measured in UTF-8 bytes, since
+ * clients budget in tokens, and a Chinese character costs several times as many as an English one.
+ */
+export const DEFAULT_PAGE_BYTES = 10_000;
+/** Room on each page for the line about the next one. */
+const MARGIN_BYTES = 200;
+const BREAK = "\n\n";
 
 /** The key to a run's pages. It is as random as the run's id, and has the form that gemini-mcp-tool's had. */
 function pageKey(run: string): string {
   return run.slice(0, 8);
 }
 
-export function paginate(document: Document, run: string, pageChars: number): string[] {
-  const { heading, footer, keepWhole = 0 } = document;
-  const room = pageChars - MARGIN_CHARS - (footer?.length ?? 0);
-  const bodies = fill(document.blocks, room, keepWhole);
+export function paginate(document: Document, run: string, pageBytes: number): string[] {
+  const { heading, footer = "", keepWhole = 0 } = document;
+  const frame = Buffer.byteLength((heading?.(1, 1) ?? "") + footer);
+  const bodies = fill(document.blocks, pageBytes - MARGIN_BYTES - Math.min(frame, pageBytes / 2), keepWhole);
   return bodies.map((body, index) => {
     const turn = bodies.length > 1 ? pageLine(index + 1, bodies.length, pageKey(run)) : undefined;
     const end = [turn, footer].filter(Boolean).join("\n");
-    return [heading?.(index + 1, bodies.length), body, end].filter(Boolean).join("\n\n");
+    return [heading?.(index + 1, bodies.length), body, end].filter(Boolean).join(BREAK);
   });
 }
 
@@ -47,17 +51,18 @@ function pageLine(page: number, pages: number, key: string): string {
 function fill(blocks: readonly string[], room: number, keepWhole: number): string[] {
   const pages: string[] = [];
   let page = "";
+  let bytes = 0;
   for (const block of blocks.filter((text) => text !== "")) {
-    const joined = page === "" ? block : `${page}\n\n${block}`;
-    if (joined.length <= room) page = joined;
-    else if (block.length <= keepWhole) {
-      if (page !== "") pages.push(page);
-      page = block;
-    } else {
-      const pieces = cut(joined, room);
-      page = pieces.pop() ?? "";
-      for (const piece of pieces) pages.push(piece);
+    const more = page === "" ? block : BREAK + block;
+    bytes += Buffer.byteLength(more);
+    if (bytes <= room) {
+      page += more;
+      continue;
     }
+    const pieces = block.length <= keepWhole ? [page, block].filter(Boolean) : cut(page + more, room);
+    page = pieces.pop() ?? "";
+    bytes = Buffer.byteLength(page);
+    for (const piece of pieces) pages.push(piece);
   }
   return [...pages, page];
 }
@@ -65,12 +70,13 @@ function fill(blocks: readonly string[], room: number, keepWhole: number): strin
 /** Pieces that join back into the text, each ending at a line's end if one is near. */
 function cut(text: string, room: number): string[] {
   const pieces: string[] = [];
+  const [encoder, page] = [new TextEncoder(), new Uint8Array(room)];
   for (let start = 0; start < text.length; ) {
-    let piece = text.slice(start, start + room);
-    if (start + room < text.length) {
-      const lineEnd = piece.lastIndexOf("\n") + 1;
-      piece = lineEnd > room * 0.8 ? piece.slice(0, lineEnd) : piece.replace(/[\ud800-\udbff]$/, "");
-    }
+    // It reads as many whole characters as fit.
+    const { read } = encoder.encodeInto(text.slice(start, start + room), page);
+    let piece = text.slice(start, start + read);
+    const lineEnd = piece.lastIndexOf("\n") + 1;
+    if (start + read < text.length && lineEnd > read * 0.8) piece = piece.slice(0, lineEnd);
     pieces.push(piece);
     start += piece.length;
   }

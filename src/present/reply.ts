@@ -4,43 +4,40 @@ import { type Document, type Paged, paginate } from "./pages.ts";
 
 // The forms here are gemini-mcp-tool's, which prompts and scripts have come to rely on.
 
-/** The whole reply of the tool that ran a task. */
+export const PARTIAL_LABEL = "Partial answer, cut short by the error:";
+const NOTICE_MARK = "⚠️";
+
+/** A reply as the ledger keeps it: in pages for `job` and `fetch-chunk`, and if they are several, whole for a person. */
+export interface Reply extends Paged {
+  whole: string | undefined;
+}
+
+/** The reply of the tool that ran a task. */
 export function replyTo<T>(
   tool: string,
   ending: Ending<T>,
   present: (result: T) => Document,
-  pageChars: number,
-): Paged {
-  if (ending.error) {
-    const document = failure(tool, ending.error, ending.notices, ending.session);
-    return { pages: paginate(document, ending.run, pageChars), isError: true };
-  }
-  const document = present(ending.result);
-  const notices = noticeLines(ending.notices);
-  const { heading } = document;
-  // Notices come before everything, a heading included.
-  const noticed = heading
-    ? {
-        ...document,
-        heading: (page: number, pages: number) =>
-          [page === 1 && notices, heading(page, pages)].filter(Boolean).join("\n\n"),
-      }
-    : { ...document, blocks: [notices, ...document.blocks] };
-  const room = Math.max(pageChars - (heading ? notices.length : 0), pageChars / 2);
-  return { pages: paginate(noticed, ending.run, room), isError: document.failed ?? false };
+  pageBytes: number,
+): Reply {
+  const document = ending.error
+    ? presentFailure(tool, ending.error, ending)
+    : noticed(present(ending.result), noticeLines(ending.notices));
+  const pages = paginate(document, ending.run, pageBytes);
+  const [whole] = pages.length > 1 ? paginate(document, ending.run, Number.POSITIVE_INFINITY) : [];
+  return { pages, isError: document.failed ?? false, whole };
 }
 
-/** The reply as the ledger keeps it: in pages for `job` and `fetch-chunk`, and whole for a person. */
-export function replyForRecord<T>(
+export function presentFailure(
   tool: string,
-  ending: Ending<T>,
-  present: (result: T) => Document,
-  pageChars: number,
-): string {
-  const paged = replyTo(tool, ending, present, pageChars);
-  const whole =
-    paged.pages.length > 1 ? replyTo(tool, ending, present, Number.POSITIVE_INFINITY).pages[0] : undefined;
-  return JSON.stringify({ ...paged, whole });
+  error: GravlockError,
+  { notices = [], session }: { notices?: readonly string[]; session?: string },
+): Document {
+  const partial = error.partialText?.trim();
+  return {
+    blocks: [errorText(tool, error), noticeLines(notices), partial ? `${PARTIAL_LABEL}\n${partial}` : ""],
+    footer: session && `session: ${session}`,
+    failed: true,
+  };
 }
 
 export function errorText(tool: string, error: GravlockError): string {
@@ -48,15 +45,23 @@ export function errorText(tool: string, error: GravlockError): string {
 }
 
 export function noticeLines(notices: readonly string[]): string {
-  return notices.map((notice) => `⚠️ ${notice.replace(/\s*\n\s*/g, " ")}`).join("\n");
+  return notices.map((notice) => `${NOTICE_MARK} ${notice.replace(/\s*\n\s*/g, " ")}`).join("\n");
 }
 
-export const PARTIAL_LABEL = "Partial answer, cut short by the error:";
+/** Adds notices to a finished text. They go first, unless it is an error. */
+export function withNotices(text: string, notices: readonly string[], isError = false): string {
+  const lines = noticeLines(notices);
+  if (lines === "") return text;
+  if (isError) return `${text}\n\n${lines}`;
+  return `${lines}${text.startsWith(NOTICE_MARK) ? "\n" : "\n\n"}${text}`;
+}
 
-function failure(tool: string, error: GravlockError, notices: readonly string[], session?: string): Document {
-  const partial = error.partialText?.trim();
+/** Notices come before everything, a heading included. */
+function noticed(document: Document, notices: string): Document {
+  const { heading, blocks } = document;
+  if (!heading) return { ...document, blocks: [notices, ...blocks] };
   return {
-    blocks: [errorText(tool, error), noticeLines(notices), partial ? `${PARTIAL_LABEL}\n${partial}` : ""],
-    footer: session && `session: ${session}`,
+    ...document,
+    heading: (page, pages) => [page === 1 && notices, heading(page, pages)].filter(Boolean).join("\n\n"),
   };
 }

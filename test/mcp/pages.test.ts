@@ -73,3 +73,18 @@ test("a person is shown a paged reply whole", async () => {
     `Gemini response:\n${long()}\n\nbackend: api`,
   );
 });
+
+test("a page of Chinese is no more bytes than one of English", async () => {
+  const { host } = await hostWith("api", () => "語".repeat(9000));
+  const server = await connect(host);
+  const pages = await allPages(server, (await server.call("ask-gemini", { prompt: "hi" })).text);
+  expect(pages.map((page) => Math.ceil(Buffer.byteLength(page) / 1000))).toEqual([10, 10, 8]);
+  expect(pages.join("").match(/語/g)).toHaveLength(9000);
+});
+
+test("an error that quotes a huge argument fits on a page, with its code", async () => {
+  const { host } = await hostWith("api", long);
+  const { text } = await (await connect(host)).call("apply", { id: "a".repeat(40_000) });
+  expect(text).toMatch(/^Error executing apply: .*characters left out.*\ncode: not_found$/s);
+  expect(text.length).toBeLessThan(10_000);
+});

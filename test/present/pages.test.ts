@@ -4,7 +4,7 @@ import { paginate } from "../../src/present/pages.ts";
 
 const RUN = "0123456789abcdef";
 
-test("pages fit, split no character, and join back into the text", () => {
+test("pages fit in bytes, split no character, and join back into the text", () => {
   const texts = fc.array(fc.constantFrom("a", "\n", "😀", "語", "x".repeat(90)), {
     minLength: 1,
     maxLength: 400,
@@ -13,7 +13,9 @@ test("pages fit, split no character, and join back into the text", () => {
   fc.assert(
     fc.property(texts, fc.integer({ min: 300, max: 900 }), (parts, size) => {
       const pages = paginate({ blocks: [parts.join("")], footer: "end" }, RUN, size);
-      expect(pages.filter((page) => page.length > size || /\p{Surrogate}/u.test(page))).toEqual([]);
+      expect(pages.filter((page) => Buffer.byteLength(page) > size || /\p{Surrogate}/u.test(page))).toEqual(
+        [],
+      );
       expect(pages.map((page) => page.replace(/\n\n(\[Chunk .*\]\n)?end$/, "")).join("")).toBe(
         parts.join(""),
       );

@@ -10,13 +10,11 @@ export const apply = defineTool({
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   async run({ id, allowPartial }, open) {
-    const [{ services, roots, signal }, { applyChange }, { presentLanded }, { noticeLines }] =
-      await Promise.all([
-        open(),
-        import("../../tasks/apply/index.ts"),
-        import("../../present/changes.ts"),
-        import("../../present/reply.ts"),
-      ]);
+    const [{ services, roots, signal, notices }, { applyChange }, { presentLanded }] = await Promise.all([
+      open(),
+      import("../../tasks/apply/index.ts"),
+      import("../../present/changes.ts"),
+    ]);
     const landed = await applyChange(services, {
       run: id,
       by: "caller",
@@ -24,7 +22,7 @@ export const apply = defineTool({
       allowPartial,
       signal,
     });
-    const wayBack = `The user can reverse it with: gravlock undo ${landed.run}`;
-    return { text: [noticeLines(landed.notices), presentLanded(landed), wayBack].filter(Boolean).join("\n") };
+    notices.push(...landed.notices);
+    return { text: `${presentLanded(landed)}\nThe user can reverse it with: gravlock undo ${landed.run}` };
   },
 });

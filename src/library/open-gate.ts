@@ -7,7 +7,9 @@ import { loadSettings } from "../core/settings.ts";
 import { hasTool } from "../dialects/index.ts";
 import type { CustomFunction } from "../gate/custom-function.ts";
 import { Dispatcher } from "../gate/functions.ts";
+import type { Ending, Gate as InnerGate } from "../gate/gate.ts";
 import type { Handled, Report } from "../gate/report.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import { openMemoryLedger } from "../ledger/open.ts";
 import type { PolicyData } from "../policy/data.ts";
 import { readingFor } from "../tasks/rollout/enlist.ts";
@@ -29,7 +31,7 @@ export interface GateOptions {
   policy?: PolicyData;
   functions?: readonly CustomFunction[];
   /** `memory` keeps the record off the disk, for tests. Its changes cannot be applied or undone. */
-  ledger?: "memory" | ":memory:";
+  ledger?: "memory";
 }
 
 /** One run. */
@@ -58,12 +60,13 @@ const optionsSchema = z.strictObject({
   functions: z
     .array(z.object({ name: z.string().min(1), schema: z.custom(Boolean), handler: z.function() }))
     .optional(),
-  ledger: z.enum(["memory", ":memory:"]).optional(),
+  ledger: z.literal("memory").optional(),
 });
 const callSchema = z.object({ id: z.string().optional(), name: z.string() });
 const endingSchema = z.strictObject({
   agentStatus: z.string().nullish(),
-  verify: z.string().min(1).optional(),
+  // A shell runs a blank command with success, which would count as a passed check.
+  verify: z.string().trim().min(1, "must not be blank").optional(),
 });
 
 /** Opens a run in which an agent's tool calls become checked, recorded actions. */
@@ -75,13 +78,12 @@ export async function openGate(options: GateOptions): Promise<Gate> {
   const services = new Services(host, loadSettings(host));
   const stop = new AbortController();
   const run = new Run(services, { kind: "gate", workspace, signal: stop.signal });
+  let memory: Ledger | undefined;
+  const release = () => Promise.all([memory?.close(), services.close()]);
   try {
-    const memory = ledger && (await openMemoryLedger(services));
+    memory = ledger && (await openMemoryLedger(services));
     await run.start(memory);
-    const { reading, runtime = null } = await readingFor(run, {
-      named: given.dialect,
-      conversation,
-    });
+    const { reading, runtime = null } = await readingFor(run, { named: given.dialect, conversation });
     const { dialect } = reading;
     const functions = new Dispatcher(options.functions ?? [], (name) => hasTool(dialect, name));
     const gate = await gateFor(
@@ -91,17 +93,6 @@ export async function openGate(options: GateOptions): Promise<Gate> {
     );
     let finishing: Promise<Report> | undefined;
     let closing: Promise<void> | undefined;
-
-    const finish = async (ending: Parameters<typeof concludeRun>[2]) => {
-      try {
-        const report = await concludeRun(run, gate, ending);
-        await run.end(ending.error);
-        return { ...report, notices: run.notices };
-      } catch (error) {
-        await run.end(toGravlockError(error));
-        throw error;
-      }
-    };
     const requireOpen = () => {
       if (finishing) throw new GravlockError("invalid_usage", "This run has ended.", "Open a new gate.");
     };
@@ -118,7 +109,7 @@ export async function openGate(options: GateOptions): Promise<Gate> {
       async finish(ending = {}) {
         requireOpen();
         const { agentStatus = null, verify } = checked(endingSchema, ending, "finish");
-        finishing = finish({
+        finishing = conclude(run, gate, {
           agentStatus,
           check: verify === undefined ? undefined : { command: verify, chosenBy: "program" },
         });
@@ -128,16 +119,29 @@ export async function openGate(options: GateOptions): Promise<Gate> {
         closing ??= (async () => {
           if (!finishing) stop.abort();
           // The change so far is stored all the same, since a live one must stay open to undo.
-          finishing ??= finish({ agentStatus: null, error: cancelled() });
+          finishing ??= conclude(run, gate, { agentStatus: null, error: cancelled() });
           await finishing.catch(() => {});
-          await Promise.all([memory?.close(), services.close()]);
+          await release();
         })();
         return closing;
       },
     };
-  } catch (error) {
-    await run.end(toGravlockError(error));
-    await services.close();
+  } catch (thrown) {
+    const error = toGravlockError(thrown);
+    await run.end(error);
+    await release();
+    throw error;
+  }
+}
+
+async function conclude(run: Run, gate: InnerGate, ending: Ending): Promise<Report> {
+  try {
+    const report = await concludeRun(run, gate, ending);
+    await run.end(ending.error);
+    return { ...report, notices: run.notices };
+  } catch (thrown) {
+    const error = toGravlockError(thrown);
+    await run.end(error);
     throw error;
   }
 }

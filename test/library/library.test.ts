@@ -79,6 +79,7 @@ test("misuse is a coded error that names the cause", async () => {
     await openGate({ workspace, policy: { web: "maybe" } }).catch(tell);
     const gate = await openGate({ workspace });
     await gate.handle(null).catch(tell);
+    await gate.finish({ verify: " " }).catch(tell);
     await gate.finish();
     await gate.handle({ name: "list_dir", args: {} }).catch(tell);
     await gate.close();`,
@@ -89,6 +90,7 @@ test("misuse is a coded error that names the cause", async () => {
       /nope is not a folder/,
       /^invalid_policy policy\.web/,
       /^invalid_usage handle/,
+      /^invalid_usage finish: verify: must not be blank/,
       /^invalid_usage This run has ended/,
     ].map((line) => expect.stringMatching(line)),
   );

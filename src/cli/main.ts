@@ -2,9 +2,8 @@
 import { onAbort } from "../core/abort.ts";
 import { errnoOf } from "../core/errors.ts";
 import { currentHost } from "../core/host.ts";
+import { onSignal } from "./signals.ts";
 
-// npm and npx pass a Ctrl-C on, so one press can arrive twice.
-const ECHO_MS = 250;
 const LAST_FLUSH_MS = 1000;
 
 const host = currentHost();
@@ -12,9 +11,7 @@ const args = process.argv.slice(2);
 
 // Children have their own process groups, so the terminal's Ctrl-C does not reach them: we must end them.
 const stop = new AbortController();
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop.abort());
-// With no listener, a second Ctrl-C ends even a process that is too busy to run one.
-process.once("SIGINT", () => setTimeout(() => process.removeAllListeners("SIGINT"), ECHO_MS));
+onSignal(() => stop.abort());
 
 let lostOutput: Error | undefined;
 process.stderr.on("error", () => stop.abort());

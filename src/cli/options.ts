@@ -9,6 +9,10 @@ export const rootOption = () =>
   new Option("--root <dir>", "A folder that may be reached; can be repeated").argParser(collect);
 export const workspaceOption = () =>
   new Option("--workspace <dir>", "The project folder (default: the current one)");
+export const landingOption = () =>
+  new Option("--workspace <dir>", "Use this folder in place of the change's own");
+
+export const GATE_MODES = ["shadow", "stage", "live"] as const;
 
 const PLACEHOLDERS: Partial<Record<string, string>> = {
   model: "name",
@@ -42,6 +46,20 @@ export function parseOptions<T>(schema: z.ZodType<T>, values: unknown): T {
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.map(({ path, message }) => `${kebab(String(path[0]))}: ${message}`);
   throw new GravlockError("invalid_usage", `${faults.join("; ")}.`, "See --help.");
+}
+
+/** `--verify "$UNSET"` would otherwise check nothing, and `--base "$UNSET"` review nothing, and both would pass. */
+export function refuseBlankOptions(command: Command): void {
+  const isBlank = (value: unknown) => typeof value === "string" && value.trim() === "";
+  const blank = command.options.find((option) =>
+    [command.getOptionValue(option.attributeName())].flat().some(isBlank),
+  );
+  if (blank)
+    throw new GravlockError(
+      "invalid_usage",
+      `${blank.long} must not be blank.`,
+      "Give it a value, or leave it out.",
+    );
 }
 
 function optionFor(name: string, field: z.infer<typeof fieldSchema>): Option {

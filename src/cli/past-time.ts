@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from "commander";
+import { DAY_MS } from "../core/limits.ts";
 
-const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS };
 
 /** Reads an age such as `12h` or `7d`, or a local date such as `2026-09-01`, as a time in epoch milliseconds. */
 export function pastTime(typed: string, now: Date): number {

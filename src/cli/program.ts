@@ -3,7 +3,8 @@ import { GravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { VERSION } from "../core/version.ts";
 import { COMMANDS } from "./commands/index.ts";
-import { Shell } from "./shell.ts";
+import { refuseBlankOptions } from "./options.ts";
+import { EXIT, Shell } from "./shell.ts";
 
 /** Runs one command line and gives its exit status. */
 export async function runProgram(args: readonly string[], host: Host, signal: AbortSignal): Promise<number> {
@@ -15,7 +16,10 @@ export async function runProgram(args: readonly string[], host: Host, signal: Ab
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => {} })
-    .hook("preAction", (_, command) => shell.useFlags(command.optsWithGlobals()));
+    .hook("preAction", (_, command) => {
+      refuseBlankOptions(command);
+      shell.useFlags(command.optsWithGlobals());
+    });
   try {
     // Only help and a slip of the fingers need every command's code.
     const wanted = COMMANDS.filter(({ names }) => names.includes(args[0] ?? ""));
@@ -23,7 +27,8 @@ export async function runProgram(args: readonly string[], host: Host, signal: Ab
     await program.parseAsync(withImpliedServe(args), { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) shell.fail(error);
-    else if (error.code === "commander.help" && error.exitCode !== 0 && args.length > 0) shell.status = 2;
+    else if (error.code === "commander.help" && error.exitCode !== 0 && args.length > 0)
+      shell.status = EXIT.usage;
     else if (!/^commander\.(help|version)/.test(error.code)) shell.fail(badUsage(error, program, args));
   } finally {
     await shell.close();

@@ -25,6 +25,8 @@ export class Shell {
   /** Aborts on Ctrl-C and SIGTERM. */
   readonly signal: AbortSignal;
   readonly json: boolean;
+  /** 0 puts each document on one line, for a command that prints many. */
+  jsonIndent = 2;
   flags: SettingFlags = {};
   status: number = EXIT.done;
   #services: Services | undefined;
@@ -56,7 +58,7 @@ export class Shell {
 
   /** The command's result on stdout: `data` under --json, and otherwise `text`. */
   result(data: unknown, text: string): void {
-    if (this.json) process.stdout.write(`${JSON.stringify(data, null, 2)}\n`);
+    if (this.json) process.stdout.write(`${JSON.stringify(data, null, this.jsonIndent)}\n`);
     else if (text !== "")
       process.stdout.write(printable(text.endsWith("\n") ? text : `${text}\n`, process.stdout));
   }

@@ -7,9 +7,13 @@ export function exitStatusOf({ delivery }: Pick<Report, "delivery">, needsChange
   return isDelivered(delivery, needsChange) ? EXIT.done : EXIT.failed;
 }
 
-/** The command that a person would run next, for a change that is not yet in their folder. */
-export function nextCommand({ change, delivery }: Pick<Report, "change" | "delivery">): string | undefined {
+/** The command that a person would run next. */
+export function nextCommand(
+  { change, delivery }: Pick<Report, "change" | "delivery">,
+  isApplied: boolean,
+): string | undefined {
   if (change === null) return undefined;
+  if (isApplied) return `To take it back: gravlock undo ${change}`;
   if (delivery === "needs_review") return `To decide on it: gravlock queue show ${change}`;
   return isDelivered(delivery) ? `To land it: gravlock apply ${change}` : undefined;
 }

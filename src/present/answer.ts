@@ -1,3 +1,4 @@
+import type { Usage } from "../core/runtime.ts";
 import { grouped } from "../core/wording.ts";
 import type { Answer, Provenance } from "../tasks/ask.ts";
 import type { Document } from "./pages.ts";
@@ -8,12 +9,15 @@ export function presentAnswer(answer: Answer, prefix = ""): Document {
 
 /** The line that ends an answer: who gave it, what it cost, and how to follow it up. */
 export function footerOf({ backend, model, usage, manifest, session }: Provenance): string {
-  const tokens = usage ? `${grouped(usage.input)} in, ${grouped(usage.output)} out` : "not reported";
   return [
     `backend: ${backend}`,
     `model: ${model ?? "its default"}`,
-    `tokens: ${tokens}`,
+    `tokens: ${usage ? tokensOf(usage) : "not reported"}`,
     `files: ${manifest.attached.length}`,
     `session: ${session ?? "none"}`,
   ].join(" | ");
+}
+
+export function tokensOf({ input, output }: Usage): string {
+  return `${grouped(input)} in, ${grouped(output)} out`;
 }

@@ -1,6 +1,7 @@
 import { count, grouped } from "../core/wording.ts";
 import type { Difference } from "../tasks/replay/compare.ts";
 import type { ReplayReport } from "../tasks/replay/index.ts";
+import { oneLine } from "./columns.ts";
 import type { Document } from "./pages.ts";
 import { presentReport } from "./report.ts";
 
@@ -23,15 +24,11 @@ export function presentReplay(report: ReplayReport, next: string | undefined): D
 function describe({ call, against, field, actual, expected }: Difference, name: string | undefined): string {
   const other = against === "expect" ? "expected" : `${against} reads`;
   if (name === undefined) return `  ${call}. the log has no such call; ${other} ${shown(expected)}`;
-  const head = `  ${call}. ${shortened(name.replace(/\s+/g, " "))}`;
+  const head = `  ${call}. ${oneLine(name, MAX_VALUE_CHARS)}`;
   if (field === "call") return `${head}: no such call was expected`;
   return `${head}, ${field}: got ${shown(actual)}; ${other} ${shown(expected)}`;
 }
 
 function shown(value: unknown): string {
-  return value === null ? "none" : shortened(JSON.stringify(value));
-}
-
-function shortened(text: string): string {
-  return text.length > MAX_VALUE_CHARS ? `${text.slice(0, MAX_VALUE_CHARS)}…` : text;
+  return value === null ? "none" : oneLine(JSON.stringify(value), MAX_VALUE_CHARS);
 }

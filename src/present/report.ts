@@ -1,19 +1,12 @@
 import type { Delivery } from "../core/change.ts";
 import { count, excerpt } from "../core/wording.ts";
-import type { CallReport, Report, VerifyReport } from "../gate/report.ts";
+import type { CallReport, Report } from "../gate/report.ts";
 import { oneLine } from "./columns.ts";
 import type { Document } from "./pages.ts";
 
 /** Deliveries that leave the caller with what they asked for. `no_change` does, unless a change was the task. */
 const DELIVERED: readonly (Delivery | null)[] = ["verified", "unverified", "no_change", null];
 const MAX_LISTED_CALLS = 30;
-
-const ORIGINS: Record<VerifyReport["chosenBy"], string> = {
-  "command line": "given with --verify",
-  config: "chosen by the config",
-  program: "chosen by the program",
-  caller: "chosen by the caller",
-};
 
 export interface ReportStyle {
   /** Whether changing nothing is a failure. */
@@ -30,13 +23,13 @@ export function presentReport(report: Report, style: ReportStyle = {}): Document
   const { delivery, reason, agentStatus, change, files, verify, diff } = report;
   const head = [
     `delivery: ${delivery ?? "none"}. ${oneLine(reason)}`,
-    `agent status: ${agentStatus ?? "none"}`,
+    `agent status: ${oneLine(agentStatus ?? "none")}`,
     change ? `change: ${change}` : `run: ${report.run}`,
     style.next,
   ];
   const check =
     verify &&
-    `verify: ${verify.command} (${ORIGINS[verify.chosenBy]}) ${verify.passed ? "passed" : "failed"}`;
+    `verify: ${oneLine(verify.command)} (${originOf(verify.chosenBy)}) ${verify.passed ? "passed" : "failed"}`;
   return {
     blocks: [
       head.filter(Boolean).join("\n"),
@@ -51,6 +44,11 @@ export function presentReport(report: Report, style: ReportStyle = {}): Document
   };
 }
 
+/** Where a verify command came from. */
+export function originOf(chosenBy: string): string {
+  return chosenBy === "command line" ? "given with --verify" : `chosen by the ${chosenBy}`;
+}
+
 export function isDelivered(delivery: Delivery | null, needsChange = false): boolean {
   return DELIVERED.includes(delivery) && !(needsChange && delivery === "no_change");
 }
@@ -62,7 +60,7 @@ function describeCalls(calls: readonly CallReport[]): string {
   for (const { outcome } of calls) counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
   const notable = calls.flatMap((call, index) => {
     const note = noteOn(call);
-    return note ? [`  ${index + 1}. ${oneLine(call.name, 80)} ${call.outcome}, ${note}`] : [];
+    return note ? [`  ${index + 1}. ${oneLine(call.name, 80)} ${call.outcome}, ${oneLine(note)}`] : [];
   });
   const unlisted = notable.length - MAX_LISTED_CALLS;
   return [
@@ -73,7 +71,7 @@ function describeCalls(calls: readonly CallReport[]): string {
 }
 
 function noteOn({ code, message, rangeMismatch, decision, path, exitCode }: CallReport): string | undefined {
-  if (message !== undefined) return [code, oneLine(excerpt(message, 400))].filter(Boolean).join(": ");
+  if (message !== undefined) return [code, excerpt(message, 400)].filter(Boolean).join(": ");
   const notes = [
     rangeMismatch && `range mismatch: the text in ${path} reaches outside the lines given`,
     decision?.verdict === "review" && `${path} needs review (${decision.rule})`,

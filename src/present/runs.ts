@@ -1,9 +1,13 @@
 import { z } from "zod";
-import { count, duration, excerpt, grouped, some } from "../core/wording.ts";
+import { count, duration, excerpt, some } from "../core/wording.ts";
 import type { RunPage, RunSummary } from "../tasks/records/runs.ts";
 import type { Timeline, TimelineCall } from "../tasks/records/timeline.ts";
+import { tokensOf } from "./answer.ts";
 import { fileLines } from "./changes.ts";
 import { columns, localTime, oneLine } from "./columns.ts";
+import { originOf } from "./report.ts";
+
+export const STATUSES = ["running", "done", "error", "cancelled", "interrupted"] as const;
 
 const MAX_CELL_CHARS = 60;
 const MAX_NOTE_CHARS = 300;
@@ -41,7 +45,7 @@ export function presentTimeline(timeline: Timeline, diff = ""): string {
     section(count(calls.length, "call"), columns(calls.map(callRow), "  ")),
     ...checks.map(({ command, chosenBy, passed, output }) =>
       [
-        `Check: ${oneLine(command)} (from the ${chosenBy}) ${passed ? "passed" : "failed"}`,
+        `Check: ${oneLine(command)} (${originOf(chosenBy)}) ${passed ? "passed" : "failed"}`,
         excerpt(output ?? ""),
       ]
         .join("\n")
@@ -58,11 +62,20 @@ export function presentTimeline(timeline: Timeline, diff = ""): string {
     .join("\n\n");
 }
 
+/** An interrupted run's end is when it was found dead, so it has no length. */
+export function lengthOf({ startedAt, finishedAt, status }: RunSummary): string | undefined {
+  if (!finishedAt || status === "interrupted") return undefined;
+  return duration(Date.parse(finishedAt) - Date.parse(startedAt));
+}
+
+/** The file or the command that a call is about. */
+export function subjectOf({ path, action }: TimelineCall): string | undefined {
+  return path ?? commandSchema.safeParse(action).data?.command;
+}
+
 function factsOf(run: RunSummary): string {
-  const { startedAt, finishedAt, status, code, usage } = run;
-  // An interrupted run's end is when it was found dead, not when it died.
-  const took =
-    finishedAt && status !== "interrupted" && duration(Date.parse(finishedAt) - Date.parse(startedAt));
+  const { startedAt, status, code, usage } = run;
+  const took = lengthOf(run);
   const facts = {
     run: run.run,
     kind: run.kind,
@@ -75,25 +88,15 @@ function factsOf(run: RunSummary): string {
     dialect: run.dialect,
     session: run.session,
     started: `${localTime(startedAt)} on ${run.machine}${took ? `, took ${took}` : ""}`,
-    tokens: usage && `${grouped(usage.input)} in, ${grouped(usage.output)} out`,
+    tokens: usage && tokensOf(usage),
   };
   return Object.entries(facts)
     .flatMap(([name, value]) => (value ? [`${name}: ${oneLine(value)}`] : []))
     .join("\n");
 }
 
-function callRow({
-  index,
-  name,
-  path,
-  action,
-  decision,
-  outcome,
-  code,
-  result,
-  rangeMismatch,
-  shadow,
-}: TimelineCall) {
+function callRow(call: TimelineCall): string[] {
+  const { index, name, decision, outcome, code, result, rangeMismatch, shadow } = call;
   const { error, exit_code: exitCode } = resultSchema.safeParse(result).data ?? {};
   const notes = [
     error ?? code,
@@ -104,7 +107,7 @@ function callRow({
   return [
     `${index}.`,
     oneLine(name, MAX_CELL_CHARS),
-    oneLine(path ?? commandSchema.safeParse(action).data?.command ?? "-", MAX_CELL_CHARS),
+    oneLine(subjectOf(call) ?? "-", MAX_CELL_CHARS),
     decision ? `${decision.verdict} (${decision.rule})` : "-",
     outcome,
     oneLine(notes.filter(Boolean).join("; "), MAX_NOTE_CHARS),

@@ -25,11 +25,10 @@ export function register(program: Command, shell: Shell): void {
         workspace: shell.workspace(request.workspace),
         prompt,
         work: (run) => delegate({ ...request, pasted, by: "command line" }, run),
-        present: (result) =>
-          presentDelegation(
-            result,
-            result.applied ? `Applied. To take it back: gravlock undo ${result.run}` : nextCommand(result),
-          ),
+        present(result) {
+          const next = nextCommand(result, result.applied);
+          return presentDelegation(result, result.applied ? `Applied. ${next}` : next);
+        },
         ifFailed: emptyReport,
         status: (result) =>
           exitStatusOf(result, true) || (request.apply && !result.applied ? EXIT.failed : EXIT.done),

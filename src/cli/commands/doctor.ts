@@ -13,20 +13,4 @@ export function register(program: Command, shell: Shell): void {
     .action(async (options: { live?: boolean }) =>
       (await import("../doctor.ts")).doctorCommand(shell, options),
     );
-
-  program
-    .command("setup")
-    .description("Connect an assistant to gravlock")
-    .argument(
-      "[client]",
-      "claude-code, codex, cursor, vscode or claude-desktop (default: choose from those found)",
-    )
-    .option("--dry-run", "Show what would change, and change nothing")
-    .option("-y, --yes", "Ask nothing, and agree to everything")
-    .addOption(backendOption())
-    .addOption(rootOption())
-    .addOption(jsonOption())
-    .action(async (client: string | undefined, options: { dryRun?: boolean; yes?: boolean }) =>
-      (await import("../setup.ts")).setupCommand(shell, client, options),
-    );
 }

@@ -18,7 +18,7 @@ interface PruneOptions {
 
 const MAX_NAMED_GAPS = 20;
 
-export function registerLedger(program: Command, shell: Shell): void {
+export function register(program: Command, shell: Shell): void {
   const ledger = program
     .command("ledger")
     .description("Export, verify and prune the record, or bundle a run's evidence");

@@ -11,20 +11,17 @@ import { readLog } from "../../formats/replay/index.ts";
 import { readSource, type Source } from "../../formats/replay/source.ts";
 import { emptyReport } from "../../gate/verdict.ts";
 import { presentReplay } from "../../present/replay.ts";
-import type { ReplayReport } from "../../tasks/replay/index.ts";
-import { jsonOption, parseOptions, workspaceOption } from "../options.ts";
+import { GATE_MODES, jsonOption, parseOptions, workspaceOption } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 import { exitStatusOf, nextCommand } from "../verdict.ts";
-
-const MODES = ["shadow", "stage", "live"] as const;
 
 const replayOptions = z.object({
   workspace: z.string().optional(),
   dialect: z.enum(DIALECT_NAMES).optional(),
   // Windows' rule takes the absolute paths of both kinds of system.
   recordedRoot: z.string().refine(win32.isAbsolute, "must be an absolute path").optional(),
-  mode: z.enum(MODES).optional(),
-  verify: z.string().trim().min(1, "must not be blank").optional(),
+  mode: z.enum(GATE_MODES).optional(),
+  verify: z.string().trim().optional(),
   expect: z.string().optional(),
   against: z.enum(DIALECT_NAMES).optional(),
 });
@@ -44,7 +41,9 @@ export function register(program: Command, shell: Shell): void {
     )
     .option("--recorded-root <path>", "Where the workspace was when the log was recorded")
     .addOption(
-      new Option("--mode <mode>", "Run nothing, run on a copy (the default), or run in place").choices(MODES),
+      new Option("--mode <mode>", "Run nothing, run on a copy (the default), or run in place").choices(
+        GATE_MODES,
+      ),
     )
     .option("--verify <command>", "The check that the change has to pass")
     .option("--expect <file>", "Compare the calls' steps with these, in shadow mode")
@@ -77,13 +76,13 @@ async function replayCommand(shell: Shell, file: string, options: ReplayOptions)
     kind: "replay",
     workspace,
     work: (run) => replay({ ...options, ...inputs, mode }, run),
-    present: (report) => presentReplay(report, mode === "live" ? undoCommand(report) : nextCommand(report)),
+    present: (report) => presentReplay(report, nextCommand(report, mode === "live")),
     ifFailed: emptyReport,
     status: (report) => (report.differences?.length ? EXIT.failed : exitStatusOf(report)),
   });
 }
 
-function modeOf({ mode, expect, against, verify }: ReplayOptions): (typeof MODES)[number] {
+function modeOf({ mode, expect, against, verify }: ReplayOptions): (typeof GATE_MODES)[number] {
   const compares = expect !== undefined || against !== undefined;
   const chosen = mode ?? (compares ? "shadow" : "stage");
   if (compares && chosen !== "shadow")
@@ -114,8 +113,4 @@ async function open(shell: Shell, file: string): Promise<Source> {
       throw new GravlockError("invalid_input", `${file} is a folder.`, "Name a file in it.");
     throw error;
   });
-}
-
-function undoCommand({ change }: ReplayReport): string | undefined {
-  return change === null ? undefined : `To take it back: gravlock undo ${change}`;
 }

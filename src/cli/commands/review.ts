@@ -7,13 +7,6 @@ import { addTaskOptions, parseOptions } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 
 const reviewOptions = reviewArguments.extend({
-  // In CI, `--base "$UNSET"` would otherwise review nothing, and pass.
-  base: z
-    .string()
-    .trim()
-    .min(1, "must not be blank")
-    .optional()
-    .describe("Review everything since the merge base with this git ref"),
   failOn: z
     .enum(SEVERITIES)
     .optional()

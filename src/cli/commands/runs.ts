@@ -3,7 +3,7 @@ import { z } from "zod";
 import { DELIVERIES } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
-import { presentRuns, presentTimeline } from "../../present/runs.ts";
+import { presentRuns, presentTimeline, STATUSES } from "../../present/runs.ts";
 import { listRuns } from "../../tasks/records/runs.ts";
 import { recoverIfNeeded } from "../../tasks/recover.ts";
 import { realPathOf } from "../../workspace/confine.ts";
@@ -11,7 +11,6 @@ import { jsonOption, parseOptions } from "../options.ts";
 import { pastTime } from "../past-time.ts";
 import type { Shell } from "../shell.ts";
 
-const STATUSES = ["running", "done", "error", "cancelled", "interrupted"] as const;
 const MAX_PAGE_RUNS = 10_000;
 
 const listSchema = z.object({
@@ -25,7 +24,7 @@ const listSchema = z.object({
   after: z.string().optional(),
 });
 
-export function registerRuns(program: Command, shell: Shell): void {
+export function register(program: Command, shell: Shell): void {
   program
     .command("runs")
     .description("List runs, or show all that is on record about one")

@@ -3,21 +3,19 @@ import { z } from "zod";
 import { DEFAULT_AGENT } from "../../backends/models.ts";
 import { onAbort } from "../../core/abort.ts";
 import { DEFAULT_DIALECT, DIALECT_NAMES } from "../../core/actions.ts";
-import { toGravlockError } from "../../core/errors.ts";
 import { count, excerpt } from "../../core/wording.ts";
 import type { Verdict, WorkerRequest } from "../../tasks/worker/request.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
-import { parseOptions, workspaceOption } from "../options.ts";
-import { EXIT, type Shell } from "../shell.ts";
+import { GATE_MODES, parseOptions, workspaceOption } from "../options.ts";
+import type { Shell } from "../shell.ts";
+import { onSecondSignal } from "../signals.ts";
 import { nextCommand } from "../verdict.ts";
-
-const MODES = ["shadow", "stage", "live"] as const;
 
 const workerOptions = z.object({
   workspace: z.string().optional(),
   dialect: z.enum(DIALECT_NAMES).optional(),
-  mode: z.enum(MODES),
-  verify: z.string().trim().min(1, "must be a command").optional(),
+  mode: z.enum(GATE_MODES),
+  verify: z.string().trim().optional(),
   create: z.boolean().optional(),
 });
 
@@ -36,7 +34,7 @@ export function register(program: Command, shell: Shell): void {
     )
     .addOption(
       new Option("--mode <mode>", "Run nothing, work on a copy, or edit the workspace")
-        .choices(MODES)
+        .choices(GATE_MODES)
         .default("stage"),
     )
     .option("--verify <command>", "The check to run when an interaction ends")
@@ -66,13 +64,14 @@ async function create(shell: Shell): Promise<void> {
 }
 
 async function serve(shell: Shell, options: z.infer<typeof workerOptions>): Promise<void> {
+  shell.jsonIndent = 0;
   const { mode, dialect, verify } = options;
   const workspace = requireWorkspace(shell.workspace(options.workspace));
   const { work } = await import("../../tasks/worker/index.ts");
   const stopNow = new AbortController();
   onAbort(shell.signal, () => {
     shell.say("Stopping once the work in hand is done. Signal again to end it now.");
-    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopNow.abort());
+    onSecondSignal(() => stopNow.abort());
   });
   const request: WorkerRequest = {
     workspace,
@@ -84,25 +83,13 @@ async function serve(shell: Shell, options: z.infer<typeof workerOptions>): Prom
     onStatus: (line) => shell.say(line),
     onVerdict: (verdict) => show(shell, verdict, mode),
   };
-  await work(request, shell.services).catch((error) => {
-    if (!shell.json) throw error;
-    // The usual document spans lines, which a reader of one verdict a line could not parse.
-    const { code, message } = toGravlockError(error);
-    printLine({ error: { code, message } });
-    shell.status = code.startsWith("invalid_") ? EXIT.usage : EXIT.failed;
-    shell.say(`${code}: ${message}`);
-  });
+  await work(request, shell.services);
 }
 
 function show(shell: Shell, verdict: Verdict, mode: WorkerRequest["mode"]): void {
-  const { run, interaction, delivery, reason, change, calls, notices } = verdict;
+  const { run, interaction, delivery, reason, calls, notices } = verdict;
   shell.notify(notices);
-  const next = mode === "live" ? change && `To take it back: gravlock undo ${change}` : nextCommand(verdict);
+  const next = nextCommand(verdict, mode === "live");
   const head = `${delivery ?? "shadow"}: run ${run}, interaction ${interaction}, ${count(calls.length, "call")}.`;
-  if (shell.json) printLine(verdict);
-  else shell.result(verdict, excerpt([head, reason, next].filter(Boolean).join(" ")).replace(/\s+/g, " "));
-}
-
-function printLine(data: object): void {
-  process.stdout.write(`${JSON.stringify(data)}\n`);
+  shell.result(verdict, excerpt([head, reason, next].filter(Boolean).join(" ")).replace(/\s+/g, " "));
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
 import { type Rollout, readRollout } from "../../rollout/switch.ts";
 import { type Trend, trendsUntil } from "../../tasks/metrics.ts";
@@ -8,8 +9,7 @@ import { code, empty, heading, notice } from "../parts/basics.ts";
 import { rolloutCard } from "../parts/rollout-card.ts";
 import { type Card, runtimeCard } from "../parts/runtime-card.ts";
 
-const HOUR_MS = 3_600_000;
-const DAY_MS = 24 * HOUR_MS;
+const HOUR_MS = DAY_MS / 24;
 const MAX_CARDS = 12;
 
 const RANGES = {

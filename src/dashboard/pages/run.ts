@@ -2,6 +2,9 @@ import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
 import { grouped, some } from "../../core/wording.ts";
 import { shownDiff } from "../../gate/shown-diff.ts";
+import { tokensOf } from "../../present/answer.ts";
+import { originOf } from "../../present/report.ts";
+import { lengthOf } from "../../present/runs.ts";
 import { type Timeline, timelineOf } from "../../tasks/records/timeline.ts";
 import { secondReadingsOf } from "../../tasks/rollout/second-readings.ts";
 import { type Content, type Html, html } from "../html.ts";
@@ -11,7 +14,7 @@ import { block, code, facts, heading, notice, section, time } from "../parts/bas
 import { callEntry, wentWrong } from "../parts/call.ts";
 import { fileList, pagedDiff } from "../parts/diff.ts";
 import { paged } from "../parts/pager.ts";
-import { lengthOf, verdictBadge } from "../parts/run-facts.ts";
+import { verdictBadge } from "../parts/run-facts.ts";
 
 const CALLS_PER_PAGE = 50;
 
@@ -48,7 +51,7 @@ function factsOf(run: Timeline): Html {
     Dialect: run.dialect,
     Started: time(run.startedAt),
     Took: lengthOf(run),
-    Tokens: usage && `${grouped(usage.input)} in, ${grouped(usage.output)} out`,
+    Tokens: usage && tokensOf(usage),
     Error: code(run.code),
     Workspace: code(run.workspace),
     Machine: run.machine,
@@ -87,7 +90,7 @@ async function callsOf({ ledger }: Visit, { run, calls }: Timeline, query: Query
 function checkOf({ command, chosenBy, passed, exitCode, output }: Timeline["checks"][number]): Html {
   const end = exitCode === null ? "stopped" : `exit code ${exitCode}`;
   return html`<div class="card check">
-    <p>${badge(passed ? "passed" : "failed")} ${code(command)} <span class="quiet">${end}, chosen by the ${chosenBy}</span></p>
+    <p>${badge(passed ? "passed" : "failed")} ${code(command)} <span class="quiet">${end}, ${originOf(chosenBy)}</span></p>
     ${output && block(stripVTControlCharacters(output))}
   </div>`;
 }

@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { DELIVERIES } from "../../core/change.ts";
+import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
 import { oneLine } from "../../present/columns.ts";
+import { lengthOf, STATUSES } from "../../present/runs.ts";
 import { listRuns, type RunSummary } from "../../tasks/records/runs.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
 import { code, empty, heading, table, time } from "../parts/basics.ts";
-import { lengthOf, runLink, verdictBadge } from "../parts/run-facts.ts";
+import { runLink, verdictBadge } from "../parts/run-facts.ts";
 
 const RUNS_PER_PAGE = 50;
 const MAX_CELL_CHARS = 60;
-const DAY_MS = 86_400_000;
-const STATUSES = ["running", "done", "error", "cancelled", "interrupted"] as const;
 const DAYS = ["1", "7", "30", "90"] as const;
 const COLUMNS = ["Run", "Started", "Task", "Runtime", "Agent said", "Verdict", "Took"];
 

@@ -1,5 +1,5 @@
-import { z } from "zod";
 import { oneLine } from "../../present/columns.ts";
+import { subjectOf } from "../../present/runs.ts";
 import type { TimelineCall } from "../../tasks/records/timeline.ts";
 import { remarksOn, type SecondReading } from "../../tasks/rollout/second-readings.ts";
 import { type Content, type Html, html } from "../html.ts";
@@ -8,8 +8,6 @@ import { block, code, facts, time } from "./basics.ts";
 import { shortDiff } from "./diff.ts";
 
 const MAX_SUMMARY_CHARS = 120;
-
-const commandSchema = z.object({ command: z.string() });
 
 /** A candidate's reading of a call, with its step as text where that differs and is still kept. */
 export interface Second {
@@ -23,8 +21,8 @@ export function wentWrong({ outcome, code }: TimelineCall): boolean {
 
 /** One call: a line that opens on all that is known of it. One that went wrong starts open. */
 export function callEntry(call: TimelineCall, second: Second | undefined): Html {
-  const { index, name, path, action, decision, diff } = call;
-  const subject = path ?? commandSchema.safeParse(action).data?.command ?? "";
+  const { index, name, action, decision, diff } = call;
+  const subject = subjectOf(call) ?? "";
   return html`<li><details id="call-${index}" ${wentWrong(call) && "open"}>
     <summary>
       <span class="index">${index}</span>

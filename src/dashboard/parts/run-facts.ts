@@ -1,4 +1,3 @@
-import { duration } from "../../core/wording.ts";
 import { QUESTIONS } from "../../ledger/figures.ts";
 import type { RunSummary } from "../../tasks/records/runs.ts";
 import { type Html, html } from "../html.ts";
@@ -14,10 +13,4 @@ export function verdictBadge({ kind, delivery, status, evidenceComplete }: RunSu
   if (delivery || status !== "done") return badge(delivery ?? status);
   if (QUESTIONS.includes(kind)) return badge("answered");
   return badge(evidenceComplete === undefined ? status : "shadow");
-}
-
-/** An interrupted run's end is when it was found dead, so it has no length. */
-export function lengthOf({ startedAt, finishedAt, status }: RunSummary): string | undefined {
-  if (!finishedAt || status === "interrupted") return undefined;
-  return duration(Date.parse(finishedAt) - Date.parse(startedAt));
 }

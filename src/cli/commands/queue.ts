@@ -1,12 +1,10 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { expandPath } from "../../core/folders.ts";
-import { presentLanded } from "../../present/changes.ts";
 import { presentDecided, presentItem, presentQueue } from "../../present/queue.ts";
-import type { Landed } from "../../tasks/apply/index.ts";
 import type { Decided } from "../../tasks/queue.ts";
 import { recoverIfNeeded } from "../../tasks/recover.ts";
 import { confirm } from "../confirm.ts";
-import { jsonOption } from "../options.ts";
+import { jsonOption, landingOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
 
 interface Options {
@@ -15,41 +13,10 @@ interface Options {
   yes?: boolean;
 }
 
-const RUN_HELP = "The run's id, or a unique start of it";
-const ITEM_HELP = "The id that `gravlock queue` lists";
-
-const loadApply = () => import("../../tasks/apply/index.ts");
 const loadQueue = () => import("../../tasks/queue.ts");
 
 export function register(program: Command, shell: Shell): void {
   const { signal } = shell;
-  const folderOption = () =>
-    new Option("--workspace <dir>", "Use this folder in place of the change's own").argParser((typed) =>
-      expandPath(typed, shell.host),
-    );
-
-  program
-    .command("apply")
-    .description("Write a run's change into your files, all or nothing")
-    .argument("<run>", RUN_HELP)
-    .addOption(folderOption())
-    .addOption(jsonOption())
-    .action(async (run: string, { workspace }: Options) => {
-      const { applyChange } = await loadApply();
-      reportLanded(shell, await applyChange(shell.services, { run, by: "user", workspace, signal }));
-    });
-
-  program
-    .command("undo")
-    .description("Take an applied change out again, all or nothing")
-    .argument("<run>", RUN_HELP)
-    .addOption(folderOption())
-    .addOption(jsonOption())
-    .action(async (run: string, { workspace }: Options) => {
-      const { undoChange } = await loadApply();
-      reportLanded(shell, await undoChange(shell.services, { run, workspace, signal }));
-    });
-
   const queue = program
     .command("queue")
     .description("List the changes and calls that wait for a person")
@@ -57,7 +24,11 @@ export function register(program: Command, shell: Shell): void {
     .hook("preAction", async () => shell.notify(await recoverIfNeeded(shell.services, signal)))
     .action(() => list(shell));
   const onItem = (name: string, description: string) =>
-    queue.command(name).description(description).argument("<id>", ITEM_HELP).addOption(jsonOption());
+    queue
+      .command(name)
+      .description(description)
+      .argument("<id>", "The id that `gravlock queue` lists")
+      .addOption(jsonOption());
 
   onItem("show", "Show why an item waits, with its diff or its raw call").action((id: string) =>
     show(shell, id),
@@ -65,7 +36,7 @@ export function register(program: Command, shell: Shell): void {
   onItem("approve", "Land a held change, or acknowledge a call")
     .option("--reason <text>", "Why, for the record")
     .option("-y, --yes", "Do not ask for confirmation")
-    .addOption(folderOption())
+    .addOption(landingOption())
     .action((id: string, options: Options) => approve(shell, id, options));
   onItem("reject", "Turn an item down for good")
     .option("--reason <text>", "Why, for the record")
@@ -93,7 +64,9 @@ async function show(shell: Shell, id: string): Promise<void> {
     shell.say(`To decide: gravlock queue approve ${item.id}, or gravlock queue reject ${item.id}`);
 }
 
-async function approve(shell: Shell, id: string, { reason, yes, workspace }: Options): Promise<void> {
+async function approve(shell: Shell, id: string, options: Options): Promise<void> {
+  const { reason, yes } = options;
+  const workspace = options.workspace && expandPath(options.workspace, shell.host);
   const { approveItem, requireUndecided, showItem } = await loadQueue();
   const { services, signal } = shell;
   if (!yes) {
@@ -103,12 +76,6 @@ async function approve(shell: Shell, id: string, { reason, yes, workspace }: Opt
     await confirm(shell, question, presentItem({ ...item, workspace: workspace ?? item.workspace }));
   }
   reportDecided(shell, await approveItem(services, { id, why: reason, workspace, signal }));
-}
-
-function reportLanded(shell: Shell, landed: Landed): void {
-  shell.notify(landed.notices);
-  shell.result(landed, presentLanded(landed));
-  if (!shell.json && landed.state === "applied") shell.say(`To reverse it: gravlock undo ${landed.run}`);
 }
 
 function reportDecided(shell: Shell, decided: Decided): void {

@@ -1,0 +1,22 @@
+import { expect, test } from "vitest";
+import { testHost } from "../support/machine.ts";
+import { gravlock } from "../support/product.ts";
+
+test.each([
+  ["delegate fix", "--verify"],
+  ["ask hi", "--session"],
+  ["ask hi", "--root"],
+  ["apply 0123", "--workspace"],
+  ["queue approve 0123", "--workspace"],
+  ["rollout check", "--out"],
+])("%s refuses a blank %s, which is what an unset variable gives", async (command, flag) => {
+  expect(await gravlock(testHost(), [...command.split(" "), flag, ""])).toMatchObject({
+    status: 2,
+    stderr: `invalid_usage: ${flag} must not be blank. Give it a value, or leave it out.\n`,
+  });
+});
+
+test("a worker that cannot start says so in one line of JSON", async () => {
+  const { status, stdout } = await gravlock(testHost(), ["worker", "--json", "--workspace", "nope"]);
+  expect([status, stdout]).toEqual([2, expect.stringMatching(/^\{"error":.*nope is not a folder.*\n$/)]);
+});

@@ -1,4 +1,7 @@
-import { gitFields } from "./git.ts";
+import { GravlockError } from "../core/errors.ts";
+import { MIB } from "../core/limits.ts";
+import { grouped } from "../core/wording.ts";
+import { gitFields, gitOutput } from "./git.ts";
 import type { Repository } from "./git-repository.ts";
 
 /** An entry of a tree or of the index. */
@@ -28,6 +31,8 @@ export interface Comparison {
 }
 
 const SUBMODULE_MODE = 0o160000;
+const MAX_LISTED_PATHS = 100_000;
+const MAX_LIST_BYTES = 16 * MIB;
 
 /**
  * What differs, sorted by path. This is all plumbing, since `git diff` rewrites the index and runs
@@ -51,7 +56,7 @@ async function indexChanges(
   const options = ["--cached", "--raw", "-z", "--no-abbrev", "--relative", "-M", "--ignore-submodules=none"];
   if (staged) options.push("--ita-invisible-in-index");
   // Given the paths, git would take a secret file that was renamed into them for a new file.
-  const fields = (await gitFields(repository, ["diff-index", ...options, start, "--"])).values();
+  const fields = (await listing(repository, ["diff-index", ...options, start, "--"], 2)).values();
   const changes = new Map<string, GitChange>();
   for (const record of fields) {
     const [oldMode, newMode, oldId, newId, status = ""] = record.slice(1).split(" ");
@@ -71,7 +76,7 @@ async function addWorkingTree(
   changes: Map<string, GitChange>,
 ): Promise<void> {
   const list = (...options: string[]) =>
-    gitFields(repository, ["ls-files", "-z", ...options, "--", ...paths]);
+    listing(repository, ["ls-files", "-z", ...options, "--", ...paths], 1);
   const [modified, untracked] = await Promise.all([
     list("--modified", "--stage"),
     list("--others", "--exclude-standard"),
@@ -99,6 +104,23 @@ async function markFiltered(repository: Repository, changes: Map<string, GitChan
   for (const [at, change] of [...changes.values()].entries()) {
     if (repository.filters.has(fields[3 * at + 2] ?? "")) change.obstacle ??= "filtered";
   }
+}
+
+/** The fields of a list that nothing else bounds, as when a folder of dependencies is not ignored. */
+async function listing(repository: Repository, args: string[], fieldsPerPath: number): Promise<string[]> {
+  const output = await gitOutput({ ...repository, maxOutputBytes: MAX_LIST_BYTES }, args);
+  const most = MAX_LISTED_PATHS * fieldsPerPath;
+  const fields = output
+    .toString()
+    .split("\0", most + 2)
+    .slice(0, -1);
+  if (fields.length <= most) return fields;
+  const reason = `git lists over ${grouped(MAX_LISTED_PATHS)} changed paths.`;
+  throw new GravlockError(
+    "too_large",
+    reason,
+    "Review less at once, or list generated folders in .gitignore.",
+  );
 }
 
 /** No paths means all. macOS may spell an accent in two code points where git uses one. */

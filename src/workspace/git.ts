@@ -15,6 +15,8 @@ export interface Git {
   config?: readonly string[];
   /** An index to read in place of the usual one. */
   index?: string;
+  /** The most that one command may print, if that is less than usual. */
+  maxOutputBytes?: number;
 }
 
 const TIMEOUT_MS = 120_000;
@@ -40,7 +42,7 @@ export async function gitFields(git: Git, args: readonly string[], input?: strin
 }
 
 export async function runGit(
-  { system, folder, signal, config = [], index }: Git,
+  { system, folder, signal, config = [], index, maxOutputBytes = MAX_OUTPUT_BYTES }: Git,
   args: readonly string[],
   input?: string,
 ): Promise<{ code: number | null; stdout: Buffer; complaint: string }> {
@@ -64,7 +66,7 @@ export async function runGit(
   try {
     const [{ code }, stdout, stderr] = await Promise.all([
       child.exited,
-      bytesOf(child.stdout),
+      bytesOf(child.stdout, maxOutputBytes),
       capture(child.stderr, MAX_COMPLAINT_CHARS, "tail"),
     ]);
     signal?.throwIfAborted();
@@ -80,17 +82,13 @@ export async function runGit(
   }
 }
 
-async function bytesOf(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+async function bytesOf(stream: AsyncIterable<Buffer>, most: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let total = 0;
   for await (const chunk of stream) {
     total += chunk.length;
-    if (total > MAX_OUTPUT_BYTES)
-      throw new GravlockError(
-        "too_large",
-        `git printed over ${size(MAX_OUTPUT_BYTES)}.`,
-        "Name fewer paths.",
-      );
+    if (total > most)
+      throw new GravlockError("too_large", `git printed over ${size(most)}.`, "Name fewer paths.");
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

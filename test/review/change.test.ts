@@ -1,13 +1,4 @@
-import {
-  chmodSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  rmSync,
-  symlinkSync,
-  truncateSync,
-  utimesSync,
-} from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openRepository } from "../../src/workspace/git-repository.ts";
@@ -300,20 +291,4 @@ test("a tracked file is reviewed even though .gitignore matches it", async () =>
     changed: { ...ONE_EDIT.changed, ".gitignore": "*.ts\n" },
   });
   expect((await review("--json")).json).toMatchObject({ reviewed: [".gitignore", "a.ts"], omitted: [] });
-});
-
-test("too many files are refused before any call", async () => {
-  const changed = Object.fromEntries(Array.from({ length: 5001 }, (_, at) => [`f${at}`, ""]));
-  const { review, requests } = await repository({ changed });
-  expect((await review()).stderr).toContain("too_large: 5,001 files changed");
-  expect(requests).toEqual([]);
-});
-
-test("a file over the size limit leaves the review incomplete", async () => {
-  const { host, review } = await repository({ changed: { huge: "", small: "1\n" } });
-  truncateSync(join(host.cwd, "huge"), 32 * 1024 * 1024 + 1);
-  expect(await review("--json")).toMatchObject({
-    status: 1,
-    json: { complete: false, reviewed: ["small"], omitted: [{ path: "huge", reason: "too_large" }] },
-  });
 });

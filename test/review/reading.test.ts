@@ -14,6 +14,11 @@ const scraps = fc
   })
   .map((pieces) => pieces.join(""));
 
+function changed({ from = "a.ts", ...texts }) {
+  const bytes = Object.entries(texts).map(([name, text]) => [name, Buffer.from(text)]);
+  return { path: "a.ts", from, redacted: [], ...Object.fromEntries(bytes) };
+}
+
 describe("the reader", () => {
   test.each([
     '{"findings":[]}',
@@ -111,10 +116,7 @@ describe("the reader", () => {
 describe("a quote", () => {
   const after = "a();\nif (x) {\n\tb();\n}\na();\n7| table\n";
   const check = (fields) =>
-    checkClaims(
-      [finding(fields)],
-      [{ path: "a.ts", from: "old.ts", before: "gone();\n", after, diff: "", redacted: [] }],
-    );
+    checkClaims([finding(fields)], [changed({ from: "old.ts", before: "gone();\n", after, diff: "" })]);
 
   test.each([
     [
@@ -162,7 +164,7 @@ test("a diff cut into parts fits them, keeps its line numbers and still makes th
   fc.assert(
     fc.property(text, text, fc.integer({ min: 120, max: 600 }), (before, after, room) => {
       const parts = planParts(
-        [{ path: "f", diff: header + hunksOf(before, after).text, whole: after }],
+        [{ path: "f", diff: Buffer.from(header + hunksOf(before, after).text), whole: Buffer.from(after) }],
         room,
       );
       const diffs = parts.map((part) => part.map(({ diff }) => diff).join(""));
@@ -179,7 +181,7 @@ test("a diff cut into parts fits them, keeps its line numbers and still makes th
 
 test("a removed line is not mistaken for its twin, nor a line that only moved down for a removed one", () => {
   const [before, after] = ["check();\na();\nb();\ncheck();\n", "x();\ny();\na();\nb();\ncheck();\n"];
-  const file = { path: "a.ts", from: "a.ts", before, after, diff: hunksOf(before, after).text, redacted: [] };
+  const file = changed({ before, after, diff: hunksOf(before, after).text });
   const claims = [finding({ quote: "check();" }), finding({ quote: "a();", startLine: 2 })];
   expect(checkClaims(claims, [file]).findings).toMatchObject([
     { startLine: 1, removed: true },

@@ -154,7 +154,8 @@ test("a line longer than a message fails its own part and no other", async () =>
 });
 
 test("a change that needs too many parts is refused before any call", async () => {
-  const { review, requests } = await repository({ backend: "agent", changed: { a: lines("a", 100_000) } });
+  const changed = Object.fromEntries([..."abcd"].map((name) => [name, lines(name, 25_000)]));
+  const { review, requests } = await repository({ backend: "agent", changed });
   expect((await review()).stderr).toMatch(/too_large: This change needs \d+ requests/);
   expect(requests).toEqual([]);
 });

@@ -1,4 +1,6 @@
+import pLimit from "p-limit";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
 import { type Listener, openConversation, type Said } from "../conversation/index.ts";
 import type { Run } from "../run.ts";
 import type { Claim } from "./claim.ts";
@@ -10,11 +12,14 @@ import { type Reading, readReply } from "./read-reply.ts";
 export interface Part {
   pieces: Piece[];
   claims: Claim[];
-  said?: Said;
+  /** Without the message, which can be megabytes long. */
+  said?: Pick<Said, "backend" | "model" | "text">;
   error?: GravlockError;
 }
 
 const MAX_PARTS = 24;
+/** A message is on the heap several times over until it is answered, so the larger they are, the fewer go at once. */
+const MAX_BYTES_AT_ONCE = 8 * MIB;
 
 /**
  * Has the pieces reviewed in as few messages as they fit. How much fits is known only once a backend is about to be
@@ -27,6 +32,7 @@ export async function askInParts(
 ): Promise<Part[]> {
   const prompt = promptFor(focus);
   const started: Promise<Part>[] = [];
+  const inTurn = pLimit(1);
 
   const start = (pieces: Piece[]) => {
     const part: Part = { pieces, claims: [] };
@@ -34,16 +40,19 @@ export async function askInParts(
       const [own = [], ...rest] = planParts(part.pieces, roomBeside(prompt, capabilities));
       requireFewParts(started.length + rest.length);
       part.pieces = own;
+      inTurn.concurrency = Math.ceil(MAX_BYTES_AT_ONCE / capabilities.maxTextBytes);
       for (const pieces of rest) start(pieces);
       return messageOf(prompt + addition, own, capabilities);
     };
     const ask = async (addition = ""): Promise<Reading> => {
+      run.signal.throwIfAborted();
       const conversation = await openConversation(run, { model, oneOff: true });
-      part.said = await conversation.send(async (listener) => compose(listener, addition));
-      const reading = readReply(part.said.text);
-      return part.said.partial ? { ...reading, problem: "It was cut short." } : reading;
+      const said = await conversation.send(async (listener) => compose(listener, addition));
+      part.said = { backend: said.backend, model: said.model, text: said.text };
+      const reading = readReply(said.text);
+      return said.partial ? { ...reading, problem: "It was cut short." } : reading;
     };
-    started.push(settle(part, ask));
+    started.push(inTurn(() => settle(part, ask)));
   };
 
   start(pieces);

@@ -48,11 +48,11 @@ function confirm(claim: Claim, file: ChangedFile): Finding | undefined {
   if (now?.correctedFrom === null) return now;
   const old = place(claim, file, true);
   // A removed check often has a twin elsewhere in the file, which is not what was meant.
-  return old?.correctedFrom === null && removes(file.diff, old) ? old : (now ?? old);
+  return old?.correctedFrom === null && removes(file.diff.toString(), old) ? old : (now ?? old);
 }
 
 function place(claim: Claim, file: ChangedFile, removed: boolean): Finding | undefined {
-  const text = unindented(removed ? file.before : file.after);
+  const text = unindented((removed ? file.before : file.after).toString());
   // As given first, since a file's own lines can look numbered.
   for (const given of [claim.quote, claim.quote.replace(LINE_NUMBER, "")]) {
     const quote = unindented(given).trim();

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { GravlockError } from "../../core/errors.ts";
-import { grouped } from "../../core/wording.ts";
 import { confine } from "../../workspace/confine.ts";
 import { type GitChange, isUnder, listChanges } from "../../workspace/git-changes.ts";
 import { openRepository, startingPoint } from "../../workspace/git-repository.ts";
@@ -10,10 +10,11 @@ import { requireWorkspace } from "../../workspace/roots.ts";
 import type { ReviewArguments } from "../arguments.ts";
 import type { Run } from "../run.ts";
 import { type ChangedFile, changedFile } from "./changed-file.ts";
+import { requireRoom } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
+import { type Screened, screen } from "./screen.ts";
 import { readSides } from "./sides.ts";
 
-const MAX_CHANGED_FILES = 5000;
 const GENERATED =
   /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|go\.sum)$|\.(lock|min\.js|min\.css|js\.map|css\.map)$/;
 
@@ -45,20 +46,28 @@ export async function collectChange(
     if (reason) omitted.push({ path: change.path, reason });
     else wanted.push(change);
   }
-  if (wanted.length > MAX_CHANGED_FILES) {
-    const reason = `${grouped(wanted.length)} files changed, over the limit of ${grouped(MAX_CHANGED_FILES)} for one review.`;
-    throw new GravlockError(
-      "too_large",
-      reason,
-      "Name fewer paths, or list generated folders in .gravlockignore.",
-    );
+  requireRoom({ files: wanted.length });
+
+  // All are screened before any is compared, so that a change past a limit is refused quickly.
+  const screened: Screened[] = [];
+  let lines = 0;
+  for await (const sides of readSides(repository, wanted)) {
+    const file = "reason" in sides ? sides : screen(sides);
+    if (file && "reason" in file) omitted.push(file);
+    else if (file) {
+      screened.push(file);
+      lines += file.lines;
+      requireRoom({ lines });
+    }
   }
 
   const files: ChangedFile[] = [];
-  for await (const sides of readSides(repository, wanted)) {
-    const file = "reason" in sides ? sides : await changedFile(sides, secrets);
-    if (file && "reason" in file) omitted.push(file);
-    else if (file) files.push(file);
+  for (const sides of screened) {
+    await nextTurn();
+    signal.throwIfAborted();
+    const file = await changedFile(sides, secrets);
+    if ("reason" in file) omitted.push(file);
+    else files.push(file);
   }
   return { files, omitted };
 }

@@ -75,9 +75,9 @@ function provenanceOf(parts: readonly Part[], files: readonly ChangedFile[], run
 
 function diffAloneNotice(parts: readonly Part[], files: readonly ChangedFile[]): string | undefined {
   const bare = new Set(
-    parts.flatMap(({ pieces }) => pieces.flatMap(({ path, whole }) => (whole ? [] : path))),
+    parts.flatMap(({ pieces }) => pieces.flatMap(({ path, whole }) => (whole.length > 0 ? [] : path))),
   );
-  const alone = files.filter(({ path, after }) => after && bare.has(path)).map(({ path }) => path);
+  const alone = files.filter(({ path, after }) => after.length > 0 && bare.has(path)).map(({ path }) => path);
   return alone.length > 0
     ? `Too large to send whole, so only the diff was sent: ${listed(alone)}.`
     : undefined;

@@ -43,10 +43,10 @@ export function roomBeside(prompt: string, { maxTextBytes }: MessageLimits): num
 /** The model may look at nothing else: the disk need not hold what is being reviewed. */
 export function messageOf(prompt: string, pieces: readonly Piece[], limits: MessageLimits): Message {
   const blocks: Block[] = [
-    { kind: "pasted", name: "diff", text: pieces.map(({ diff }) => diff).join("") },
+    { kind: "pasted", name: "diff", text: Buffer.concat(pieces.map(({ diff }) => diff)).toString() },
     ...pieces
-      .filter(({ whole }) => whole)
-      .map(({ path, whole }): Block => ({ kind: "file", name: path, text: whole })),
+      .filter(({ whole }) => whole.length > 0)
+      .map(({ path, whole }): Block => ({ kind: "file", name: path, text: whole.toString() })),
   ];
   const context = { prompt, blocks, media: [], numbered: true, manifest: manifestOf(pieces) };
   return { ...packContext(context, limits), access: { kind: "none" } };
@@ -56,7 +56,7 @@ export function messageOf(prompt: string, pieces: readonly Piece[], limits: Mess
 export function manifestOf(pieces: readonly Piece[]): Manifest {
   const sent = new Map<string, number>();
   for (const { path, diff, whole } of pieces)
-    sent.set(path, (sent.get(path) ?? 0) + Buffer.byteLength(diff + whole));
+    sent.set(path, (sent.get(path) ?? 0) + diff.length + whole.length);
   const attached = Array.from(sent, ([path, bytes]) => ({ path, bytes }));
   return { attached, pasted: [], skipped: [], redacted: [], missing: [] };
 }

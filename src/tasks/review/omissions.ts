@@ -1,5 +1,7 @@
 import { listed } from "../../context/listed.ts";
 import { SKIP_REASONS } from "../../context/manifest.ts";
+import { grouped, size } from "../../core/wording.ts";
+import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
 
 /** Why a changed file is not reviewed. A `gap` is one that should have been, and leaves the review incomplete. */
 const REASONS = {
@@ -19,7 +21,11 @@ const REASONS = {
   },
   same_text: { label: "only line endings or encoding differ", remedy: "", gap: false },
   unmerged: { label: "unmerged", remedy: "Resolve the conflict and stage it.", gap: true },
-  too_large: { label: "too large", remedy: "To leave one out, list it in .gravlockignore.", gap: true },
+  too_large: {
+    label: `over ${size(MAX_TEXT_BYTES)} or ${grouped(MAX_TEXT_LINES)} lines`,
+    remedy: "To leave one out, list it in .gravlockignore.",
+    gap: true,
+  },
   unreadable: { label: "could not be read", remedy: "", gap: true },
 };
 

@@ -1,21 +1,22 @@
 import { numberLines } from "../../context/lines.ts";
 import type { ChangedFile } from "./changed-file.ts";
 
-/** A file's share of one message. */
+/** A file's share of one message, in UTF-8. */
 export interface Piece {
   path: string;
   /** Its diff, or some hunks of it. */
-  diff: string;
+  diff: Buffer;
   /** The file with its lines numbered, or empty when the diff goes alone. */
-  whole: string;
+  whole: Buffer;
 }
 
 /** For the tags around an attachment, apart from its path. */
 const TAG_BYTES = 100;
 const HUNK_HEADER_BYTES = 64;
+const NOTHING = Buffer.alloc(0);
 
 export function pieceOf({ path, diff, after }: ChangedFile): Piece {
-  return { path, diff, whole: numberLines(after, 1) };
+  return { path, diff, whole: Buffer.from(numberLines(after.toString(), 1)) };
 }
 
 /** Shares pieces out among messages of `room` bytes, in order. Only a single line can leave one too large. */
@@ -28,19 +29,19 @@ export function planParts(pieces: readonly Piece[], room: number): Piece[][] {
 }
 
 function weightOf({ path, diff, whole }: Piece): number {
-  return bytesOf(diff) + (whole ? bytesOf(whole) + bytesOf(JSON.stringify(path)) + TAG_BYTES : 0);
+  return diff.length + (whole.length > 0 ? whole.length + bytesOf(JSON.stringify(path)) + TAG_BYTES : 0);
 }
 
 function cutToFit(piece: Piece, room: number): Piece[] {
   if (weightOf(piece) <= room) return [piece];
-  const [header = "", ...hunks] = piece.diff.split(/(?<=\n)(?=@@ )/);
-  if (hunks.length === 0) return [{ ...piece, whole: "" }];
+  const [header = "", ...hunks] = piece.diff.toString().split(/(?<=\n)(?=@@ )/);
+  if (hunks.length === 0) return [{ ...piece, whole: NOTHING }];
   const left = room - bytesOf(header);
   const fitting = hunks.flatMap((hunk) => (bytesOf(hunk) <= left ? hunk : cutHunk(hunk, left)));
   return batches(fitting, left, bytesOf).map((batch) => ({
     path: piece.path,
-    diff: header + batch.join(""),
-    whole: "",
+    diff: Buffer.from(header + batch.join("")),
+    whole: NOTHING,
   }));
 }
 

@@ -2,21 +2,19 @@ import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type FileChange, type FileVersion, versionOf } from "../../core/change.ts";
-import { GravlockError, toGravlockError } from "../../core/errors.ts";
-import { MIB } from "../../core/limits.ts";
-import { size } from "../../core/wording.ts";
+import { toGravlockError } from "../../core/errors.ts";
 import { MAX_FILE_BYTES, readVersion } from "../../executor/read-version.ts";
 import { blobSizes, readBlobs } from "../../workspace/git-blobs.ts";
 import type { GitChange, Stored } from "../../workspace/git-changes.ts";
 import type { Repository } from "../../workspace/git-repository.ts";
 import { foldersTo } from "../../workspace/relative-path.ts";
+import { requireRoom } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
 
 export interface Sides extends FileChange {
   from: string;
 }
 
-const MAX_READ_BYTES = 256 * MIB;
 const SYMLINK_MODE = 0o120000;
 
 /** Each file before and after, or why it cannot be read. */
@@ -28,19 +26,17 @@ export async function* readSides(
     [before, after].flatMap((side) => (isStored(side) ? side.id : [])),
   );
   const sizes = await blobSizes(repository, ids);
-  const readable = [...sizes].filter(([, bytes]) => bytes <= MAX_FILE_BYTES);
-  let total = readable.reduce((sum, [, bytes]) => sum + bytes, 0);
-  requireRoom(total);
-  const blobs = await readBlobs(
-    repository,
-    readable.map(([id]) => id),
-  );
+  const readable = ids.filter((id) => (sizes.get(id) ?? Infinity) <= MAX_FILE_BYTES);
+  // Files with the same content share a blob, yet each is work of its own.
+  let bytes = readable.reduce((sum, id) => sum + (sizes.get(id) ?? 0), 0);
+  requireRoom({ bytes });
+  const blobs = await readBlobs(repository, [...new Set(readable)]);
 
   const fromGit = (side: Stored | null): FileVersion | Omission["reason"] | null => {
     if (!side) return null;
-    const bytes = blobs.get(side.id);
-    if (!bytes) return sizes.has(side.id) ? "too_large" : "unreadable";
-    return versionOf(side.mode === SYMLINK_MODE ? "symlink" : "file", bytes, side.mode);
+    const blob = blobs.get(side.id);
+    if (!blob) return sizes.has(side.id) ? "too_large" : "unreadable";
+    return versionOf(side.mode === SYMLINK_MODE ? "symlink" : "file", blob, side.mode);
   };
   for (const change of changes) {
     await nextTurn();
@@ -51,8 +47,8 @@ export async function* readSides(
     if (typeof before === "string") yield { path, reason: before };
     else if (typeof after === "string") yield { path, reason: after };
     else {
-      if (typeof change.after === "string") total += after?.bytes.length ?? 0;
-      requireRoom(total);
+      if (typeof change.after === "string") bytes += after?.bytes.length ?? 0;
+      requireRoom({ bytes });
       yield { path, from, before, after };
     }
   }
@@ -81,10 +77,4 @@ function fromDisk(
 
 function isStored(side: GitChange["after"]): side is Stored {
   return side !== null && typeof side !== "string";
-}
-
-function requireRoom(bytes: number): void {
-  if (bytes <= MAX_READ_BYTES) return;
-  const reason = `The changed files come to over ${size(MAX_READ_BYTES)}, before and after together.`;
-  throw new GravlockError("too_large", reason, "Name fewer paths, or list large files in .gravlockignore.");
 }

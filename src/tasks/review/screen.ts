@@ -1,0 +1,48 @@
+import { type FileVersion, versionOf } from "../../core/change.ts";
+import { decodeText } from "../../core/text.ts";
+import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
+import type { Omission } from "./omissions.ts";
+import type { Sides } from "./sides.ts";
+
+/** Two texts that are small enough to compare. */
+export interface Screened extends Sides {
+  /** Before and after together. */
+  lines: number;
+}
+
+/** What can be told of a file without the work of a diff. Gives nothing for one that has not changed. */
+export function screen(sides: Sides): Screened | Omission | undefined {
+  const { path, before, after } = sides;
+  const hasSameBytes = before?.digest === after?.digest;
+  if (hasSameBytes && isSameEntry(sides)) return undefined;
+  const [old, now] = [measure(before), measure(after)];
+  if (old === "binary" || now === "binary") return { path, reason: "binary" };
+  if (old !== "too_large" && now !== "too_large") return { ...sides, lines: old + now };
+  if (!hasSameBytes) return { path, reason: "too_large" };
+  // A new name or mode can be shown without the text.
+  return { ...sides, before: withText(before, ""), after: withText(after, ""), lines: 0 };
+}
+
+/** Whether the name, the kind and the mode are all as they were. */
+export function isSameEntry({ path, from, before, after }: Sides): boolean {
+  const entryOf = (version: FileVersion | null) =>
+    version?.kind === "symlink" ? version.kind : version?.mode;
+  return from === path && entryOf(before) === entryOf(after);
+}
+
+export function withText(version: FileVersion | null, text: string): FileVersion | null {
+  return version && versionOf(version.kind, Buffer.from(text), version.mode);
+}
+
+/** How many lines it has. */
+function measure(version: FileVersion | null): number | "binary" | "too_large" {
+  if (!version) return 0;
+  const text = decodeText(version.bytes)?.text;
+  if (text === undefined) return "binary";
+  if (version.bytes.length > MAX_TEXT_BYTES) return "too_large";
+  let lines = 0;
+  for (let at = 0; at < text.length; at = text.indexOf("\n", at) + 1 || text.length) {
+    if (++lines > MAX_TEXT_LINES) return "too_large";
+  }
+  return lines;
+}

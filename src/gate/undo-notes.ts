@@ -68,7 +68,7 @@ export async function changeFromNotes(ledger: Ledger, run: string, workspace: st
   );
 }
 
-function notesGone(run: string): GravlockError {
+export function notesGone(run: string): GravlockError {
   const reason = `Run ${run} died while it edited the workspace, and its notes were pruned or are on another machine.`;
   return new GravlockError(
     "not_applicable",

@@ -1,4 +1,4 @@
-import type { PolicyAnswer } from "../tasks/policy-check.ts";
+import type { PolicyAnswer } from "../tasks/policy-check/index.ts";
 import { columns, oneLine } from "./columns.ts";
 
 export function presentPolicyAnswer({ verdict, rule, reason, matches }: PolicyAnswer): string {

@@ -1,4 +1,5 @@
 import { GravlockError } from "../../core/errors.ts";
+import { notesGone } from "../../gate/undo-notes.ts";
 import type { Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
 import { isOfStoredChange } from "../records/timeline.ts";
 
@@ -14,10 +15,7 @@ export async function noChange(
     return refusal(`The change of run ${id} has been pruned.`, "It can no longer be applied or undone.");
   const notes = events.findLast(({ content }) => content.undo);
   if (notes === undefined) return refusal(`Run ${id} left no change.`, `See \`gravlock runs ${id}\`.`);
-  if ((await ledger.events.content(notes, "undo")) === undefined) {
-    const reason = `Run ${id} died while it edited the workspace, and its notes were pruned or are on another machine.`;
-    return refusal(reason, `\`gravlock runs ${id}\` names the files, to put back by hand.`);
-  }
+  if ((await ledger.events.content(notes, "undo")) === undefined) return notesGone(id);
   if (direction === "undo") return refusal(`No edit of run ${id} is in place.`, "There is nothing to undo.");
   const reason = `Run ${id} edited the workspace directly, and died before it stored a change.`;
   return refusal(reason, `\`gravlock undo ${id}\` takes out the edits that it made.`);

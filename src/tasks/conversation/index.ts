@@ -45,7 +45,7 @@ export interface ConversationOptions {
   runtime?: Runtime;
   /** A question with no follow-up, which is given no session. */
   oneOff?: boolean;
-  /** Whether a failed turn left nothing behind. Without this, it is taken that it did not. */
+  /** Whether a failed turn left nothing behind. Without this, a message is always sent again. */
   mayResend?(): Promise<boolean>;
 }
 

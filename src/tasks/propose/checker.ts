@@ -3,8 +3,6 @@ import { type ErrorCode, GravlockError, toGravlockError } from "../../core/error
 import { decodeText } from "../../core/text.ts";
 import type { Span } from "../../executor/edit/locate.ts";
 import { flatten } from "../../executor/lines.ts";
-import { planEdit } from "../../executor/plan-edit.ts";
-import { readVersion } from "../../executor/read-version.ts";
 import { callFor, EDIT_DIALECT } from "../../formats/edit-blocks/call.ts";
 import type { EditBlock } from "../../formats/edit-blocks/index.ts";
 import type { Gate } from "../../gate/gate.ts";
@@ -69,15 +67,14 @@ export class Checker {
       return { ...(await this.#refuse(block, toGravlockError(error))), remarks };
     }
     const { action, span } = planned;
-    const { code, message = "", after } = await this.#send({ ...action, path: block.path });
+    const { code, message = "", before } = await this.#send({ ...action, path: block.path });
     if (code) return { block, remarks, code, reason: message };
-    const version = planEdit(file.path, file.version, action).change.after;
-    if (version?.digest !== after)
+    if (before !== (file.version?.digest ?? null))
       throw new GravlockError("conflict", `${file.path} changed while it was being checked.`, "Ask again.");
     this.#accepted.add(key);
     const { text, map } = file;
     const isNew = file.version === null;
-    file.advance(span, version);
+    file.advance(span, this.#gate.versionAt(confine(this.#scope.workspace, file.path)));
     if (action.kind === "write") {
       const lines = isNew ? null : { first: 1, last: 1 };
       return { block, remarks, edit: { path: file.path, lines, old: "", new: file.text, unique: true } };
@@ -94,9 +91,10 @@ export class Checker {
   #open(typed: string): DraftFile | undefined {
     const { workspace, policy } = this.#scope;
     try {
-      const { absolute, relative: path } = confine(workspace, typed);
+      const target = confine(workspace, typed);
+      const path = target.relative;
       if (judge(policy, { kind: "edit", path }).verdict === "deny") return undefined;
-      const file = this.#files.get(path) ?? new DraftFile(path, readVersion(absolute));
+      const file = this.#files.get(path) ?? new DraftFile(path, this.#gate.versionAt(target));
       if (file.version && file.text === "" && !decodeText(file.version.bytes)) return undefined;
       this.#files.set(path, file);
       return file;

@@ -2,9 +2,10 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Delivery } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
-import type { Usage } from "../../core/runtime.ts";
+import type { BackendName, Usage } from "../../core/runtime.ts";
 import { named } from "../../rollout/assign.ts";
 import { moveRollout, readRollout } from "../../rollout/switch.ts";
+import { hasOwnShell } from "../delegate/approval.ts";
 import { type Delegation, delegate } from "../delegate/index.ts";
 import { personAt } from "../person.ts";
 import { writeBundle } from "../records/bundle.ts";
@@ -137,8 +138,8 @@ function isDone(
   return altersTests === true && delivery === "unverified" && verify?.passed === true && sparesCheck;
 }
 
-async function obstacleToCommands(services: Services, backend: string): Promise<string | undefined> {
-  if (backend === "agy" || backend === "gemini") {
+async function obstacleToCommands(services: Services, backend: BackendName): Promise<string | undefined> {
+  if (hasOwnShell(backend)) {
     return services.settings.approvalMode === "yolo"
       ? undefined
       : `${backend} may run commands only in yolo.`;

@@ -1,6 +1,7 @@
 import { DEFAULT_DIALECT, type DialectName } from "../../core/actions.ts";
 import { sha256 } from "../../core/digest.ts";
 import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
+import { DAY_MS } from "../../core/limits.ts";
 import type { Reading } from "../../gate/reading.ts";
 import type { Ledger, RunEnd } from "../../ledger/ledger.ts";
 import { type Assignment, assign, type Cohort, drawCohort, named } from "../../rollout/assign.ts";
@@ -9,7 +10,7 @@ import { type Rollout, readRollout } from "../../rollout/switch.ts";
 import type { Run } from "../run.ts";
 
 /** Counted from the conversation's last run. */
-const KEEP_COHORT_MS = 90 * 86_400_000;
+const KEEP_COHORT_MS = 90 * DAY_MS;
 
 /** Ends that come of the request or of this machine, and would have been the same on the stable runtime. */
 const BLAMELESS: readonly (ErrorCode | undefined)[] = [

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
 import { readJsonFile } from "../../core/json-file.ts";
+import { foldersTo } from "../../workspace/relative-path.ts";
 
 const MAX_TASKS = 50;
 const relativePath = z
@@ -11,7 +12,7 @@ const relativePath = z
   );
 const filesSchema = z.record(relativePath, z.string()).refine((files) => {
   const paths = Object.keys(files);
-  const folders = new Set(paths.flatMap(foldersOf));
+  const folders = new Set(paths.flatMap(foldersTo));
   return !paths.some((path) => folders.has(path));
 }, "must not use a path as both a file and a folder");
 
@@ -47,8 +48,4 @@ export function readSuite(path: string): SuiteTask[] {
     `There is no suite at ${path}.`,
     "Name a JSON file, or none for the built-in suite.",
   );
-}
-
-function foldersOf(path: string): string[] {
-  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }

@@ -39,7 +39,7 @@ export async function work(
     ...request,
     services,
     halt: halt.signal,
-    environment: sha256(Buffer.from(key)).slice(0, 16),
+    environment: sha256(key).slice(0, 16),
   };
   try {
     await serve(new LeaseQueue({ baseUrl: settings.api.baseUrl, key, host }, timings), worker);

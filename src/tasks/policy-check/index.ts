@@ -1,11 +1,11 @@
-import { GravlockError } from "../core/errors.ts";
-import { AgentPaths } from "../gate/agent-paths.ts";
-import { loadPolicy } from "../gate/load-policy.ts";
-import { ranked, UNRESTRICTED } from "../policy/decision.ts";
-import { type Decision, explain } from "../policy/index.ts";
-import { BOUNDARY } from "../policy/paths.ts";
-import { type PolicyQuestion, subjectsOf } from "./policy-check-subjects.ts";
-import type { Services } from "./services.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { AgentPaths } from "../../gate/agent-paths.ts";
+import { loadPolicy } from "../../gate/load-policy.ts";
+import { ranked, UNRESTRICTED } from "../../policy/decision.ts";
+import { type Decision, explain } from "../../policy/index.ts";
+import { BOUNDARY } from "../../policy/paths.ts";
+import type { Services } from "../services.ts";
+import { type PolicyQuestion, subjectsOf } from "./subjects.ts";
 
 /** The decision, and what it rests on. */
 export interface PolicyAnswer extends Decision {

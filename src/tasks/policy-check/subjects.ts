@@ -1,16 +1,16 @@
-import { type DialectName, type EditAction, isEdit, type Step, type ToolCall } from "../core/actions.ts";
-import type { FileChange } from "../core/change.ts";
-import { GravlockError } from "../core/errors.ts";
-import { normalizeToolCall } from "../dialects/index.ts";
-import { diffOf } from "../executor/diff.ts";
-import { planEdit } from "../executor/plan-edit.ts";
-import { readVersion } from "../executor/read-version.ts";
-import type { AgentPaths } from "../gate/agent-paths.ts";
-import { locate, namesOf } from "../gate/locate.ts";
-import { judge, type Policy, type Subject } from "../policy/index.ts";
-import type { ConfinedPath } from "../workspace/confine.ts";
-import { statsAt } from "../workspace/stats.ts";
-import type { Services } from "./services.ts";
+import { type DialectName, type EditAction, isEdit, type Step, type ToolCall } from "../../core/actions.ts";
+import type { FileChange } from "../../core/change.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { normalizeToolCall } from "../../dialects/index.ts";
+import { diffOf } from "../../executor/diff.ts";
+import { planEdit } from "../../executor/plan-edit.ts";
+import { readVersion } from "../../executor/read-version.ts";
+import type { AgentPaths } from "../../gate/agent-paths.ts";
+import { locate, namesOf } from "../../gate/locate.ts";
+import { judge, type Policy, type Subject } from "../../policy/index.ts";
+import type { ConfinedPath } from "../../workspace/confine.ts";
+import { statsAt } from "../../workspace/stats.ts";
+import type { Services } from "../services.ts";
 
 export type PolicyQuestion =
   | { kind: "read" | "write" | "command" | "function"; text: string }

@@ -187,6 +187,20 @@ describe("bad edits", () => {
     expect([applied.status, contentsOf(host.cwd)["a.ts"]]).toEqual([0, "1\ntwo\n"]);
   });
 
+  test.each(["", "**FILE: a.ts:2**\n"])(
+    "include the older /old/ form, which is no remark (%j)",
+    async (header) => {
+      const legacy = `${header}/old/ * a.ts 2\ntwo\n\\new\\ * a.ts 2\n2`;
+      const first = ["/old/ is a folder that I left alone.", good, legacy];
+      expect((await inShell(files, replies(first))).json).toMatchObject({
+        delivery: "partial",
+        refused: [{ code: "bad_reply", reason: expect.stringContaining("form is not read"), block: legacy }],
+      });
+      const { json } = await inShell(files, replies(first, block("a.ts:2", "two", "2")));
+      expect([json.delivery, json.edits.length]).toEqual(["unverified", 2]);
+    },
+  );
+
   test("are not made good by repeating a good one", async () => {
     const { json } = await inShell(files, replies([stale, good], good));
     expect([json.delivery, json.refused.length]).toEqual(["partial", 1]);

@@ -22,12 +22,17 @@ interface Opening extends Omit<Body, "lines"> {
 
 const HEADER = /^(?:#{1,6} |[-*] |\d{1,4}\. )?(?:\*\*FILE:(?:\*\*)?|FILE:)(.+)$/;
 const LINES = /:L?(\d{1,9})(?:[-–]L?(\d{1,9})|:\d{1,9})?$/;
+// The markers of an older form, which gemini-mcp-tool reads and does not document.
+const LEGACY_OLD = /^[ \t]*\/old\/(?:\s|$)/;
+const LEGACY_NEW = "\\new\\";
 const MAX_HEADER_CHARS = 4200;
 const MAX_BLANK_LINES = 3;
 
 const FAULTS = {
   headless: "The block has no **FILE: path:line** header of its own.",
   bodiless: "The header is not followed by a fence that starts with a line OLD:.",
+  legacy:
+    "The /old/ and \\new\\ form is not read. An edit needs a **FILE: path:line** header, and a fence with OLD: and NEW:.",
   cut: "The reply was cut short in this block or just after it, so NEW may not be whole.",
 };
 
@@ -105,10 +110,20 @@ function headerOf(line: string): Opening["header"] | undefined {
   return first > 0 ? { path, hint: { first, last: Math.max(first, Number(numbers?.[2] ?? 0)) } } : { path };
 }
 
-/** A header among the remarks announces an edit that never came, which must not pass for a remark. */
+/** An edit that never came, or came in a form that is not read, must not pass for a remark. */
 function straysIn(remarks: string): EditBlock[] {
-  return remarks.split("\n").flatMap((raw) => {
-    const header = headerOf(raw);
-    return header ? [{ ...header, readings: [], fault: FAULTS.bodiless, raw }] : [];
-  });
+  const lines = remarks.split("\n");
+  const starts = lines.flatMap((line, at) => (headerOf(line) || LEGACY_OLD.test(line) ? [at] : []));
+  const strays: EditBlock[] = [];
+  for (const [index, at] of starts.entries()) {
+    const [first = "", ...rest] = lines.slice(at, starts[index + 1]);
+    const [header, whole] = [headerOf(first), [first, ...rest].join("\n")];
+    if (header) strays.push({ ...header, readings: [], fault: FAULTS.bodiless, raw: first });
+    else if (whole.includes(LEGACY_NEW)) {
+      const above = strays.at(-1)?.fault === FAULTS.bodiless ? strays.pop() : undefined;
+      const raw = above ? `${above.raw}\n${whole}` : whole;
+      strays.push({ path: "", ...above, readings: [], fault: FAULTS.legacy, raw });
+    }
+  }
+  return strays;
 }

@@ -44,7 +44,7 @@ export async function setRollout(ledger: Ledger, plan: Plan, { by, now }: Hand):
     // A stable runtime that was named by hand has no promotion behind it to take back.
     const previous = stable === current?.stable ? current.previous : undefined;
     return {
-      next: { ...current, stable, trial, previous },
+      next: { ...current, stable, trial, previous, triedSince: true },
       action: "set",
       runtime: candidate,
       why: `${trial.phase}${share}, beside ${stable}`,
@@ -58,7 +58,7 @@ export async function promote(ledger: Ledger, { by, why }: Hand): Promise<void> 
     if (!current?.trial) throw notApplicable("There is no candidate to promote.");
     const { candidate } = current.trial;
     return {
-      next: { ...current, stable: candidate, trial: null, previous: current.stable },
+      next: { ...current, stable: candidate, trial: null, previous: current.stable, triedSince: false },
       action: "promote",
       runtime: candidate,
       why,
@@ -73,17 +73,23 @@ export function rollbackOf(rollout: Rollout | undefined): { from: string; to: st
 }
 
 /**
- * Rolls back, and gives the runtime that now serves. With `expected`, it rolls back that runtime or none:
- * otherwise a request that came just after another would go on to take back the last promotion.
+ * Rolls back, and gives the runtime that now serves. With `expected`, it rolls back that runtime or none.
+ * A promotion from before the last trial goes only by name, since the request may have been meant for that
+ * trial's candidate, and have lost a race with the guard or a colleague.
  */
 export async function rollBack(ledger: Ledger, hand: Hand, expected?: string): Promise<string | undefined> {
   const move = await moveRollout(ledger, hand.by, (current) => {
     const way = rollbackOf(current);
     if (expected !== undefined && way?.from !== expected) {
-      const reason = `The rollout has moved on, and ${expected} is no longer the one to roll back.`;
+      const reason = `${expected} is not the one to roll back now: ${way ? `${way.from} is` : "none is"}.`;
       throw new GravlockError("conflict", reason, "Look at the rollout as it stands now.");
     }
     if (!current || !way) throw notApplicable("There is no candidate or promotion to roll back.");
+    if (expected === undefined && !current.trial && current.triedSince) {
+      const reason = `The last candidate has been rolled back already, and ${way.from} serves every run.`;
+      const remedy = `To go further back, to ${way.to}, run \`gravlock rollout rollback ${way.from}\`.`;
+      throw new GravlockError("not_applicable", reason, remedy);
+    }
     const previous = current.trial ? current.previous : undefined;
     return rolledBack({ ...current, stable: way.to, previous }, way.from, hand);
   });

@@ -28,6 +28,8 @@ const rolloutSchema = z.looseObject({
   trial: trialSchema.loose().nullable(),
   /** The stable runtime before the last promotion. */
   previous: z.string().optional(),
+  /** Whether another candidate has been on trial since that promotion. */
+  triedSince: z.boolean().optional(),
   lastCheck: z
     .object({ stable: z.string(), candidate: z.string(), passed: z.boolean(), at: z.number() })
     .optional(),

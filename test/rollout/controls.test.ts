@@ -28,6 +28,17 @@ onEveryStore((open) => {
     expect(await ledger.figures()).toMatchObject([{ runtime: "api:c", rollbacks: 1 }]);
   });
 
+  test("a promotion from before the last trial is taken back only by name", async () => {
+    const ledger = await promoted();
+    await setRollout(ledger, { candidate: "api:c", phase: "canary", minRuns: 1 }, HAND);
+    await countRun(ledger, "api:c", true, 0);
+    expect(await errorOf(rollBack(ledger, HAND))).toMatchObject({
+      code: "not_applicable",
+      remedy: "To go further back, to api:a, run `gravlock rollout rollback api:b`.",
+    });
+    expect(await rollBack(ledger, HAND, "api:b")).toBe("api:a");
+  });
+
   test("a move that cannot be recorded is not made", async () => {
     const ledger = await promoted();
     const events = { ...ledger.events, append: () => Promise.reject(new Error("down")) };

@@ -329,6 +329,17 @@ test.each([
   expect((await gravlock(host, ["rollout", "check", "suite.json", ...args])).stderr).toContain(words);
 });
 
+test("a second rollback goes past the last trial only if it names the runtime", async () => {
+  const host = testHost();
+  await rollout(host, "set", ...PAIR);
+  await rollout(host, "promote");
+  await rollout(host, "set", "--candidate", "api:pro");
+  expect(await rollout(host, "rollback")).toMatchObject({ stable: NEW, candidate: null });
+  expect(await rollout(host, "rollback")).toMatchObject({ error: { code: "not_applicable" } });
+  expect(await rollout(host, "rollback", "api:pro")).toMatchObject({ error: { code: "conflict" } });
+  expect(await rollout(host, "rollback", NEW)).toMatchObject({ stable: OLD });
+});
+
 test("a promotion can be taken back, and a rollout ended", async () => {
   const host = testHost();
   await rollout(host, "set", ...PAIR);

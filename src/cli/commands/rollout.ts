@@ -44,7 +44,6 @@ const planSchema = z
 
 const MOVES = [
   ["promote", "Make the candidate the stable runtime", promote],
-  ["rollback", "Drop the candidate, or take back the last promotion", rollBack],
   ["clear", "End the rollout, so that the settings choose again", clearRollout],
 ] as const;
 
@@ -85,6 +84,14 @@ export function register(program: Command, shell: Shell): void {
       shell.result(status, presentStatus(status));
     },
   );
+
+  command("rollback", "Drop the candidate, or take back the last promotion")
+    .argument("[runtime]", "Roll back this runtime or none")
+    .option("--reason <text>", "For the record")
+    .action((typed: string | undefined, { reason }: { reason?: string }) => {
+      const expected = typed === undefined ? undefined : runtimeName(parseRuntime(typed, "The runtime"));
+      return move(shell, (ledger, hand) => rollBack(ledger, { ...hand, why: reason }, expected));
+    });
 
   for (const [name, description, act] of MOVES) {
     command(name, description)

@@ -26,10 +26,8 @@ export function eventsOf(context: Context): Events {
     async append(run, body, content = {}, earlier = undefined) {
       const entries = [...(earlier ? [earlier] : []), { body, content }];
       const batches = entries.map((entry) => ({ ...shelfOf(run, entry.body), content: entry.content }));
-      const write = async (db: Db, digests: LedgerEvent["content"][]) => {
-        for (const [at, entry] of entries.entries())
-          await append(db, context, { run, body: entry.body, content: digests[at] });
-      };
+      const write = (db: Db, digests: LedgerEvent["content"][]) =>
+        append(db, context, ...entries.map((entry, at) => ({ run, body: entry.body, content: digests[at] })));
       await writeWithContent(context, batches, write, { durable: body.type === "intent" });
     },
     of: (run) => having("run", run),

@@ -56,6 +56,7 @@ export async function connectSqlite(path: string | undefined, patienceMs: number
     throw error;
   }
 
+  let isDurable: boolean | undefined;
   return {
     flavour: "sqlite",
     location,
@@ -63,7 +64,11 @@ export async function connectSqlite(path: string | undefined, patienceMs: number
     change: (sql, parameters) => attempt(() => database.run(sql, parameters)),
     script,
     holdsLedger,
-    begin: (durable) => script(`pragma synchronous = ${durable ? "full" : "normal"}; begin immediate`),
+    async begin(durable) {
+      if (durable !== isDurable) await script(`pragma synchronous = ${durable ? "full" : "normal"}`);
+      isDurable = durable;
+      await script("begin immediate");
+    },
     commit: () => script("commit"),
     // After some failures, such as a full disk, SQLite has rolled back by itself.
     rollBack: () => script("rollback").catch(() => {}),

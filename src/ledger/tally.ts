@@ -3,7 +3,10 @@ import type { EventBody, LedgerEvent } from "./ledger.ts";
 import type { Db, Tables } from "./tables.ts";
 
 /** Keeps the counts behind the figures as each event is added, so that no report has to read the chain. */
-export async function tally(db: Db, { run, at, body }: LedgerEvent): Promise<void> {
+export async function tally(
+  db: Db,
+  { run, at, body }: Pick<LedgerEvent, "run" | "at" | "body">,
+): Promise<void> {
   for (const statement of statementsFor(run, at, body)) await statement.execute(db);
 }
 

@@ -1,8 +1,10 @@
 import type { FileChange, FileVersion } from "../../core/change.ts";
+import { foldersTo } from "../../workspace/relative-path.ts";
 
 /** A series of edits, as one change from each file's first version to its last. */
 export class NetChange {
   readonly #files = new Map<string, FileChange>();
+  readonly #folders = new Set<string>();
 
   get(path: string): FileChange | undefined {
     return this.#files.get(path);
@@ -10,7 +12,7 @@ export class NetChange {
 
   /** Whether any edit was in this folder, or under it. */
   reaches(folder: string): boolean {
-    return [...this.#files.keys()].some((path) => path.startsWith(`${folder}/`));
+    return this.#folders.has(folder);
   }
 
   /** Whether the edit goes on from the last one here. If not, someone else has changed the file in between. */
@@ -27,6 +29,7 @@ export class NetChange {
 
   add(change: FileChange): void {
     this.#files.set(change.path, this.with(change));
+    for (const folder of foldersTo(change.path)) this.#folders.add(folder);
   }
 
   files(): FileChange[] {

@@ -42,8 +42,8 @@ export class Entry {
     const call = this.#call;
     if (this.#desk.functions.has(call.name))
       return { kind: "custom", name: call.name, args: call.args, raw: call };
-    const { shadow, standby, onUnreadable } = this.#reading;
-    let served = readAs(call, this.#dialect);
+    const { read, shadow, standby, onUnreadable } = this.#reading;
+    let served = read ?? readAs(call, this.#dialect);
     let onTrial = shadow;
     if (isIncompatible(served.error)) {
       onUnreadable?.();

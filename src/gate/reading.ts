@@ -5,6 +5,8 @@ import { normalizeToolCall } from "../dialects/index.ts";
 /** How to take one call. */
 export interface Reading {
   dialect: DialectName;
+  /** What `dialect` makes of the call, if the caller has had to find that out already. */
+  read?: Read;
   /** The provider's id for the exchange that the call is part of. */
   interaction?: string;
   /** Looks at the step before policy does, and throws to refuse it. */

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { withoutPrefix } from "../../backends/gemini-api/calls.ts";
 import type { DialectName, Step, ToolCall } from "../../core/actions.ts";
-import { GravlockError } from "../../core/errors.ts";
+import type { GravlockError } from "../../core/errors.ts";
 import { invalidArguments } from "../../dialects/faults.ts";
 import { isRecord } from "../../dialects/fields.ts";
-import { hasTool, normalizeToolCall } from "../../dialects/index.ts";
+import { hasTool } from "../../dialects/index.ts";
 import type { Log, LoggedCall } from "../../formats/replay/log.ts";
+import { type Read, readAs } from "../../gate/reading.ts";
 
 type WithoutRaw<T> = T extends unknown ? Omit<T, "raw"> : never;
 export type BareStep = WithoutRaw<Step>;
@@ -13,6 +14,7 @@ export type BareStep = WithoutRaw<Step>;
 /** A logged call as one dialect reads it. */
 export interface ReadCall {
   call: ToolCall;
+  read: Read;
   /** Null if the call means nothing in that dialect, or rests on a value that was cut. */
   step: BareStep | null;
   /** Why the call must not run, although the dialect takes it. */
@@ -23,26 +25,22 @@ export function readCall(logged: LoggedCall, format: Log["format"], dialect: Dia
   const declared = withoutPrefix(logged.call.name);
   const isOurs = (format === "interaction" || format === "stream") && hasTool(dialect, declared);
   const call = isOurs ? { ...logged.call, name: declared } : logged.call;
-  const step = stepOf(call, dialect);
-  if (step === null) return { call, step };
+  const read = readAs(call, dialect);
+  const step = bareStepOf(read);
+  if (step === null) return { call, read, step };
   // An argument that only describes the call leaves the step the same when it is taken away.
   const faults = logged.truncated
-    .filter((field) => !isDeepStrictEqual(step, stepOf(without(field, call), dialect)))
+    .filter((field) => !isDeepStrictEqual(step, bareStepOf(readAs(without(field, call), dialect))))
     .map((field) => ({ field, problem: "truncated" as const, detail: "was cut short in the log" }));
   return faults.length === 0
-    ? { call, step }
-    : { call, step: null, refusal: invalidArguments(call.name, faults) };
+    ? { call, read, step }
+    : { call, read, step: null, refusal: invalidArguments(call.name, faults) };
 }
 
-/** The gate reads the call again, and it is the gate that reports why one cannot be read. */
-function stepOf(call: ToolCall, dialect: DialectName): BareStep | null {
-  try {
-    const { raw: _, ...step } = normalizeToolCall(call, { dialect });
-    return step;
-  } catch (error) {
-    if (error instanceof GravlockError) return null;
-    throw error;
-  }
+function bareStepOf({ step }: Read): BareStep | null {
+  if (!step) return null;
+  const { raw: _, ...bare } = step;
+  return bare;
 }
 
 function without(field: string, call: ToolCall): ToolCall {

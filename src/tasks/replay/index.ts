@@ -71,11 +71,11 @@ async function play(log: Log, dialect: DialectName, gate: Gate, run: Run): Promi
     await setImmediate();
     if (run.signal.aborted) break;
     run.status(`Call ${steps.length + 1} of ${log.calls.length}`);
-    const { call, step, refusal } = readCall(logged, log.format, dialect);
+    const { call, read, step, refusal } = readCall(logged, log.format, dialect);
     const admit = () => {
       if (refusal) throw refusal;
     };
-    const reading = { dialect, interaction: logged.interaction, admit };
+    const reading = { dialect, read, interaction: logged.interaction, admit };
     await (step?.kind === "web" ? gate.observe(call, reading) : gate.handle(call, reading));
     steps.push(step);
     if (step === null && logged.truncated.length > 0) cut++;

@@ -18,6 +18,10 @@ function hostWithSparse(names, bytes) {
   return host;
 }
 
+function writing(chars) {
+  return JSON.stringify({ name: "write_to_file", args: { TargetFile: "a", CodeContent: "a".repeat(chars) } });
+}
+
 function expectRefusal({ status, stderr }, words) {
   expect(stderr).toContain(words);
   expect([1, 2]).toContain(status);
@@ -75,10 +79,21 @@ describe("with 128 MiB of heap", () => {
     ["one huge line", () => "a".repeat(60 * MIB), "line 1 is not a JSON object"],
     ["countless lines", () => `${"#\r\n".repeat(6_000_000)}oops`, "line 6000001 is not a JSON object"],
     ["countless objects in one", () => `{"a":[${"{},".repeat(6_000_000)}{}]}`, "more than 1,000,000 objects"],
+    [
+      "one huge argument",
+      () => writing(50 * MIB),
+      "line 1 holds a string of more than 10,000,000 characters",
+    ],
     ["a late stray byte", () => `${"\n".repeat(20_000_000)}\xe9`, "line 20000001 is not valid UTF-8"],
   ])("a log with %s is refused", async (_, content, words) => {
     const host = testHost();
     writeFileSync(join(host.cwd, "log"), content(), "latin1");
     expectRefusal(await gravlock(host, ["replay", "log"], { env }), words);
+  });
+
+  test("the longest string that a log may hold is replayed", async () => {
+    const host = testHost({ files: { log: writing(10_000_000) } });
+    const { stdout } = await gravlock(host, ["replay", "log", "--json"], { env });
+    expect(JSON.parse(stdout).calls).toMatchObject([{ outcome: "executed" }]);
   });
 });

@@ -14,6 +14,8 @@ const MAX_DEPTH = 64;
 const MAX_VALUES = 500_000;
 // Parsed, the two characters of an empty object take some sixty bytes.
 const MAX_NESTED = 1_000_000;
+// Far more than a model writes at once. A call is copied several times on its way into the record.
+const MAX_STRING_CHARS = 10_000_000;
 const CORRECT_IT = "Correct it or remove it.";
 
 // What may start a line and is no part of any value: a comment, a code fence, or the framing of server-sent events.
@@ -62,7 +64,7 @@ function endOfObject(text: string, start: number, fault: Fault): number {
   let [depth, closed] = [0, 0];
   for (let at = start; at < text.length; at = pastFraming(text, at + 1)) {
     const char = text[at];
-    if (char === '"') at = endOfString(text, at);
+    if (char === '"') at = endOfString(text, at, fault);
     if (char === "{" || char === "[") depth++;
     if (char === "}" || char === "]") {
       depth--;
@@ -84,8 +86,12 @@ function pastFraming(text: string, at: number): number {
 }
 
 /** The closing quote, or else the end of the line. */
-function endOfString(text: string, start: number): number {
+function endOfString(text: string, start: number, fault: Fault): number {
   let at = start + 1;
   while (at < text.length && text[at] !== '"' && !endsLine(text, at)) at += text[at] === "\\" ? 2 : 1;
-  return at;
+  if (at - start - 1 <= MAX_STRING_CHARS) return at;
+  throw fault(
+    `holds a string of more than ${grouped(MAX_STRING_CHARS)} characters`,
+    "Shorten it or remove it.",
+  );
 }

@@ -1,4 +1,5 @@
 import { GravlockError } from "../core/errors.ts";
+import { countLines, mapLines, skipLines } from "../core/lines.ts";
 import { count } from "../core/wording.ts";
 
 /** From 1, with both ends included. */
@@ -27,12 +28,12 @@ export function cutLines(
   text: string,
   ranges: readonly LineRange[],
 ): { lines: LineRange; text: string }[] {
-  const lines = linesOf(text);
+  const lines = countLines(text);
   const merged: LineRange[] = [];
   for (const { start, end } of ranges.toSorted((a, b) => a.start - b.start)) {
-    if (start < 1 || start > end || start > lines.length) {
+    if (start < 1 || start > end || start > lines) {
       const range = end === start || end === Infinity ? `line ${start}` : `lines ${start}-${end}`;
-      const reason = `${path} has ${count(lines.length, "line")}, so ${range} cannot be attached.`;
+      const reason = `${path} has ${count(lines, "line")}, so ${range} cannot be attached.`;
       throw new GravlockError(
         "invalid_usage",
         reason,
@@ -40,19 +41,18 @@ export function cutLines(
       );
     }
     const last = merged.at(-1);
-    const within = Math.min(end, lines.length);
+    const within = Math.min(end, lines);
     if (last && start <= last.end + 1) last.end = Math.max(last.end, within);
     else merged.push({ start, end: within });
   }
-  return merged.map((range) => ({ lines: range, text: lines.slice(range.start - 1, range.end).join("") }));
+  let [offset, line] = [0, 1];
+  return merged.map((range) => {
+    const from = skipLines(text, range.start - line, offset);
+    [offset, line] = [skipLines(text, range.end - range.start + 1, from), range.end + 1];
+    return { lines: range, text: text.slice(from, offset) };
+  });
 }
 
 export function numberLines(text: string, first: number): string {
-  return linesOf(text)
-    .map((line, at) => `${first + at}| ${line}`)
-    .join("");
-}
-
-function linesOf(text: string): string[] {
-  return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+  return mapLines(text, (line, at) => `${first + at}| ${line}`);
 }

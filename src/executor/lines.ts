@@ -1,15 +1,5 @@
 import { GravlockError } from "../core/errors.ts";
-
-/** The lines of a text, each with its ending. The last may have none, and an empty text has no lines. */
-export function linesOf(text: string): string[] {
-  const lines: string[] = [];
-  for (let start = 0; start < text.length; ) {
-    const end = text.indexOf("\n", start) + 1 || text.length;
-    lines.push(text.slice(start, end));
-    start = end;
-  }
-  return lines;
-}
+import { mapLines } from "../core/lines.ts";
 
 export function endingOf(line: string): string {
   if (!line.endsWith("\n")) return "";
@@ -21,7 +11,17 @@ export function withoutEnding(line: string): string {
 }
 
 export function flatten(text: string): string {
-  return text.replaceAll("\r\n", "\n");
+  return withEnding(text, "\n");
+}
+
+/** The text with every line ending spelled this way. */
+export function withEnding(text: string, ending: string): string {
+  if (usesOnly(text, ending)) return text;
+  return mapLines(text, (line) => (line.endsWith("\n") ? withoutEnding(line) + ending : line));
+}
+
+export function usesOnly(text: string, ending: string): boolean {
+  return ending === "\n" ? !text.includes("\r\n") : !/(?<!\r)\n/.test(text);
 }
 
 export function requireRange(path: string, startLine = 1, endLine = startLine): void {

@@ -3,8 +3,7 @@ import { type FileChange, type FileVersion, versionOf } from "../core/change.ts"
 import { GravlockError } from "../core/errors.ts";
 import { type DecodedText, decodeText, encodeText } from "../core/text.ts";
 import { countRedactions } from "../workspace/secrets.ts";
-import { withEndingsOf } from "./edit/endings.ts";
-import { LineMap } from "./edit/line-map.ts";
+import { lastEnding, withEndingsOf } from "./edit/endings.ts";
 import { type Rewritten, replaceIn } from "./edit/replace.ts";
 import { requireSize } from "./read-version.ts";
 
@@ -27,7 +26,8 @@ export function planEdit(path: string, before: FileVersion | null, action: EditA
   }
   const old = before === null ? NO_TEXT : startingText(path, before, action);
   const { text, ...counts } = rewrite(path, old, action);
-  if (countRedactions(text) > countRedactions(old.text)) {
+  const markers = countRedactions(text);
+  if (markers > 0 && markers > countRedactions(old.text)) {
     const reason = `The edit would write a redaction marker into ${path}, in place of the secret that it stands for.`;
     throw new GravlockError("redacted_content", reason, "Replace only the text around the marker.");
   }
@@ -66,7 +66,7 @@ function rewrite(path: string, old: DecodedText, action: Exclude<EditAction, Del
 }
 
 function written({ text, bom }: DecodedText, { content, ifExists }: WriteAction): string {
-  const usual = new LineMap(text).endingAt(text.length);
+  const usual = lastEnding(text);
   if (ifExists === "append") return text + withEndingsOf("", content, usual);
   return withEndingsOf(text, bom ? content.replace(/^\ufeff/, "") : content, usual);
 }

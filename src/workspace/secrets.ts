@@ -1,4 +1,5 @@
 import picomatch from "picomatch";
+import { countBreaks } from "../core/lines.ts";
 import { findSecrets, type Secret } from "./find-secrets.ts";
 import { isSecretFile } from "./secret-files.ts";
 
@@ -48,10 +49,4 @@ function mask(text: string, secrets: readonly Secret[]): Redacted {
     done = end;
   }
   return { text: masked + text.slice(done), found };
-}
-
-function countBreaks(text: string): number {
-  let breaks = 0;
-  for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) breaks++;
-  return breaks;
 }

@@ -1,6 +1,7 @@
 import type { ReadAction } from "../../core/actions.ts";
+import { countLines, skipLines } from "../../core/lines.ts";
 import { count, size } from "../../core/wording.ts";
-import { linesOf, requireRange } from "../lines.ts";
+import { requireRange } from "../lines.ts";
 import { type LookScope, type Target, viewOf } from "./scope.ts";
 
 const MAX_READ_BYTES = 256 * 1024;
@@ -15,20 +16,22 @@ export async function read(
   const { startLine = 1, endLine, byteOffset = 0, byteLimit = Number.POSITIVE_INFINITY } = action;
   requireRange(file.relative, startLine, endLine);
   const view = await viewOf(file, scope);
-  const lines = linesOf(view.text);
-  const chosen = Buffer.from(lines.slice(startLine - 1, endLine).join(""));
+  const lines = countLines(view.text);
+  const from = skipLines(view.text, startLine - 1);
+  const to = endLine === undefined ? undefined : skipLines(view.text, endLine - startLine + 1, from);
+  const chosen = Buffer.from(view.text.slice(from, to));
   const start = characterStart(chosen, Math.min(byteOffset, chosen.length));
   const end = endOf(chosen, start, byteOffset + byteLimit);
-  const lineAt = (offset: number) => startLine + linesOf(chosen.toString("latin1", 0, offset + 1)).length - 1;
+  const lineAt = (offset: number) => startLine + countLines(chosen.toString("latin1", 0, offset + 1)) - 1;
   const result = {
     path: file.relative,
     content: chosen.toString("utf8", start, end),
     ...(end > start && { start_line: lineAt(start), end_line: lineAt(end - 1) }),
-    total_lines: lines.length,
+    total_lines: lines,
     ...(view.redacted > 0 && { redacted: view.redacted }),
   };
-  if (end === start && lines.length > 0) {
-    return { ...result, note: `That is past the end. The file has ${count(lines.length, "line")}.` };
+  if (end === start && lines > 0) {
+    return { ...result, note: `That is past the end. The file has ${count(lines, "line")}.` };
   }
   if (end === chosen.length) return result;
   const nextLine = chosen[end - 1] === LF ? lineAt(end) : undefined;

@@ -1,7 +1,8 @@
+import { withDeadline } from "../../core/abort.ts";
 import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { count, duration, grouped } from "../../core/wording.ts";
-import { linesOf, withoutEnding } from "../lines.ts";
+import { LineMap } from "../line-map.ts";
 import type { LookScope, Target } from "./scope.ts";
 import { type Hit, hitsIn, MAX_LINE_CHARS } from "./search-batch.ts";
 import { batchesOf, type SearchedFile } from "./search-files.ts";
@@ -13,12 +14,27 @@ const MAX_CONTEXT_LINES = 100;
 const MAX_QUERY_CHARS = 4000;
 const MAX_SEARCH_MS = 120_000;
 
-export async function search(
+export function search(
   action: SearchAction,
   target: Target,
   scope: LookScope,
 ): Promise<Record<string, unknown>> {
   requireWithinLimits(action);
+  const reason = `The search took over ${duration(MAX_SEARCH_MS)}.`;
+  const late = new GravlockError("timeout", reason, "Name a smaller folder.");
+  return withDeadline(
+    MAX_SEARCH_MS,
+    late,
+    (signal) => pageOf(action, target, { ...scope, signal }),
+    scope.signal,
+  );
+}
+
+async function pageOf(
+  action: SearchAction,
+  target: Target,
+  scope: LookScope,
+): Promise<Record<string, unknown>> {
   const { skip = 0, maxMatches = MAX_MATCHES, output } = action;
   const key = output === "files" || output === "counts" ? output : "matches";
   const leftOut: LeftOut = {};
@@ -44,42 +60,30 @@ async function* hitsOf(
   scope: LookScope,
   leftOut: LeftOut,
 ): AsyncGenerator<Hit> {
-  const deadline = AbortSignal.timeout(MAX_SEARCH_MS);
-  const timed = { ...scope, signal: scope.signal ? AbortSignal.any([scope.signal, deadline]) : deadline };
   let previous: SearchedFile | undefined;
-  try {
-    for await (const files of batchesOf(action, target, timed, leftOut)) {
-      for await (const hit of hitsIn(files, action, timed)) {
-        // A match over several lines is a hit on each.
-        if (action.output !== "files" || hit.file !== previous) yield hit;
-        previous = hit.file;
-      }
+  for await (const files of batchesOf(action, target, scope, leftOut)) {
+    for await (const hit of hitsIn(files, action, scope)) {
+      // A match over several lines is a hit on each.
+      if (action.output !== "files" || hit.file !== previous) yield hit;
+      previous = hit.file;
     }
-  } catch (error) {
-    if (error !== deadline.reason) throw error;
-    throw new GravlockError(
-      "timeout",
-      `The search took over ${duration(MAX_SEARCH_MS)}.`,
-      "Name a smaller folder.",
-    );
   }
 }
 
 function presenter({ output, before = 0, after = 0 }: SearchAction): (hit: Hit) => unknown {
-  let split: { file: SearchedFile; lines: string[] } | undefined;
+  let split: { file: SearchedFile; map: LineMap } | undefined;
   return ({ file, number, column, text }) => {
     if (output === "files") return file.path;
     if (output === "counts") return { file: file.path, count: number };
-    if (split?.file !== file) split = { file, lines: linesOf(file.text).map(withoutEnding) };
-    const { lines } = split;
-    const context = (start: number, end: number) =>
-      lines.slice(Math.max(start, 0), end).map((line) => clipped(line, 1));
+    if (split?.file !== file) split = { file, map: new LineMap(file.text) };
+    const { map } = split;
+    const context = (first: number, last: number) => map.lines(first, last).map((line) => clipped(line, 1));
     return {
       file: file.path,
       line_number: number,
-      line: output === "matched-text" ? text : clipped(lines[number - 1] ?? "", column),
-      ...(before > 0 && { before: context(number - 1 - before, number - 1) }),
-      ...(after > 0 && { after: context(number, number + after) }),
+      line: output === "matched-text" ? text : clipped(map.lines(number, number)[0] ?? "", column),
+      ...(before > 0 && { before: context(number - before, number - 1) }),
+      ...(after > 0 && { after: context(number + 1, number + after) }),
     };
   };
 }

@@ -1,11 +1,12 @@
-import { flatten } from "../lines.ts";
+import { countBreaks, linesOf } from "../core/lines.ts";
+import { flatten } from "./lines.ts";
 
 /** A text with every CRLF read as LF, and the way back from there to line numbers and the real text. */
 export class LineMap {
   readonly flat: string;
   readonly #real: string;
-  readonly #flatStarts: number[];
-  readonly #realStarts: number[];
+  readonly #flatStarts: Uint32Array;
+  readonly #realStarts: Uint32Array;
 
   constructor(real: string) {
     this.flat = flatten(real);
@@ -17,6 +18,12 @@ export class LineMap {
   /** Where a line starts in the flat text. Past the last line, that is the end of the text. */
   startOf(line: number): number {
     return this.#flatStarts[line - 1] ?? this.flat.length;
+  }
+
+  /** Those of these lines that exist, without their endings. */
+  lines(first: number, last: number): string[] {
+    const text = this.flat.slice(this.startOf(Math.max(first, 1)), this.startOf(last + 1));
+    return Array.from(linesOf(text), (line) => (line.endsWith("\n") ? line.slice(0, -1) : line));
   }
 
   lineAt(flatOffset: number): number {
@@ -43,8 +50,11 @@ export class LineMap {
   }
 }
 
-function lineStarts(text: string): number[] {
-  const starts = [0];
-  for (let at = text.indexOf("\n"); at !== -1; at = text.indexOf("\n", at + 1)) starts.push(at + 1);
+function lineStarts(text: string): Uint32Array {
+  const starts = new Uint32Array(countBreaks(text) + 1);
+  for (let line = 1, at = 0; line < starts.length; line++) {
+    at = text.indexOf("\n", at) + 1;
+    starts[line] = at;
+  }
   return starts;
 }

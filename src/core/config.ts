@@ -3,6 +3,11 @@ import { APPROVAL_MODES } from "./runtime.ts";
 
 const text = z.string().trim().min(1);
 const texts = z.array(text);
+/** In JSON, "C:\temp" holds a tab, and would match nothing without a word of why. */
+export const pathText = text.regex(
+  /^\P{Cc}*$/u,
+  String.raw`holds a control character: write / or \\ for a backslash`,
+);
 const order = z.union([text, texts], { error: "expected a name, or a list of names" });
 const amount = z.number().int().positive();
 
@@ -13,20 +18,20 @@ export const configSchema = z
     model: order,
     agent: text,
     apiKey: text,
-    agyPath: text,
-    geminiPath: text,
-    roots: texts,
+    agyPath: pathText,
+    geminiPath: pathText,
+    roots: z.array(pathText),
     wait: z.number().nonnegative(),
     timeoutMinutes: z.number().positive(),
     concurrency: amount,
     store: z.boolean(),
     explore: z.boolean(),
-    allowSecrets: texts,
+    allowSecrets: z.array(pathText),
     passEnv: texts,
     approvalMode: z.enum(APPROVAL_MODES),
     maxTurns: amount,
     maxTokens: amount,
-    workspaces: z.record(text, z.strictObject({ verify: text, network: z.boolean() }).partial()),
+    workspaces: z.record(pathText, z.strictObject({ verify: text, network: z.boolean() }).partial()),
     ledger: z.strictObject({ url: text, retentionDays: amount, shareContent: z.boolean() }).partial(),
     // Checked against its own schema where policy is loaded.
     policy: z.unknown(),

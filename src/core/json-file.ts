@@ -16,6 +16,7 @@ import { size } from "./wording.ts";
 
 const DEFAULT_MAX_BYTES = MIB;
 const MAX_DEPTH = 64;
+const MAX_FAULTS_SHOWN = 10;
 
 /**
  * Reads a JSON file that a person edits: comments, trailing commas, a BOM and UTF-16 are all fine, and a
@@ -44,13 +45,14 @@ export function readJsonFile<T>(
 
   const parsed = schema.safeParse(tree ? getNodeValue(tree) : {});
   if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues.map((issue) => {
+  const faults = parsed.error.issues.slice(0, MAX_FAULTS_SHOWN).map((issue) => {
     const field =
       issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
     const name = issue.path.length > 0 ? `${issue.path.join(".")}: ` : "";
-    return `${at(offsetOf(tree, field))}: ${name}${issue.message}.`;
+    const { message } = (issue.code === "invalid_key" && issue.issues[0]) || issue;
+    return `${at(offsetOf(tree, field))}: ${name}${message}.`;
   });
-  throw refuse(faults.slice(0, 10).join("\n"));
+  throw refuse(faults.join("\n"));
 }
 
 function readText(

@@ -1,5 +1,7 @@
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8, transcode } from "node:buffer";
+import { MIB } from "./limits.ts";
 
+/** As on the web, `latin1` is Windows-1252. */
 export type Encoding = "utf-8" | "utf-16le" | "utf-16be" | "latin1";
 
 /** How a file spells its text. */
@@ -20,6 +22,11 @@ const BOMS: readonly { encoding: Encoding; bytes: Buffer }[] = [
 ];
 const SAMPLE_BYTES = 8192;
 
+// Windows has these at bytes 0x80 to 0x9f, where Node's Latin-1, and on Node 20 its TextDecoder, has control codes.
+const WINDOWS_SIGNS = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
+const WINDOWS_SIGN = new RegExp(`[${WINDOWS_SIGNS}]`, "g");
+export const BEYOND_LATIN1 = new RegExp(`[^\\0-\\x7f\\xa0-\\xff${WINDOWS_SIGNS}]`, "u");
+
 /**
  * Reads bytes as text, or gives `undefined` for a binary. Nothing is lost on the way:
  * `encodeText` turns the result back into the very same bytes.
@@ -37,7 +44,10 @@ export function decodeText(content: Uint8Array): DecodedText | undefined {
 
 /** The bytes of `text` in `format`, or `undefined` when Latin-1 has no way to write it. */
 export function encodeText(text: string, { encoding, bom }: TextFormat): Buffer | undefined {
-  if (encoding === "latin1") return /[\u0100-\uffff]/.test(text) ? undefined : Buffer.from(text, "latin1");
+  if (encoding === "latin1") {
+    const byteOf = (sign: string) => String.fromCharCode(0x80 + WINDOWS_SIGNS.indexOf(sign));
+    return BEYOND_LATIN1.test(text) ? undefined : Buffer.from(text.replace(WINDOWS_SIGN, byteOf), "latin1");
+  }
   const marked = bom ? `\ufeff${text}` : text;
   return encoding === "utf-16be" ? Buffer.from(marked, "utf16le").swap16() : Buffer.from(marked, encoding);
 }
@@ -61,7 +71,15 @@ function unmarkedUtf16(body: Buffer): Encoding | undefined {
 }
 
 function decode(body: Buffer, encoding: Encoding): string {
-  return encoding === "utf-16be" ? Buffer.from(body).swap16().toString("utf16le") : body.toString(encoding);
+  if (encoding === "utf-16be") return Buffer.from(body).swap16().toString("utf16le");
+  if (encoding === "latin1") {
+    return body
+      .toString("latin1")
+      .replace(/[\x80-\x9f]/g, (byte) => WINDOWS_SIGNS.charAt(byte.charCodeAt(0) - 0x80));
+  }
+  if (encoding === "utf-16le" || body.length <= MIB) return body.toString(encoding);
+  // Node keeps a large string out of V8's heap, where it could end the process, unless it is read as UTF-8.
+  return isAscii(body) ? body.toString("latin1") : transcode(body, "utf8", "utf16le").toString("utf16le");
 }
 
 // Any bytes at all are valid Latin-1, so a binary with no NUL has to be told by its control codes.

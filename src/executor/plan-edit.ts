@@ -1,7 +1,7 @@
 import type { DeleteAction, EditAction, WriteAction } from "../core/actions.ts";
 import { type FileChange, type FileVersion, versionOf } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
-import { type DecodedText, decodeText, encodeText } from "../core/text.ts";
+import { BEYOND_LATIN1, type DecodedText, decodeText, encodeText } from "../core/text.ts";
 import { countRedactions } from "../workspace/secrets.ts";
 import { lastEnding, withEndingsOf } from "./edit/endings.ts";
 import { type Rewritten, replaceIn } from "./edit/replace.ts";
@@ -81,7 +81,7 @@ function requireWholeCharacters(path: string, texts: string[]): void {
 function encoded(path: string, text: string, format: DecodedText): Buffer {
   const bytes = encodeText(text, format);
   if (bytes === undefined) {
-    const reason = `${path} is in Latin-1, which cannot hold "${/[^\0-\xff]/u.exec(text)?.[0]}".`;
+    const reason = `${path} is in Latin-1, which cannot hold "${BEYOND_LATIN1.exec(text)?.[0]}".`;
     throw new GravlockError(
       "not_text",
       reason,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { pathText } from "../core/config.ts";
 import type { PolicyData, Verdict } from "./data.ts";
 import { globFault } from "./globs.ts";
 
@@ -6,7 +7,7 @@ const MAX_ENTRIES = 500;
 
 const text = z.string().trim().min(1, "must not be empty");
 
-const glob = text.superRefine((typed, context) => {
+const glob = pathText.superRefine((typed, context) => {
   const fault = globFault(typed);
   if (fault) context.addIssue(fault);
 });

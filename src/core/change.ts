@@ -5,7 +5,7 @@ export interface FileVersion {
   kind: "file" | "symlink";
   /** SHA-256 of `bytes`, in hex. */
   digest: string;
-  /** Permission bits, such as 0o644. */
+  /** Permission bits, such as 0o644. Set-uid and the like are no part of a change. */
   mode: number;
   /** A file's content, or a symlink's target. */
   bytes: Uint8Array;
@@ -13,6 +13,10 @@ export interface FileVersion {
 
 export function versionOf(kind: FileVersion["kind"], bytes: Uint8Array, mode: number): FileVersion {
   return { kind, digest: sha256(bytes), mode: mode & 0o777, bytes };
+}
+
+export function isSameVersion(a: FileVersion | null, b: FileVersion | null): boolean {
+  return a?.digest === b?.digest && a?.kind === b?.kind && a?.mode === b?.mode;
 }
 
 /** One path's part in a change. `null` means that nothing is there. */

@@ -126,3 +126,14 @@ export function messageOf(error: unknown): string {
 export function errnoOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }
+
+/** Tells whether `act` worked, where the errors in `harmless` are a way of not working. */
+export function unless(harmless: readonly string[], act: () => void): boolean {
+  try {
+    act();
+    return true;
+  } catch (error) {
+    if (harmless.includes(errnoOf(error) ?? "")) return false;
+    throw error;
+  }
+}

@@ -1,22 +1,19 @@
 import {
   closeSync,
-  fchmodSync,
-  fchownSync,
+  existsSync,
   fsyncSync,
   lstatSync,
   mkdirSync,
-  openSync,
   renameSync,
-  rmSync,
-  type Stats,
+  rmdirSync,
   unlinkSync,
-  writeFileSync,
 } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
-import type { FileChange, FileVersion } from "../core/change.ts";
+import { type FileChange, type FileVersion, isSameVersion } from "../core/change.ts";
 import { randomId } from "../core/digest.ts";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import { confine } from "../workspace/confine.ts";
+import { createFile, type Owner } from "./create-file.ts";
 import { readVersion } from "./read-version.ts";
 
 export interface CommitOptions {
@@ -55,20 +52,35 @@ function remove(absolute: string, change: FileChange): void {
 function replace(absolute: string, change: FileChange, after: FileVersion, options: CommitOptions): void {
   const { durable = false, vacate = false, writer = randomId() } = options;
   const existing = lstatSync(absolute, { throwIfNoEntry: false });
-  if (existing === undefined) {
-    requireUnchanged(absolute, change);
-    mkdirSync(dirname(absolute), { recursive: true });
-  }
+  const missing = existing ? [] : missingFolders(dirname(absolute));
   const temp = tempBeside(absolute, writer);
   try {
+    if (missing.length > 0) mkdirSync(dirname(absolute), { recursive: true });
     write(temp, after, existing, durable);
     // As late as can be, since another process may save the file while we write.
     requireUnchanged(absolute, change);
     if (vacate && existing) unlinkSync(absolute);
     renameSync(temp, absolute);
   } catch (error) {
-    rmSync(temp, { force: true });
+    clearUp(temp, missing);
     throw error;
+  }
+}
+
+/** The folders that have to be made for this one to stand, innermost first. */
+function missingFolders(folder: string): string[] {
+  const missing: string[] = [];
+  for (let each = folder; !existsSync(each); each = dirname(each)) missing.push(each);
+  return missing;
+}
+
+function clearUp(temp: string, folders: readonly string[]): void {
+  for (const remove of [() => unlinkSync(temp), ...folders.map((folder) => () => rmdirSync(folder))]) {
+    try {
+      remove();
+    } catch {
+      // It was never made, or someone else has put something in it. The write's own error is the one to report.
+    }
   }
 }
 
@@ -82,29 +94,16 @@ function placeOf(root: string, { path, before }: FileChange): string {
 }
 
 function requireUnchanged(absolute: string, { path, before }: FileChange): void {
-  const now = readVersion(absolute);
-  if (now?.digest === before?.digest && now?.kind === before?.kind && now?.mode === before?.mode) return;
+  if (isSameVersion(readVersion(absolute), before)) return;
   throw conflict(`${path} was changed by something else after the edit was checked.`);
 }
 
-function write(temp: string, version: FileVersion, owner: Stats | undefined, durable: boolean): void {
-  const fd = openSync(temp, "wx", 0o600);
+function write(temp: string, { bytes, mode }: FileVersion, owner: Owner | undefined, durable: boolean): void {
+  const fd = createFile(temp, bytes, mode, owner);
   try {
-    writeFileSync(fd, version.bytes);
-    if (owner) keepOwner(fd, owner.uid, owner.gid);
-    fchmodSync(fd, version.mode);
     if (durable) fsyncSync(fd);
   } finally {
     closeSync(fd);
-  }
-}
-
-// Run as root in a container, we would otherwise take the user's files away from them.
-function keepOwner(fd: number, uid: number, gid: number): void {
-  try {
-    fchownSync(fd, uid, gid);
-  } catch {
-    // Only root may give a file away. Anyone else ends up owning it, as with any editor that renames.
   }
 }
 

@@ -1,16 +1,8 @@
-import {
-  closeSync,
-  constants,
-  fchmodSync,
-  fchownSync,
-  fsync,
-  openSync,
-  type Stats,
-  writeFileSync,
-} from "node:fs";
+import { closeSync, constants, fsync, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { errnoOf } from "../../core/errors.ts";
+import { createFile, type Owner } from "../create-file.ts";
 
 /** Flushes in flight together share one commit of the file system's own journal. */
 const AT_ONCE = 16;
@@ -27,14 +19,10 @@ export async function writeDurably(
   file: string,
   content: string | Uint8Array,
   mode: number,
-  owner?: Pick<Stats, "uid" | "gid">,
+  owner?: Owner,
 ): Promise<void> {
-  const fd = openSync(file, "wx", 0o600);
+  const fd = createFile(file, content, mode, owner);
   try {
-    writeFileSync(fd, content);
-    // Only root may give a file away, and some file systems have neither owners nor modes.
-    if (owner) unless(["EPERM", "EINVAL", "ENOTSUP", "ENOSYS"], () => fchownSync(fd, owner.uid, owner.gid));
-    unless(["EPERM", "ENOTSUP", "ENOSYS"], () => fchmodSync(fd, mode));
     await promisify(fsync)(fd);
   } finally {
     closeSync(fd);
@@ -75,15 +63,4 @@ export async function persist<T>(platform: NodeJS.Platform, act: () => T): Promi
     }
   }
   return act();
-}
-
-/** Tells whether `act` worked, where the errors in `harmless` are a way of not working. */
-export function unless(harmless: readonly string[], act: () => void): boolean {
-  try {
-    act();
-    return true;
-  } catch (error) {
-    if (harmless.includes(errnoOf(error) ?? "")) return false;
-    throw error;
-  }
 }

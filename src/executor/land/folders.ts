@@ -1,6 +1,8 @@
 import { chmodSync, mkdirSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
-import { persist, unless } from "./disk.ts";
+import { unless } from "../../core/errors.ts";
+import { CANNOT_SET } from "../create-file.ts";
+import { persist } from "./disk.ts";
 import { isReachable, lookUp } from "./inspect.ts";
 import type { Folders, Journal } from "./journal.ts";
 
@@ -13,7 +15,7 @@ export function makeFolders({ landing: { workspace } }: Journal, folders: Folder
     // The umask may have taken bits away, here or just before a crash.
     const stats = lookUp(workspace, path);
     if (mode === undefined || !stats?.isDirectory() || (stats.mode & 0o7777) === mode) continue;
-    unless(["EPERM", "ENOTSUP", "ENOSYS"], () => chmodSync(absolute, mode));
+    unless(CANNOT_SET, () => chmodSync(absolute, mode));
   }
 }
 

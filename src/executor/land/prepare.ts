@@ -1,8 +1,9 @@
 import { linkSync, lstatSync, type Stats, symlinkSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { FileChange, FileVersion } from "../../core/change.ts";
+import { unless } from "../../core/errors.ts";
 import { statsAt } from "../../workspace/stats.ts";
-import { inBatches, unless, writeDurably } from "./disk.ts";
+import { inBatches, writeDurably } from "./disk.ts";
 import type { Journal, Step } from "./journal.ts";
 
 const NO_HARD_LINKS = ["EPERM", "ENOTSUP", "ENOSYS", "EMLINK", "EXDEV", "EISDIR", "EINVAL"];

@@ -1,5 +1,5 @@
 import { dirname, isAbsolute, join, relative } from "node:path";
-import type { FileChange, FileVersion } from "../../core/change.ts";
+import { type FileChange, type FileVersion, isSameVersion } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { count, size } from "../../core/wording.ts";
 import { isInside } from "../confine.ts";
@@ -20,8 +20,7 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
   let bytes = 0;
   const compare = (path: string, after: FileVersion | null) => {
     const before = baseline.original(path) ?? unstagedVersion(state, path);
-    if (before?.digest === after?.digest && before?.kind === after?.kind && before?.mode === after?.mode)
-      return;
+    if (isSameVersion(before, after)) return;
     changes.push({ path, before, after });
     bytes += (before?.bytes.length ?? 0) + (after?.bytes.length ?? 0);
     checkLimits(changes.length, bytes, limits);

@@ -4,6 +4,7 @@ import { GravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { type ConfinedPath, confine, isInside } from "../workspace/confine.ts";
 import { compileGlob } from "../workspace/glob.ts";
+import { relativePath } from "../workspace/relative-path.ts";
 import { type LineRange, splitRanges } from "./lines.ts";
 
 /** What a reference points at, inside the workspace. */
@@ -51,12 +52,12 @@ export function globTarget(host: Host, root: string, name: string): Target | und
 
 function confined(host: Host, root: string, name: string): Target {
   const target = withHome(host, name);
-  const spelled = path.relative(root, path.resolve(root, target)).split(path.sep).join("/");
+  const typed = path.resolve(root, target);
   try {
-    return { ...confine(root, target), spelled };
+    return { ...confine(root, target), spelled: relativePath(root, typed) };
   } catch (error) {
     if (!(error instanceof GravlockError && error.code === "outside_workspace")) throw error;
-    const isByLink = isInside(root, path.resolve(root, target)) && exists(root, path.resolve(root, target));
+    const isByLink = isInside(root, typed) && exists(root, typed);
     throw leadsOutside(name, `Use a path inside ${root}, with no link that leads out.`, isByLink);
   }
 }

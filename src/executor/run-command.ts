@@ -1,4 +1,4 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
@@ -6,6 +6,7 @@ import { size } from "../core/wording.ts";
 import type { Launch } from "../system/child.ts";
 import { childEnvironment } from "../system/environment.ts";
 import { confine } from "../workspace/confine.ts";
+import { isFolder } from "../workspace/stats.ts";
 import { confinementOf } from "./command/confinement.ts";
 import type { CommandScope } from "./command/scope.ts";
 import { type CommandResult, supervise } from "./command/supervise.ts";
@@ -65,7 +66,7 @@ function requireRunnable(command: string): void {
 
 function workingFolder(root: string, cwd: string): string {
   const { absolute, relative } = confine(root, cwd);
-  if (existsSync(absolute) && statSync(absolute).isDirectory()) return absolute;
+  if (isFolder(absolute)) return absolute;
   throw new GravlockError("not_found", `${relative} is not a folder.`, "Run the command in one that exists.");
 }
 

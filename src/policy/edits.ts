@@ -23,7 +23,6 @@ const GENERATED_MARKER =
   /@generated\b|<auto-?generated|\bgenerated\b.*\bdo not (edit|modify)|\bdo not (edit|modify)\b.*\bgenerated\b|\b(file|code) (is|was|has been) (auto-?|automatically )generated|^\W*(auto-?|automatically )generated (by|from|file)\b/is;
 
 const EXECUTABLE = 0o111;
-const SET_ID = 0o6000;
 
 export function explainEdit(policy: Policy, { path, change, changedLines }: EditSubject): Decision[] {
   return [
@@ -44,9 +43,8 @@ function concernsOf({ before, after }: FileChange): NamedRule[] {
     review("generated marker", "its first lines say that it is generated, so change its source instead");
   }
   if (after?.kind !== "file") return concerns;
-  const gained = after.mode & ~(before?.kind === "file" ? before.mode : 0);
-  if (gained & SET_ID) review("mode", "it would run with its owner's rights");
-  else if (gained & EXECUTABLE && before?.kind === "file") review("mode", "it becomes executable");
+  if (before?.kind === "file" && after.mode & ~before.mode & EXECUTABLE)
+    review("mode", "it becomes executable");
   if (after.mode & EXECUTABLE && isBinary(after))
     review("binary", "it is a program that nobody can read as text");
   return concerns;

@@ -1,6 +1,7 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import path from "node:path";
 import { errnoOf, GravlockError } from "../core/errors.ts";
+import { relativePath } from "./relative-path.ts";
 
 /** A path known to lie inside a folder, with every symlink on the way resolved. */
 export interface ConfinedPath {
@@ -26,7 +27,7 @@ export function confine(root: string, target: string): ConfinedPath {
     const remedy = "Use a path inside it, with no link that leads out.";
     throw new GravlockError("outside_workspace", `${target} is outside the workspace.`, remedy);
   }
-  return { absolute, relative: path.relative(root, absolute).split(path.sep).join("/") || "." };
+  return { absolute, relative: relativePath(root, absolute) || "." };
 }
 
 /** Whether `candidate` is `folder` or lies under it, going by the names alone. */

@@ -7,6 +7,7 @@ import { MIB } from "../core/limits.ts";
 import { decodeText } from "../core/text.ts";
 import { grouped } from "../core/wording.ts";
 import { readRegularFile } from "./read-file.ts";
+import { relativePath } from "./relative-path.ts";
 
 /** Whether a path from the root, with forward slashes, is ignored. A folder's path ends with a slash. */
 export type IsIgnored = (relative: string) => boolean;
@@ -25,7 +26,7 @@ export function ignoreRules(host: Host, root: string): IsIgnored {
   const globalFile = path.join(host.env.XDG_CONFIG_HOME || path.join(host.home, ".config"), "git", "ignore");
   const excludes = [globalFile, path.join(top, ".git", "info", "exclude")].flatMap(patternsIn);
 
-  const prefix = top === root ? "" : `${path.relative(top, root).split(path.sep).join("/")}/`;
+  const prefix = top === root ? "" : `${relativePath(top, root)}/`;
   const repository = nestedRules(host, top, ".gitignore", excludes);
   // A workspace that its repository ignores, such as a scratch folder, would otherwise be empty.
   const git: IsIgnored =
@@ -76,7 +77,8 @@ export function rebased(pattern: string, folder: string): string {
   return `${negation}/${folder.replace(/[\\*?[\]]/g, "\\$&")}${anchored ? body.replace(/^\//, "") : `**/${body}`}`;
 }
 
-function patternsIn(file: string): string[] {
+/** The patterns of an ignore file, if there is one. */
+export function patternsIn(file: string): string[] {
   if (!existsSync(file) || !statSync(file).isFile()) return [];
   const bytes = readRegularFile({ absolute: realpathSync(file), relative: file }, MAX_IGNORE_FILE_BYTES);
   const decoded = decodeText(bytes);
@@ -87,8 +89,8 @@ function patternsIn(file: string): string[] {
   return patternsOf(decoded.text, file);
 }
 
-/** The patterns in the text of an ignore file. One that would take too long to match is refused. */
-export function patternsOf(text: string, file: string): string[] {
+/** A pattern that would take too long to match is refused. */
+function patternsOf(text: string, file: string): string[] {
   const lines = text.split(/\r\n?|\n/);
   const excessive = lines.findIndex((line) => isPattern(line) && isExcessive(line));
   if (excessive === -1) return lines.filter(isPattern);

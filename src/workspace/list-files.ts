@@ -10,8 +10,6 @@ import { type IsIgnored, ignoreRules } from "./ignore-rules.ts";
 export interface ListOptions {
   /** A folder inside the root. Paths are still given from the root. */
   under?: string;
-  /** `.git` is left out even so. */
-  includeIgnored?: boolean;
   signal?: AbortSignal;
 }
 
@@ -34,9 +32,9 @@ export async function listFiles(system: System, root: string, options: ListOptio
 
 /** The same, with everything that was passed over. `rg --files` cannot tell of those, hence a walk of our own. */
 export async function listEntries(system: System, root: string, options: ListOptions = {}): Promise<Entry[]> {
-  const { under = ".", includeIgnored = false, signal } = options;
-  const byRules = includeIgnored ? undefined : ignoreRules(system.host, root);
-  const isIgnored: IsIgnored = (path) => GIT_FOLDER.test(path) || byRules?.(path) === true;
+  const { under = ".", signal } = options;
+  const byRules = ignoreRules(system.host, root);
+  const isIgnored: IsIgnored = (path) => GIT_FOLDER.test(path) || byRules(path);
   const start = confine(root, under).relative;
   if (start !== "." && isIgnored(`${start}/`)) return [{ path: `${start}/`, kind: "ignored" }];
   return walk(root, start, isIgnored, signal);

@@ -1,3 +1,10 @@
+import { relative, sep } from "node:path";
+
+/** The way from a folder to a path, with forward slashes. It is empty for the folder itself. */
+export function relativePath(folder: string, absolute: string): string {
+  return relative(folder, absolute).replaceAll(sep, "/");
+}
+
 /** The folders that lead to a relative path with forward slashes, outermost first: "a/b/c" gives "a", "a/b". */
 export function foldersTo(path: string): string[] {
   const folders: string[] = [];

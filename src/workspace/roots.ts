@@ -1,9 +1,9 @@
-import { statSync } from "node:fs";
 import { GravlockError } from "../core/errors.ts";
 import { expandPath } from "../core/folders.ts";
 import type { Host } from "../core/host.ts";
 import { some } from "../core/wording.ts";
 import { confine, isInside, realPathOf } from "./confine.ts";
+import { isFolder } from "./stats.ts";
 
 /** The folders that a caller may reach, as real paths. */
 export interface Roots {
@@ -62,13 +62,5 @@ function within(root: string, wanted: string): string | undefined {
   } catch (error) {
     if (error instanceof GravlockError && error.code === "outside_workspace") return undefined;
     throw error;
-  }
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
   }
 }

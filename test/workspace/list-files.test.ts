@@ -5,7 +5,6 @@ import { expect, test } from "vitest";
 import { confine } from "../../src/workspace/confine.ts";
 import { listEntries, listFiles } from "../../src/workspace/list-files.ts";
 import { readRegularFile } from "../../src/workspace/read-file.ts";
-import { ripgrepLaunch } from "../../src/workspace/ripgrep.ts";
 import { errorOf, setUp, testHost, writeFiles } from "../support/machine.ts";
 
 const empty = (names) => Object.fromEntries(names.split(" ").map((name) => [name, ""]));
@@ -24,7 +23,6 @@ test("lists dotfiles, sorted, and respects all three ignore files outside a repo
   expect(await list()).toEqual([".dot", "a/private", "a/z.ts", "b.ts"]);
   expect(await list({ under: "a" })).toEqual(["a/private", "a/z.ts"]);
   expect(await list({ under: "dist" })).toEqual([]);
-  expect(await list({ under: "dist", includeIgnored: true })).toEqual(["dist/x"]);
 });
 
 test("agrees with git on nested rules", async () => {
@@ -85,7 +83,7 @@ test.runIf(posix)("tells of links, pipes and .git, and enters none", async () =>
   const { host, root, system } = project(empty("a .git/config"));
   symlinkSync(host.home, join(root, "link"));
   execFileSync("mkfifo", [join(root, "pipe")]);
-  expect(await listEntries(system, root, { includeIgnored: true })).toEqual([
+  expect(await listEntries(system, root)).toEqual([
     { path: ".git/", kind: "ignored" },
     { path: "a", kind: "file" },
     { path: "link", kind: "symlink" },
@@ -102,17 +100,4 @@ test("reads a file up to the cap, and gives each failure its code", async () => 
     [read("a/b", 4), read("a", 9), read("c", 9), read("a/b/c", 9)].map(errorOf),
   );
   expect(errors.map(({ code }) => code)).toEqual(["too_large", "not_text", "not_found", "not_found"]);
-});
-
-test("ripgrep sees dotfiles, and neither ignored files nor .git", async () => {
-  const ignores = { ".gitignore": "a", ".geminiignore": "b", ".gravlockignore": "c" };
-  const { root, system } = project({ ...ignores, ...empty("a b c .d sub/.git/config") });
-  const files = async (...args) => {
-    const { stdout } = await system.run(
-      await ripgrepLaunch(system, root, ["--files", "--sort=path", ...args]),
-    );
-    return stdout.text.split(/\r?\n/).filter((path) => path && !path.endsWith("ignore"));
-  };
-  expect(await files()).toEqual([".d"]);
-  expect(await files("--glob=*")).toEqual([".d", "a", "b", "c"]);
 });

@@ -8,6 +8,8 @@ import type { Folders, Landing } from "./journal.ts";
 interface FolderPlan extends Pick<Landing, "made" | "removed" | "remembered"> {
   /** What stands at a path once the deleted files and the removed folders have gone. */
   standing(path: string): Stats | undefined;
+  /** Whether, by then, only folders stand on the way to it. */
+  isOpen(path: string): boolean;
 }
 
 /** As in git, a folder is made for its first file and goes with its last. */
@@ -44,6 +46,7 @@ export function planFolders(workspace: string, files: readonly FileChange[], wan
   const empty = [...needed].filter((folder) => isFolder(folder) && contentsOf(folder).length === 0);
   return {
     standing,
+    isOpen,
     made: made.map((path) => ({ path, mode: modes.get(path) })),
     removed,
     remembered: [...removed, ...empty.map(withMode)],

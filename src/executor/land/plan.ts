@@ -20,12 +20,11 @@ interface Order {
 export function planLanding(order: Order): Pick<Landing, "steps" | "made" | "removed" | "remembered"> {
   const { workspace, files, wanted } = order;
   checkChange(order);
-  const { standing, made, removed, remembered } = planFolders(workspace, files, wanted);
+  const { standing, isOpen, made, removed, remembered } = planFolders(workspace, files, wanted);
 
   const isReady = (file: FileChange) => {
     if (file.before) return holds(workspace, file.path, printOf(file.before)) && keepsMode(file, order);
-    const isOpen = foldersTo(file.path).every((folder) => standing(folder)?.isDirectory() ?? true);
-    return isOpen && standing(file.path) === undefined;
+    return isOpen(file.path) && standing(file.path) === undefined;
   };
   const conflicts = files.filter((file) => !isReady(file)).map(({ path }) => path);
   if (conflicts.length > 0) throw conflict(conflicts);

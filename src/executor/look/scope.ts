@@ -1,11 +1,14 @@
-import { existsSync, statSync } from "node:fs";
-import { relative, resolve, sep } from "node:path";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import { decodeText } from "../../core/text.ts";
 import type { System } from "../../system/system.ts";
 import { type ConfinedPath, confine, isInside } from "../../workspace/confine.ts";
 import { readRegularFile } from "../../workspace/read-file.ts";
+import { relativePath } from "../../workspace/relative-path.ts";
 import type { SecretRules } from "../../workspace/secrets.ts";
+import { isFolder } from "../../workspace/stats.ts";
+import { missingFile } from "../plan-edit.ts";
 import { MAX_FILE_BYTES } from "../read-version.ts";
 
 export interface LookScope {
@@ -34,22 +37,17 @@ export interface View {
 export function reach(path: string, scope: LookScope): Target {
   const { root } = scope;
   const confined = confine(root, path);
-  const exists = existsSync(confined.absolute);
-  const target = { ...confined, isFolder: exists && statSync(confined.absolute).isDirectory() };
+  const target = { ...confined, isFolder: isFolder(confined.absolute) };
   // A link called `.env` leads to secrets, whatever its target is called.
   const typed = resolve(root, path);
-  const asTyped = isInside(root, typed) ? relative(root, typed).split(sep).join("/") : "";
+  const asTyped = isInside(root, typed) ? relativePath(root, typed) : "";
   const names = [target.relative, asTyped].filter((name) => name !== "." && name !== "");
   if (names.some((name) => isWithheld(name, target.isFolder, scope))) {
     const reason = `${path} is withheld: it is a secret file, or policy or an ignore file keeps it from models.`;
     throw new GravlockError("protected_path", reason, "Work without it, or ask the user for what you need.");
   }
-  if (exists) return target;
-  throw new GravlockError(
-    "not_found",
-    `${target.relative} does not exist.`,
-    "List its folder to find the right name.",
-  );
+  if (existsSync(target.absolute)) return target;
+  throw missingFile(target.relative);
 }
 
 export function isWithheld(path: string, isFolder: boolean, { secrets, mayRead }: LookScope): boolean {

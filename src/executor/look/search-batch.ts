@@ -5,8 +5,8 @@ import { GravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
 import { capture, readLines } from "../../system/output.ts";
 import { stopOnAbort } from "../../system/system.ts";
-import { ripgrepLaunch } from "../../workspace/ripgrep.ts";
 import { flatten } from "../lines.ts";
+import { ripgrepLaunch } from "./ripgrep.ts";
 import type { LookScope } from "./scope.ts";
 import type { SearchedFile } from "./search-files.ts";
 

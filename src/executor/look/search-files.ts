@@ -2,8 +2,8 @@ import { join } from "node:path";
 import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
-import { ripgrepLaunch } from "../../workspace/ripgrep.ts";
 import { globMatcher } from "./globs.ts";
+import { ripgrepLaunch } from "./ripgrep.ts";
 import { type LookScope, type Target, type View, viewOf } from "./scope.ts";
 import { type LeftOut, tally, walk } from "./walk.ts";
 

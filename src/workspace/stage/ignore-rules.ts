@@ -1,14 +1,9 @@
-import { lstatSync, readFileSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { join } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { GravlockError } from "../../core/errors.ts";
-import { MIB } from "../../core/limits.ts";
-import { decodeText } from "../../core/text.ts";
-import { size } from "../../core/wording.ts";
-import { patternsOf, rebased, repositoryOf } from "../ignore-rules.ts";
+import { patternsIn, rebased, repositoryOf } from "../ignore-rules.ts";
+import { relativePath } from "../relative-path.ts";
+import { statsAt } from "../stats.ts";
 import { type Layout, parentsOf } from "./layout.ts";
-
-const MAX_IGNORE_BYTES = MIB;
 
 /** The .gitignore rules in force in one folder. Paths are relative to the workspace. */
 export class IgnoreRules {
@@ -28,8 +23,7 @@ export class IgnoreRules {
     const none = new IgnoreRules(platform === "darwin" || platform === "win32");
     const top = repositoryOf(workspace);
     if (top === undefined || top === workspace) return none;
-    const fromTop = (folder: string) =>
-      folder === top ? "" : `${relative(top, folder).replaceAll(sep, "/")}/`;
+    const fromTop = (folder: string) => (folder === top ? "" : `${relativePath(top, folder)}/`);
     const parents = parentsOf(workspace).filter((parent) => parent.length >= top.length);
     const rules = parents.reduceRight((outer, parent) => outer.with(parent, fromTop(parent)), none);
     // A workspace that the repository ignores is not a part of it.
@@ -49,22 +43,13 @@ export class IgnoreRules {
 
   /** These rules and then those of the .gitignore in `absolute`, which `folder` names with a final slash. */
   with(absolute: string, folder: string): IgnoreRules {
-    const patterns = readPatterns(join(absolute, ".gitignore"));
+    const file = join(absolute, ".gitignore");
+    // Git does not follow a linked .gitignore either.
+    const patterns = statsAt(file)?.isFile() ? patternsIn(file) : [];
     if (patterns.length === 0) return this;
     const matcher = ignore({ ignorecase: this.#ignorecase, allowRelativePaths: true })
       .add(this.#matcher ?? [])
       .add(patterns.map((pattern) => rebased(pattern, this.#prefix + folder)));
     return new IgnoreRules(this.#ignorecase, this.#prefix, matcher);
   }
-}
-
-function readPatterns(file: string): string[] {
-  const stats = lstatSync(file, { throwIfNoEntry: false });
-  // Git does not follow a linked .gitignore either.
-  if (!stats?.isFile()) return [];
-  if (stats.size > MAX_IGNORE_BYTES) {
-    throw new GravlockError("too_large", `${file} is over ${size(MAX_IGNORE_BYTES)}.`, "Shorten it.");
-  }
-  const bytes = readFileSync(file);
-  return patternsOf(decodeText(bytes)?.text ?? bytes.toString(), file);
 }

@@ -1,6 +1,7 @@
-import { mkdirSync, statSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
+import { isFolder } from "../stats.ts";
 import type { StageLimits } from "./limits.ts";
 import type { Omissions } from "./omissions.ts";
 import type { Pace } from "./pace.ts";
@@ -44,12 +45,4 @@ export function layOut(workspace: string, scratch: string, platform: NodeJS.Plat
 export function parentsOf(absolute: string): string[] {
   const parent = dirname(absolute);
   return parent === absolute ? [] : [parent, ...parentsOf(parent)];
-}
-
-export function isFolder(absolute: string): boolean {
-  try {
-    return statSync(absolute).isDirectory();
-  } catch {
-    return false;
-  }
 }

@@ -1,7 +1,8 @@
 import { realpathSync, symlinkSync } from "node:fs";
 import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { isInside, realPathOf } from "../confine.ts";
-import { isFolder, type Layout } from "./layout.ts";
+import { isFolder } from "../stats.ts";
+import type { Layout } from "./layout.ts";
 
 /**
  * What the stage's copy of the link at `link` should say, so that it means the same and never leads into the real

@@ -1,8 +1,9 @@
 import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { join } from "node:path";
 import { z } from "zod";
 import { MIB } from "../../core/limits.ts";
 import { isInside } from "../confine.ts";
+import { relativePath } from "../relative-path.ts";
 
 const MAX_MANIFEST_BYTES = MIB;
 
@@ -40,7 +41,7 @@ function packagesIn(modules: string, folder = modules): { name: string; real: st
     if (entry.name.startsWith(".") || entry.isFile()) return [];
     if (entry.name.startsWith("@") && folder === modules) return packagesIn(modules, path);
     const real = entry.isSymbolicLink() && existsSync(path) ? realpathSync.native(path) : path;
-    return [{ name: relative(modules, path).replace(sep, "/"), real }];
+    return [{ name: relativePath(modules, path), real }];
   });
 }
 

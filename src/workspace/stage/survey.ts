@@ -5,9 +5,10 @@ import { count, size } from "../../core/wording.ts";
 import type { System } from "../../system/system.ts";
 import { repositoryOf } from "../ignore-rules.ts";
 import { foldersTo } from "../relative-path.ts";
+import { isFolder } from "../stats.ts";
 import { isDependencyPath, linkableKindOf } from "./dependency-names.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
-import { isFolder, type StageJob } from "./layout.ts";
+import type { StageJob } from "./layout.ts";
 import { type Stamp, stampOf } from "./stamp.ts";
 import { trackedFiles } from "./tracked-files.ts";
 

@@ -1,20 +1,16 @@
 import picomatch from "picomatch";
+import { ANY_DEPTH, depthsReached, type Step } from "../workspace/glob.ts";
 
 // picomatch backtracks, and a repository must not be able to hang us with a glob. So it sees one name at a time.
 const MAX_GLOB_CHARS = 256;
 const MAX_WILDCARDS_IN_NAME = 3;
-// No file system has a longer name.
-const MAX_NAME_CHARS = 255;
-
-const ANY_DEPTH = "**";
-type Step = RegExp | typeof ANY_DEPTH;
 
 /** Matches as .gitignore does: a glob with no slash at any depth, and a folder with all that it holds. */
 export function globMatcher(globs: readonly string[]): (path: string) => boolean {
   const patterns = globs.map(stepsOf);
   return (path) => {
     const names = path.split("/");
-    return patterns.some((steps) => leadsTo(steps, names));
+    return patterns.some((steps) => depthsReached(steps, names).length > 0);
   };
 }
 
@@ -40,25 +36,7 @@ function stepsOf(typed: string): Step[] {
     .map((name) => {
       // picomatch would pass these on to its regular expression, but in `app/(shop)` they are just a name.
       const plain = name.replace(/[()|+"]/g, "\\$&");
-      const options = { dot: true, nonegate: true, noextglob: true, windows: false, flags: "s" };
+      const options = { dot: true, nonegate: true, noextglob: true, windows: false, posix: true, flags: "s" };
       return name === ANY_DEPTH ? ANY_DEPTH : picomatch.makeRe(plain, options);
     });
-}
-
-/** Whether the steps reach this path, or a folder above it. */
-function leadsTo(steps: readonly Step[], names: readonly string[]): boolean {
-  let reached = [0];
-  for (const step of steps) {
-    const [first] = reached;
-    if (first === undefined) return false;
-    const next = [];
-    if (step === ANY_DEPTH) for (let at = first; at <= names.length; at++) next.push(at);
-    else for (const at of reached) if (fits(step, names[at])) next.push(at + 1);
-    reached = next;
-  }
-  return reached.length > 0;
-}
-
-function fits(pattern: RegExp, name: string | undefined): boolean {
-  return name !== undefined && name.length <= MAX_NAME_CHARS && pattern.test(name);
 }

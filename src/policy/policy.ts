@@ -1,4 +1,4 @@
-import picomatch from "picomatch";
+import { allowedSecrets } from "../workspace/secret-files.ts";
 import type { PolicyData, Rule } from "./data.ts";
 import type { NamedRule } from "./decision.ts";
 import { DEFAULTS } from "./defaults.ts";
@@ -60,13 +60,12 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
     (ours) =>
       !user.flatMap(limitRules).some((own) => own.measure === ours.measure && own.decision === ours.decision),
   );
-  const isAllowedSecret = picomatch([...allowSecrets], { dot: true, nonegate: true });
   return {
     written: rulesOf([...user, ...workspace]),
     defaults: { ...defaults, limits },
     root,
     ownPaths: ownPaths.map(folded),
-    isAllowedSecret: (path) => isAllowedSecret(path),
+    isAllowedSecret: allowedSecrets(allowSecrets),
     platform,
   };
 }

@@ -4,9 +4,12 @@ import { excerpt } from "../core/wording.ts";
 
 const MAX_GLOB_CHARS = 1000;
 const MAX_ALTERNATIVES = 256;
+// No file system has a longer name.
+const MAX_NAME_CHARS = 255;
 
-const ANY_DEPTH = "**";
-type Step = Pick<RegExp, "test"> | typeof ANY_DEPTH;
+export const ANY_DEPTH = "**";
+/** What one name of a glob has to match. */
+export type Step = Pick<RegExp, "test"> | typeof ANY_DEPTH;
 
 const INNERMOST_CHOICE = /(?<!\\)\{([^{},]*,[^{}]*)\}/;
 const STARS = /(?<!\\)\*+(?![^[]*\])/;
@@ -30,7 +33,7 @@ export function compileGlob(glob: string, ignoreCase = false): (path: string) =>
   const patterns = alternativesOf(glob).map((each) => stepsOf(each, ignoreCase));
   return (path) => {
     const names = path.split("/");
-    return patterns.some((steps) => leadsTo(steps, names));
+    return patterns.some((steps) => depthsReached(steps, names).includes(names.length));
   };
 }
 
@@ -73,17 +76,22 @@ function patternOf(name: string, ignoreCase: boolean): Step {
   }
 }
 
-function leadsTo(steps: readonly Step[], names: readonly string[]): boolean {
+/** Each number of a path's first names that the steps can take up. */
+export function depthsReached(steps: readonly Step[], names: readonly string[]): number[] {
   let reached = [0];
   for (const step of steps) {
     const [first] = reached;
-    if (first === undefined) return false;
-    reached =
-      step === ANY_DEPTH
-        ? Array.from({ length: names.length - first + 1 }, (_, at) => first + at)
-        : reached.filter((at) => at < names.length && step.test(names[at] ?? "")).map((at) => at + 1);
+    if (first === undefined) break;
+    const next = [];
+    if (step === ANY_DEPTH) for (let at = first; at <= names.length; at++) next.push(at);
+    else for (const at of reached) if (fits(step, names[at])) next.push(at + 1);
+    reached = next;
   }
-  return reached.includes(names.length);
+  return reached;
+}
+
+function fits(pattern: Pick<RegExp, "test">, name: string | undefined): boolean {
+  return name !== undefined && name.length <= MAX_NAME_CHARS && pattern.test(name);
 }
 
 function tooLarge(glob: string, excess: string): GravlockError {

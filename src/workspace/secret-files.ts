@@ -1,3 +1,5 @@
+import { compileGlob } from "./glob.ts";
+
 // Each is matched against a whole path in lower case, from the start of any of its names.
 const SECRET_PATHS = [
   // A repository's remotes hold tokens, and its objects hold every secret ever committed.
@@ -22,4 +24,11 @@ export function isSecretFile(relative: string): boolean {
     .replace(/::\$data$/, "")
     .replace(/(?<=[^./ ])[. ]+(?=\/|$)/g, "");
   return SECRET_PATH.test(path) && (SECRET_FOLDER.test(path) || !ENV_TEMPLATE.test(path));
+}
+
+/** Whether the `allowSecrets` setting, whose globs start at the workspace's root, lists a path. */
+export function allowedSecrets(globs: readonly string[]): (relative: string) => boolean {
+  // As in policy, a backslash is the Windows separator, and a final slash covers all that a folder holds.
+  const matchers = globs.map((glob) => compileGlob(glob.replaceAll("\\", "/").replace(/\/$/, "/**")));
+  return (relative) => matchers.some((matches) => matches(relative));
 }

@@ -1,7 +1,6 @@
-import picomatch from "picomatch";
 import { countBreaks } from "../core/lines.ts";
 import { findSecrets, type Secret } from "./find-secrets.ts";
-import { isSecretFile } from "./secret-files.ts";
+import { allowedSecrets, isSecretFile } from "./secret-files.ts";
 
 export interface Redacted {
   /** With the same lines and line endings, so that line numbers stay true. */
@@ -21,7 +20,7 @@ const MARKER = /\[gravlock-redacted:[a-z0-9-]+\]/g;
 
 /** `allow` holds globs, from the workspace's root, of files that are sent as they are. */
 export function secretRules(allow: readonly string[]): SecretRules {
-  const isAllowed = picomatch(allow.filter(Boolean), { dot: true, nonegate: true });
+  const isAllowed = allowedSecrets(allow);
   return {
     withholds: (relative) => isSecretFile(relative) && !isAllowed(relative),
     redact: async (text, relative) =>

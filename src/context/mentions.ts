@@ -33,17 +33,29 @@ const ENDS_WITH_EXTENSION = /\.\w+(?:[:#][\dL,:–-]+)?$/;
 /** The distinct mentions in some texts. With `filePrefix`, `file:path` is one too. */
 export function findMentions(texts: readonly string[], filePrefix: boolean): Mention[] {
   const mentions = new Map<string, Mention>();
-  const seen = new Set<string>();
-  for (const line of texts.flatMap(proseOf)) {
-    for (const [before, after] of splitAt(filePrefix ? AT_OR_FILE : AT, line)) {
-      if (seen.has(before + after)) continue;
-      seen.add(before + after);
-      const mention = mentionIn(after, before);
-      if (mention) mentions.set(JSON.stringify(mention), mention);
-      if (mentions.size > MAX_MENTIONS) throw tooMany();
-    }
+  for (const mention of mentionsIn(texts, filePrefix ? AT_OR_FILE : AT)) {
+    mentions.set(JSON.stringify(mention), mention);
+    if (mentions.size > MAX_MENTIONS) throw tooMany();
   }
   return [...mentions.values()];
+}
+
+function* mentionsIn(texts: readonly string[], sign: RegExp): Generator<Mention> {
+  // It only saves reading the same words again, so it may forget.
+  const seen = new Set<string>();
+  for (const line of linesIn(texts)) {
+    for (const [before, after] of splitAt(sign, line)) {
+      if (seen.has(before + after)) continue;
+      if (seen.size > MAX_MENTIONS) seen.clear();
+      seen.add(before + after);
+      const mention = mentionIn(after, before);
+      if (mention) yield mention;
+    }
+  }
+}
+
+function* linesIn(texts: readonly string[]): Generator<string> {
+  for (const text of texts) yield* proseOf(text);
 }
 
 /** The character before each sign, and the text from the sign to the next, so that nothing is read twice. */

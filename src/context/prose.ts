@@ -13,12 +13,16 @@ const LOOSE_CODE = new RegExp(
 const MAX_SPAN_CHARS = 1_024;
 
 /** The lines that may hold a mention among the user's own words: not in diff hunks, or code of any kind. */
-export function proseOf(text: string): string[] {
-  if (!SIGN.test(text)) return [];
-  const lines = [...outsideFences(outsideHunks(text.split(/\r\n?|\n/)))];
-  return lines
-    .filter((line) => SIGN.test(line))
-    .map((line) => withoutInlineCode(line).replace(LOOSE_CODE, "\t"));
+export function* proseOf(text: string): Generator<string> {
+  if (!SIGN.test(text)) return;
+  for (const line of outsideFences(outsideHunks(bareLines(text)))) {
+    if (SIGN.test(line)) yield withoutInlineCode(line).replace(LOOSE_CODE, "\t");
+  }
+}
+
+/** Without their endings, of which a lone CR is one: terminals paste line breaks so. */
+function* bareLines(text: string): Generator<string> {
+  for (const [, line = ""] of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) yield line;
 }
 
 function* outsideFences(lines: Iterable<string>): Generator<string> {

@@ -9,23 +9,21 @@ export interface Difference {
   newEnd: number;
 }
 
-// Past either of these, everything from there to the last difference counts as replaced.
-const MAX_MOVED_LINES = 2000;
-const MAX_MS = 2000;
-/** Only so many lines of each text are held at once. */
+// Past any of these, all from there to the last difference counts as replaced.
+const EFFORT = { maxEditLength: 2000, timeout: 2000 };
+const MAX_WINDOWS = 16;
+/** Only so many lines of each text are held at once. A window starts at a difference. */
 const WINDOW_LINES = 100_000;
 const STRIDES = [4096, 64, 1];
 
 /** Where two texts differ, in order. */
 export function* differencesOf(oldText: string, newText: string): Generator<Difference> {
-  const deadline = performance.now() + MAX_MS;
   const head = sharedHead(oldText, newText);
   const tail = sharedTail(oldText.slice(head), newText.slice(head));
   const [old, now] = [oldText.slice(0, oldText.length - tail), newText.slice(0, newText.length - tail)];
   let [oldAt, newAt] = [head, head];
-  for (;;) {
-    const [left, right] = [windowOf(old, oldAt), windowOf(now, newAt)];
-    const pairs = commonLines(left, right, deadline - performance.now());
+  for (let windows = 0; windows < MAX_WINDOWS; windows++) {
+    const pairs = commonLines(windowOf(old, oldAt), windowOf(now, newAt));
     if (pairs.length === 0) break;
     let [l, r] = [0, 0];
     for (const [nextLeft, nextRight] of pairs) {
@@ -71,13 +69,12 @@ function windowOf(text: string, from: number): string[] {
 }
 
 /** Like git, this first drops the lines that the other side lacks, which leaves little to compare. */
-function commonLines(old: string[], now: string[], timeout: number): [oldAt: number, newAt: number][] {
+function commonLines(old: string[], now: string[]): [oldAt: number, newAt: number][] {
   const shared = (lines: string[], other: Set<string>) =>
     lines.flatMap((line, at) => (other.has(line) ? [at] : []));
   const [left, right] = [shared(old, new Set(now)), shared(now, new Set(old))];
-  if (left.length === 0 || timeout <= 0) return [];
-  const comparator = (a: number, b: number) => old[a] === now[b];
-  const parts = diffArrays(left, right, { maxEditLength: MAX_MOVED_LINES, timeout, comparator }) ?? [];
+  if (left.length === 0) return [];
+  const parts = diffArrays(left, right, { ...EFFORT, comparator: (a, b) => old[a] === now[b] }) ?? [];
   const pairs: [number, number][] = [];
   let [l, r] = [0, 0];
   for (const { added, removed, count } of parts) {

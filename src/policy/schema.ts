@@ -1,9 +1,12 @@
 import { z } from "zod";
 import { pathText } from "../core/config.ts";
+import { grouped } from "../core/wording.ts";
 import type { PolicyData, Verdict } from "./data.ts";
 import { globFault } from "./globs.ts";
 
 const MAX_ENTRIES = 500;
+// Each becomes regular expressions, which every path is tried against.
+const MAX_GLOBS = 2000;
 
 const text = z.string().trim().min(1, "must not be empty");
 
@@ -38,7 +41,10 @@ function schemaWith(decision: z.ZodType<Verdict>): z.ZodType<PolicyData> {
   const on = z.enum(["read", "write", "both"]).optional();
   return z
     .strictObject({
-      paths: listOf(z.strictObject({ match: oneOrMore(glob), on, ...rule })),
+      paths: listOf(z.strictObject({ match: oneOrMore(glob), on, ...rule })).refine(
+        (rules) => rules.flatMap(({ match }) => match).length <= MAX_GLOBS,
+        `must hold at most ${grouped(MAX_GLOBS)} globs in all`,
+      ),
       generated: listOf(glob),
       limits: z.strictObject({ lines: thresholds, bytes: thresholds, files: thresholds }).partial(),
       commands: listOf(z.strictObject({ prefix: oneOrMore(prefix), ...rule })),

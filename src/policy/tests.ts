@@ -1,4 +1,5 @@
 import type { FileChange, FileVersion } from "../core/change.ts";
+import { MIB } from "../core/limits.ts";
 import { decodeText } from "../core/text.ts";
 import { onlyAppendsTests } from "./appended-tests.ts";
 import { isTestConfig, testSettingsOf } from "./test-config.ts";
@@ -19,6 +20,9 @@ const TAKES_OVER_RUN =
   /\b(describe|context|suite|it|test)\.only\b|^[ \t]*(fdescribe|fit)\(\s*["'`]|\bfunc TestMain\(/m;
 const RUST_TESTS = /^[ \t]*#\[(cfg\(test\)|(\w+::)?test)\]/m;
 
+// A larger file is not compared line by line, so any change to its tests counts.
+const MAX_COMPARED_CHARS = 2 * MIB;
+
 /** Whether a file is, by its name, a test or something that tests compare against. */
 export function isTestFile(path: string): boolean {
   if (TEST_DATA.test(path)) return true;
@@ -34,18 +38,27 @@ export function weakensTests(files: readonly FileChange[]): string[] {
 function weakens({ path, before, after }: FileChange): boolean {
   if (isTestConfig(path)) return true;
   const settingsIn = testSettingsOf(path);
-  if (settingsIn && settingsIn(textOf(before)) !== settingsIn(textOf(after))) return true;
+  if (settingsIn && !isHarmless(textOf(before), textOf(after), (a, b) => settingsIn(a) === settingsIn(b)))
+    return true;
   if (!isTestFile(path)) return path.endsWith(".rs") && weakensInlineTests(textOf(before), textOf(after));
   if (!before) return TAKES_OVER_RUN.test(textOf(after));
   if (before.kind !== "file" || after?.kind !== "file" || before.mode !== after.mode) return true;
   const old = textOf(before);
-  return TEST_DATA.test(path) || old === "" || !onlyAppendsTests(old, textOf(after));
+  return TEST_DATA.test(path) || old === "" || !isHarmless(old, textOf(after), onlyAppendsTests);
 }
 
 /** Rust keeps unit tests at the end of the source file. */
 function weakensInlineTests(before: string, after: string): boolean {
   const [from, to] = [before.search(RUST_TESTS), after.search(RUST_TESTS)];
-  return from >= 0 && (to < 0 || !onlyAppendsTests(before.slice(from), after.slice(to)));
+  return from >= 0 && (to < 0 || !isHarmless(before.slice(from), after.slice(to), onlyAppendsTests));
+}
+
+function isHarmless(
+  before: string,
+  after: string,
+  compare: (before: string, after: string) => boolean,
+): boolean {
+  return Math.max(before.length, after.length) <= MAX_COMPARED_CHARS && compare(before, after);
 }
 
 function textOf(version: FileVersion | null): string {

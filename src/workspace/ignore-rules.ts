@@ -14,6 +14,7 @@ export type IsIgnored = (relative: string) => boolean;
 
 const MAX_IGNORE_FILE_BYTES = MIB;
 // A pattern becomes a regular expression, which has a greatest size, and backtracks at each `**`.
+const MAX_PATTERNS = 20_000;
 const MAX_PATTERN_CHARS = 4096;
 const MAX_GLOBSTARS = 5;
 
@@ -93,9 +94,15 @@ export function patternsIn(file: string): string[] {
 function patternsOf(text: string, file: string): string[] {
   const lines = text.split(/\r\n?|\n/);
   const excessive = lines.findIndex((line) => isPattern(line) && isExcessive(line));
-  if (excessive === -1) return lines.filter(isPattern);
+  if (excessive === -1) return withinCount(lines.filter(isPattern), file);
   const reason = `${file} line ${excessive + 1} has over ${grouped(MAX_PATTERN_CHARS)} characters, or ** over ${MAX_GLOBSTARS} times.`;
   throw new GravlockError("too_large", reason, "Write a simpler pattern.");
+}
+
+function withinCount(patterns: string[], file: string): string[] {
+  if (patterns.length <= MAX_PATTERNS) return patterns;
+  const reason = `${file} has over ${grouped(MAX_PATTERNS)} patterns.`;
+  throw new GravlockError("too_large", reason, "Name folders or use wildcards in place of single files.");
 }
 
 function isPattern(line: string): boolean {

@@ -60,6 +60,8 @@ test.each([
   ['{\n\n"modle": "a"}', /line 3: Unrecognized key: "modle"/],
   ['{"ledger": {\n"retentionDays": "14"}}', /line 2: ledger\.retentionDays: .*number/],
   ['{"wait": 1,\n"wait": 2}', /line 2: "wait" is set twice/],
+  ['{"roots": ["C:\\temp"]}', /line 1: roots\.0: holds a control character/],
+  ['{"workspaces": {"C:\\repos": {}}}', /line 1: .*holds a control character/s],
   ["[".repeat(100_000), /nested too deeply/],
   ["[".repeat(3000) + "]".repeat(3000), /nested too deeply/],
   [" ".repeat(2_000_000), /at most 1 MiB/],

@@ -30,3 +30,13 @@ test.each([
 ])("bytes with %s are a binary", (_, bytes) => {
   expect(decodeText(bytes)).toBeUndefined();
 });
+
+test("Windows-1252 keeps its own signs", () => {
+  const bytes = Buffer.from("\x93caf\xe9\x94 \x96 5 \x80", "latin1");
+  expect(decodeText(bytes)).toEqual({ text: "“café” – 5 €", encoding: "latin1", bom: false });
+});
+
+test.each(["plain\n", "é € 😀\n"])("a large file of %j reads like a small one", (line) => {
+  const text = line.repeat(200_000);
+  expect(decodeText(Buffer.from(text)).text === text).toBe(true);
+});

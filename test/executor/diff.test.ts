@@ -86,3 +86,11 @@ it("still gives a true patch when two files are too different to compare", () =>
   const [old, now] = [numbered(20_000, String), numbered(20_000, (at) => 19_999 - at)];
   expect(contentsOf(applied({ a: old }, diff(file(old), file(now)).text))).toEqual({ a: now });
 });
+
+it("counts edits that lie hundreds of thousands of lines apart exactly", () => {
+  const old = numbered(400_000, String);
+  const now = `first\n${old.replace("\n250000\n", "\n")}last\n`;
+  const patch = diff(file(old), file(now));
+  expect(patch).toMatchObject({ added: 2, removed: 1 });
+  expect(contentsOf(applied({ a: old }, patch.text)).a === now).toBe(true);
+});

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import {
   chmodSync,
+  mkdirSync,
   readdirSync,
   renameSync,
   statSync,
@@ -48,6 +49,7 @@ describe("planning", () => {
     ["mixed lines that stay", "a\r\nb\nc\n", replace("a\nb\nc", "new\na\nb\nc"), "new\r\na\r\nb\nc\n"],
     ["in UTF-16", utf16("a\r\nb"), replace("a\nb", "é\nb"), utf16("é\r\nb")],
     ["in Latin-1", latin1("café a"), replace("a", "ü", { all: true }), latin1("cüfé ü")],
+    ["in Windows-1252", latin1("5 \x80"), replace("€", "“€”"), latin1("5 \x93\x80\x94")],
     [
       "chunks by their first lines",
       "a\nb\n",
@@ -196,6 +198,15 @@ describe("on disk", () => {
     writeFileSync(join(root, path), "theirs");
     expect((await errorOf(() => commitEdit(root, change))).code).toBe("conflict");
     expect(contentsOf(root)).toEqual({ a: "1", [path]: "theirs" });
+  });
+
+  it("removes the folders that it made for a write that fails, and no others", async () => {
+    const root = folderWith();
+    mkdirSync(join(root, "old"));
+    const change = planned(root, "old/new/deeper/a", write("x"));
+    const error = await errorOf(() => commitEdit(root, change, { writer: "no/such/folder" }));
+    expect(error.code).toBe("io_error");
+    expect(readdirSync(root, { recursive: true })).toEqual(["old"]);
   });
 
   it("refuses a path that leaves the root, a file as a parent, a folder and a huge file", async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { explain, judge } from "../../src/policy/judge.ts";
 import { buildPolicy } from "../../src/policy/policy.ts";
+import { policySchema } from "../../src/policy/schema.ts";
 import { change, version } from "./changes.ts";
 
 const policyOf = (user = {}, workspace = {}, more = {}) =>
@@ -96,6 +97,7 @@ describe("paths", () => {
     ["src\\auth\\**", "src/auth/.a", "src/author"],
     ["app/(shop)/[id]/**", "app/(shop)/[id]/a", "app/shop/[id]/a"],
     ["**/a/**/a/**/b", "x/a/a/y/b/c", "a/b/a"],
+    ["db/[!a]*", "db/b.sql", "db/a.sql"],
     ["*.sql", "a\nb.sql", "sql"],
     ["c++/*.{h,cc}", "c++/a.h", "cc/a.h"],
     ["caf\u00e9/**", "cafe\u0301/a", "cafe/a"],
@@ -106,6 +108,11 @@ describe("paths", () => {
       "allow",
       "allow",
     ]);
+  });
+
+  test("a glob in which JSON took a backslash for an escape is refused", () => {
+    const written = JSON.parse('{"paths": [{"match": "db\\roles", "decision": "deny"}]}');
+    expect(policySchema.safeParse(written).error.message).toContain("holds a control character");
   });
 
   test("the strictest rule wins, and all are explained", () => {

@@ -77,3 +77,8 @@ test.each([
 ])("%s weakens them", (_, path, before, after) => {
   expect(weakensTests([change("src/b.ts", "a", "b"), change(path, before, after)])).toEqual([path]);
 });
+
+test("a change to a test file too large to compare counts as weakening", () => {
+  const appended = (old) => weakensTests([change("a.test.js", old, old + more)]);
+  expect([appended(js), appended(js.repeat(30_000))]).toEqual([[], ["a.test.js"]]);
+});

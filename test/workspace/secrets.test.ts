@@ -133,3 +133,10 @@ describe("secret files", () => {
     expect(countRedactions((await rules.redact(GOOGLE_KEY, "a.ts")).text)).toBe(1);
   });
 });
+
+test.each(["app/(shop)/.env", "app\\(shop)\\.env", "./app/(shop)/"])(
+  "allowSecrets reads %s as a path",
+  (glob) => {
+    expect(["app/(shop)/.env", "app/shop/.env"].map(secretRules([glob]).withholds)).toEqual([false, true]);
+  },
+);

@@ -1,8 +1,8 @@
 import type { Replacement } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { countRedactions } from "../../workspace/secrets.ts";
-import type { LineMap } from "../line-map.ts";
 import { flatten, requireRange } from "../lines.ts";
+import type { LineMap } from "./line-map.ts";
 import { occurrences } from "./occurrences.ts";
 
 /** Offsets in the flat text. */

@@ -1,9 +1,9 @@
 import type { Replacement } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { grouped } from "../../core/wording.ts";
-import { LineMap } from "../line-map.ts";
 import { requireSize } from "../read-version.ts";
 import { withEndingsOf } from "./endings.ts";
+import { LineMap } from "./line-map.ts";
 import { locate, MAX_REPLACEMENTS, places, type Span } from "./locate.ts";
 
 export interface Rewritten {

@@ -2,7 +2,7 @@ import { withDeadline } from "../../core/abort.ts";
 import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { count, duration, grouped } from "../../core/wording.ts";
-import { LineMap } from "../line-map.ts";
+import { LineMap } from "../edit/line-map.ts";
 import type { LookScope, Target } from "./scope.ts";
 import { type Hit, hitsIn, MAX_LINE_CHARS } from "./search-batch.ts";
 import { batchesOf, type SearchedFile } from "./search-files.ts";

@@ -124,7 +124,8 @@ describe("changes", () => {
     const at = (path) => join(made.path, path);
     for (const name of ["gone", "file", "folder", "piped"]) fs.rmSync(at(name), { recursive: true });
     writeFiles(made.path, { edit: "2", same: "s", "file/y": "y", folder: "now", bin: "\0\x01" });
-    fs.chmodSync(at("mode"), 0o755);
+    // Set-uid is no part of a change.
+    fs.chmodSync(at("mode"), 0o4755);
     fs.symlinkSync(at("edit"), at("link"));
     execFileSync("mkfifo", [at("piped"), at("pipe")]);
     const changes = await made.changes();

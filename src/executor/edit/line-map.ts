@@ -1,5 +1,5 @@
-import { countBreaks, linesOf } from "../core/lines.ts";
-import { flatten } from "./lines.ts";
+import { countBreaks, linesOf } from "../../core/lines.ts";
+import { flatten } from "../lines.ts";
 
 /** A text with every CRLF read as LF, and the way back from there to line numbers and the real text. */
 export class LineMap {

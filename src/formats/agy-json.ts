@@ -1,4 +1,5 @@
 import type { Line } from "../system/output.ts";
+import { MAX_DEPTH, parseJson } from "./json.ts";
 
 export interface JsonRecord {
   /** Unset for anything but a JSON object. */
@@ -6,8 +7,6 @@ export interface JsonRecord {
   raw: string;
   cut: boolean;
 }
-
-const MAX_DEPTH = 200;
 
 /**
  * Groups lines into JSON objects, and passes other lines on as they are. An object may span lines, since
@@ -34,15 +33,6 @@ export async function* jsonRecords(lines: AsyncIterable<Line>, maxChars: number)
     open = undefined;
   }
   if (open) yield open.abandon();
-}
-
-/** The value of a JSON text, or `undefined` if it is not one. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 class OpenObject {

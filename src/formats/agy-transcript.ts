@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ToolCall } from "../core/actions.ts";
-import { parseJson } from "./agy-json.ts";
+import { parseJson } from "./json.ts";
 
 /** transcript_full.jsonl is whole and typed. transcript.jsonl cuts long values, and JSON-encodes each argument. */
 export type AgyTranscriptFormat = "transcript_full" | "transcript";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseJson } from "./agy-json.ts";
+import { parseJson } from "./json.ts";
 
 const problem = z.object({ message: z.string() });
 const tokens = z.object({ input_tokens: z.number(), output_tokens: z.number() });

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ToolCall } from "../core/actions.ts";
-import { parseJson } from "./agy-json.ts";
+import { parseJson } from "./json.ts";
 
 /** A tool call that has had its result. */
 interface SettledCall {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { parseJson } from "./json.ts";
 
 /** An error in Google's words. */
 export type ApiProblem = z.infer<typeof problemSchema>;
@@ -22,14 +23,6 @@ const bodySchema = z.object({ error: problemSchema });
 /** The problem in the body of a failed request. A body in no known shape, such as a proxy's page, is the message. */
 export function readProblem(body: string): ApiProblem {
   // The front end wraps the error of a streaming request in an array.
-  const [json] = [jsonOrText(body)].flat();
+  const [json] = [parseJson(body)].flat();
   return bodySchema.safeParse(json).data?.error ?? { message: body };
-}
-
-export function jsonOrText(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

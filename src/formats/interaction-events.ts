@@ -10,7 +10,8 @@ import {
   unreadable,
   wordSchema,
 } from "./interaction.ts";
-import { jsonOrText, problemSchema } from "./interaction-error.ts";
+import { problemSchema } from "./interaction-error.ts";
+import { jsonOrText } from "./json.ts";
 
 const eventSchema = z.object({
   event_type: z.string().optional(),
@@ -34,16 +35,6 @@ interface Draft {
   text: string;
   fragments: string;
   stopped: boolean;
-}
-
-/** Reads a saved stream. One that was cut off gives what it holds, with the last status that it told of. */
-export function readInteractionSse(text: string): Interaction {
-  const stream = new InteractionStream();
-  // A saved file often lacks the blank line that ends its last event.
-  for (const event of sseSplitter()(`${text.replace(/^\ufeff/, "")}\n\n`)) stream.add(event);
-  const { interaction } = stream;
-  if (interaction.status || interaction.steps.length > 0) return interaction;
-  throw unreadable("stream", "it has neither a status nor steps");
 }
 
 /** Gives a function that takes a stream's text piece by piece, and returns the events that each completes. */

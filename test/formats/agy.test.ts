@@ -61,6 +61,8 @@ describe("agy's stream", () => {
 
   it.each([
     ["nesting", `{"a":${"[".repeat(1_000_000)}`],
+    ["nesting that closes", `{"a":${"[".repeat(100_000)}${"]".repeat(100_000)}}`],
+    ["unfinished events", '{"event":"step_update","a":[\n'.repeat(100_000)],
     ["escapes", `{"a":"${"\\".repeat(1_000_001)}`],
     ["lines in one string", `{"a":"${"x\n".repeat(100_000)}`],
   ])("gets through endless %s", async (_, text) => {
@@ -92,6 +94,11 @@ describe("a transcript's step", () => {
     expect(callOf(args, "transcript_full").truncated).toEqual([]);
   });
 
+  it("does not decode an argument that is nested without end", () => {
+    const { args, truncated } = callOf({ Deep: "[".repeat(100_000) + "]".repeat(100_000) }, "transcript");
+    expect([typeof args.Deep, truncated]).toEqual(["string", ["Deep"]]);
+  });
+
   it("gives any encoded value back, and takes anything else for no step", () => {
     const property = fc.property(fc.jsonValue(), (value) => {
       expect(callOf({ value: JSON.stringify(value) }, "transcript").args).toEqual(
@@ -104,24 +111,10 @@ describe("a transcript's step", () => {
 });
 
 describe("a protobuf payload", () => {
-  const others = Buffer.of(
-    0x08,
-    ...Array(9).fill(0xff),
-    0x01,
-    0x15,
-    1,
-    2,
-    3,
-    4,
-    0x19,
-    1,
-    2,
-    3,
-    4,
-    5,
-    6,
-    7,
-    8,
+  // A varint of ten bytes, a 32-bit field and a 64-bit one.
+  const others = Buffer.from(
+    `08${"ff".repeat(9)}01 1501020304 190102030405060708`.replaceAll(" ", ""),
+    "hex",
   );
   const payload = (text) =>
     Buffer.concat([others, field(20, Buffer.concat([field(3, others), field(1, Buffer.from(text))]))]);
@@ -133,6 +126,11 @@ describe("a protobuf payload", () => {
       expect(protobufText(bytes.subarray(0, place % bytes.length), [20, 1])).toBeUndefined();
     });
     fc.assert(property, SEEDED);
+  });
+
+  it("gets through countless fields, and gives up on an endless varint", () => {
+    expect(protobufText(Buffer.concat([...Array(200_000).fill(others), payload("Hi")]), [20, 1])).toBe("Hi");
+    expect(protobufText(Buffer.alloc(10_000_000, 0x80), [20, 1])).toBeUndefined();
   });
 
   it("never reads past any bytes at all", () => {

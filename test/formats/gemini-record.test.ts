@@ -33,6 +33,14 @@ test("each settled call is listed once, however often its message is written", a
   });
 });
 
+test("gets through countless calls", async () => {
+  const lines = Array.from({ length: 50_000 }, (_, at) => {
+    const id = `call-${at}`;
+    return JSON.stringify({ type: "gemini", toolCalls: [{ ...read, id, result: response(id, {}) }] });
+  });
+  expect((await readSessionRecord(linesOf(lines))).calls).toHaveLength(50_000);
+});
+
 test("stray lines change no call, and are no event unless they have an event's fields", async () => {
   const type = fc.constantFrom("user", "gemini", "message", "tool_use", "init");
   const shaped = fc.record({

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { GravlockError } from "../../src/core/errors.ts";
 import { answerOf, callsOf, readInteraction } from "../../src/formats/interaction.ts";
 import { readProblem } from "../../src/formats/interaction-error.ts";
-import { InteractionStream, readInteractionSse, sseSplitter } from "../../src/formats/interaction-events.ts";
+import { InteractionStream, sseSplitter } from "../../src/formats/interaction-events.ts";
 import { errorOf } from "../support/machine.ts";
 
 const RUNS = { seed: 20_270_105, numRuns: 300 };
@@ -25,6 +25,12 @@ const eventsOf = (fragments, pieces) => [
   { event_type: "something.new" },
   { event_type: "interaction.completed", interaction: { status: "requires_action" } },
 ];
+
+function assemble(...pieces) {
+  const stream = new InteractionStream();
+  for (const event of pieces.flat().flatMap(sseSplitter())) stream.add(event);
+  return stream.interaction;
+}
 
 function cutAt(text, places) {
   const ends = [0, ...places.map((at) => at % (text.length + 1)).sort((a, b) => a - b), text.length];
@@ -65,18 +71,16 @@ test.each([null, "text", {}, { steps: [7] }])("refuses %j as an interaction", as
 });
 
 test.each([
-  ["a BOM", (text) => `\ufeff${text}`],
   ["CRLF", (text) => text.replaceAll("\n", "\r\n")],
-  ["no final blank line", (text) => text.trimEnd()],
   ["comments and an end marker", (text) => `: hello\n\n${text}data: [DONE]\n\n`],
-])("reads a saved stream with %s", (_, save) => {
-  const interaction = readInteractionSse(save(sse(eventsOf(['{"a"', ":1}"], ["Hi"]))));
+])("reads a stream with %s", (_, save) => {
+  const interaction = assemble(save(sse(eventsOf(['{"a"', ":1}"], ["Hi"]))));
   expect(interaction).toMatchObject({ id: "i", agent: "a", status: "requires_action" });
   expect(callsOf(interaction.steps)[0].call).toEqual({ id: "c", name: "f", args: { a: 1 } });
 });
 
 test("never gives arguments for a call whose step did not stop", () => {
-  const { steps, status } = readInteractionSse(sse(eventsOf(['{"a":1}'], []).slice(0, 3)));
+  const { steps, status } = assemble(sse(eventsOf(['{"a":1}'], []).slice(0, 3)));
   expect([status, callsOf(steps)[0].call.args]).toEqual(["in_progress", '{"a":1}']);
 });
 
@@ -88,12 +92,23 @@ test("reads the same however a stream is cut up, and whichever events are repeat
     const events = eventsOf(cutAt(json, cuts), cutAt(answer, cuts))
       .map((event, at) => ({ ...event, event_id: `e${at}` }))
       .flatMap((event, at) => (repeats[at] % 2 ? [event, event] : [event]));
-    const stream = new InteractionStream();
-    for (const event of cutAt(sse(events), cuts).flatMap(sseSplitter())) stream.add(event);
-    const { steps } = stream.interaction;
+    const { steps } = assemble(cutAt(sse(events), cuts));
     expect([callsOf(steps)[0].call.args, answerOf(steps)]).toEqual([JSON.parse(json), answer]);
   });
   fc.assert(property, RUNS);
+});
+
+test("gets through one endless event in small pieces, and through countless events", () => {
+  const answer = "a".repeat(8_000_000);
+  expect(answerOf(assemble(sse(eventsOf([], [answer])).match(/.{1,16}/gs)).steps) === answer).toBe(true);
+  expect(answerOf(assemble(sse(eventsOf([], Array(100_000).fill("a")))).steps)).toHaveLength(100_000);
+});
+
+test("leaves arguments that are nested without end as text, and refuses such an event", async () => {
+  const deep = "[".repeat(100_000) + "]".repeat(100_000);
+  expect(callsOf(assemble(sse(eventsOf([deep], []))).steps)[0].call.args === deep).toBe(true);
+  const event = `data: {"event_type":"step.start","step":{"type":"function_result","result":${deep}}}\n\n`;
+  expect((await errorOf(() => assemble(event))).code).toBe("bad_reply");
 });
 
 test("gives a result or a coded error for anything at all", () => {
@@ -130,7 +145,7 @@ test("gives a result or a coded error for anything at all", () => {
     junk,
     (events, steps, other) => {
       const usage = { total_input_tokens: other };
-      for (const read of [() => readInteractionSse(sse(events)), () => readInteraction({ steps, usage })]) {
+      for (const read of [() => assemble(sse(events)), () => readInteraction({ steps, usage })]) {
         try {
           const found = read().steps;
           expect([answerOf(found), callsOf(found)]).toEqual([expect.any(String), expect.any(Array)]);

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import { readJsonFile } from "../../core/json-file.ts";
-import { parseJson } from "../../formats/agy-json.ts";
+import { parseJson } from "../../formats/json.ts";
 import type { BackendSetup, Installation } from "../backend.ts";
 import type { Build } from "./build.ts";
 

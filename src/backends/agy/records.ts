@@ -4,12 +4,13 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { Host } from "../../core/host.ts";
 import { MAX_ANSWER_CHARS, MIB } from "../../core/limits.ts";
-import { jsonRecords, parseJson } from "../../formats/agy-json.ts";
+import { jsonRecords } from "../../formats/agy-json.ts";
 import {
   type AgyRecordedStep,
   type AgyTranscriptFormat,
   readAgyTranscriptStep,
 } from "../../formats/agy-transcript.ts";
+import { parseJson } from "../../formats/json.ts";
 import { readLines } from "../../system/output.ts";
 import { dataFolder } from "./account.ts";
 

@@ -2,8 +2,8 @@ import type { IncomingMessage } from "node:http";
 import { GravlockError, messageOf } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { size } from "../../core/wording.ts";
-import { jsonOrText } from "../../formats/interaction-error.ts";
 import { sseSplitter } from "../../formats/interaction-events.ts";
+import { jsonOrText } from "../../formats/json.ts";
 import { NOT_REPEATED } from "./failures.ts";
 
 const MAX_REPLY_BYTES = 128 * MIB;

@@ -1,6 +1,6 @@
 import { win32 } from "node:path";
-import { parseJson } from "../agy-json.ts";
 import { type AgyTranscriptFormat, readAgyTranscriptStep } from "../agy-transcript.ts";
+import { parseJson } from "../json.ts";
 import { markedAsCut } from "./calls.ts";
 import type { Log } from "./log.ts";
 import { faultAt, type Source } from "./source.ts";

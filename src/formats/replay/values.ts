@@ -1,5 +1,5 @@
 import { grouped } from "../../core/wording.ts";
-import { parseJson } from "../agy-json.ts";
+import { parseJson } from "../json.ts";
 import { endsLine, faultAt, lineEndsIn, type Source } from "./source.ts";
 
 /** A JSON value, and the line on which it starts. */

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { randomId } from "../../core/digest.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { parseJson } from "../../formats/agy-json.ts";
+import { parseJson } from "../../formats/json.ts";
 import { type Executable, findExecutable } from "../../system/executable.ts";
 import { runClient, type Scene } from "./client-program.ts";
 import { type Entry, SERVER_NAME, type ServerList, serverSchema } from "./entry.ts";

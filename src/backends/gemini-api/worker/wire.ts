@@ -2,7 +2,9 @@ import { z } from "zod";
 import type { ToolCall } from "../../../core/actions.ts";
 import { MIB } from "../../../core/limits.ts";
 import { parseWire } from "../../../formats/interaction.ts";
-import { type ApiProblem, jsonOrText, readProblem } from "../../../formats/interaction-error.ts";
+import { type ApiProblem, readProblem } from "../../../formats/interaction-error.ts";
+import { jsonOrText } from "../../../formats/json.ts";
+import type { ToolResult } from "../../backend.ts";
 
 // Google publishes no specification of this protocol, and has changed it before. All of its spelling is here.
 
@@ -39,10 +41,7 @@ export interface Lease {
 
 export type Call = ToolCall & { id: string };
 
-export interface Answer {
-  isError: boolean;
-  result: Record<string, unknown>;
-}
+export type Answer = ToolResult;
 
 /** `nextInput` is one more than the number of results that the server has counted. */
 export type ServerEvent = { seq?: number } & (

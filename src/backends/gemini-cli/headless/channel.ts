@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { GravlockError } from "../../../core/errors.ts";
+import { parseJson } from "../../../formats/json.ts";
 import type { Channel } from "../channel.ts";
 import { parseHandle, resumeIn } from "../conversation.ts";
 import type { Cli } from "../launch.ts";
@@ -47,9 +48,5 @@ export function headlessChannel(cli: Cli, flags: ReadonlySet<string>): Channel {
 
 async function listModels(cli: Cli, signal: AbortSignal): Promise<string[] | undefined> {
   const listed = await probe(cli, ["--list-models", "--output-format", "json"], signal);
-  try {
-    return listSchema.parse(JSON.parse(listed ?? "")).map(({ modelId }) => modelId);
-  } catch {
-    return undefined;
-  }
+  return listSchema.safeParse(parseJson(listed ?? "")).data?.map(({ modelId }) => modelId);
 }

@@ -8,7 +8,7 @@ export const DEFAULT_AGENT = "antigravity-preview-09-2026";
 
 type ModelClass = "pro" | "flash" | "lite";
 
-/** Best first. Gemini 4 names do not say their class, so it goes by price. */
+/** In order of preference. Gemini 4 names do not say their class, so it goes by price. */
 const CURRENT: Record<ModelClass, readonly string[]> = {
   pro: ["gemini-4-neon", "gemini-4-carbon", "gemini-4-argon", "gemini-3.1-pro-preview"],
   flash: ["gemini-4-hydrogen", "gemini-3.8-flash", "gemini-3.6-flash"],

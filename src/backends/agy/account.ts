@@ -9,7 +9,8 @@ import type { BackendSetup, Installation } from "../backend.ts";
 import type { Build } from "./build.ts";
 
 const withApiKey = z.object({ modelProvider: z.literal("gemini") });
-const withRules = z.object({ permissions: z.object({ deny: z.array(z.string()).nullish() }).nullish() });
+const rules = z.array(z.string()).nullish();
+const withRules = z.object({ permissions: z.object({ deny: rules, ask: rules }).nullish() });
 
 export function dataFolder(host: Host): string {
   return join(host.home, ".gemini", "antigravity-cli");
@@ -36,9 +37,10 @@ export function signInOf(build: Build, setup: BackendSetup): Pick<Installation, 
   return { signIn: isCloud ? "cloud" : "google", problem: undefined };
 }
 
-/** The user's own deny rules, which the rules that we pass would otherwise replace. */
-export function ownDenyRules(host: Host): string[] {
-  return readJsonFile(settingsFile(host), withRules, "invalid_settings")?.permissions?.deny ?? [];
+/** The user's own restrictions, which the rules that we pass would otherwise replace. */
+export function ownRules(host: Host): { deny: string[]; ask: string[] | undefined } {
+  const { deny, ask } = readJsonFile(settingsFile(host), withRules, "invalid_settings")?.permissions ?? {};
+  return { deny: deny ?? [], ask: ask ?? undefined };
 }
 
 export function settingsText(host: Host): string {

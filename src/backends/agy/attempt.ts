@@ -90,7 +90,8 @@ function weigh(
   if (printed && (plan.build.has("reportsErrors") || !failure)) return printed;
   if (failure) return explain(failure, failure, now);
   // A turn that agy itself calls unfinished, or that was not sent in full, is not made good by a record.
-  const isUnfinished = heard.interim || heard.result?.finished_reason || heard.result?.status === "ERROR";
+  const { status = "SUCCESS", finished_reason = "" } = heard.result ?? {};
+  const isUnfinished = heard.interim || finished_reason || status !== "SUCCESS";
   return isUnfinished ? undefined : recover(turns, now);
 }
 

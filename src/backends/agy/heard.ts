@@ -1,6 +1,7 @@
 import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
 import type { Usage } from "../../core/runtime.ts";
 import type { AgyEnvelope, AgyEvent, AgyStep } from "../../formats/agy-stream.ts";
+import { startOf } from "../answer-text.ts";
 import type { Turn } from "../backend.ts";
 import { reportCall } from "./tool-calls.ts";
 
@@ -18,7 +19,7 @@ export class Heard {
   spokeJson = false;
   /** It took up the message. */
   began = false;
-  /** Its latest step is a finished reply, not a tool or an error. */
+  /** Its latest step is a finished reply, not a tool, a subagent or an error. */
   endsInReply = false;
   /** The answer passed the limit. */
   overflowed = false;
@@ -38,7 +39,7 @@ export class Heard {
     const said = this.interim
       ? ""
       : this.result?.response || this.streamed || (this.spokeJson ? "" : this.plain);
-    return said.slice(0, MAX_ANSWER_CHARS).replace(/\r?\n$/, "");
+    return startOf(said, MAX_ANSWER_CHARS).replace(/\r?\n$/, "");
   }
 
   /** Starts on the next message. */
@@ -82,6 +83,9 @@ export class Heard {
     } else if (step.step_type === "error_message") {
       this.endsInReply = false;
       this.#turn.onEvent({ type: "status", message: "agy met an error, and may try again" });
+    } else if (step.step_type === "subagent") {
+      this.endsInReply = false;
+      this.#turn.onEvent({ type: "status", message: "agy is using a subagent" });
     } else if (step.step_type === "tool") {
       this.endsInReply = false;
       await this.#addTool(step);
@@ -92,7 +96,7 @@ export class Heard {
     if (this.interim) return;
     const room = Math.max(0, MAX_ANSWER_CHARS - this.streamed.length);
     this.overflowed ||= whole.replace(/\n$/, "").length > room;
-    const kept = whole.slice(0, room);
+    const kept = startOf(whole, room);
     this.streamed += kept;
     // agy ends an answer with a newline of its own, so one is shown only when more follows.
     const unsent = this.#heldBack + kept;

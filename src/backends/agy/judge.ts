@@ -1,6 +1,6 @@
 import { GravlockError } from "../../core/errors.ts";
-import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
-import { count, excerpt } from "../../core/wording.ts";
+import { excerpt } from "../../core/wording.ts";
+import { cutAtLimit } from "../answer-text.ts";
 import { quoting, recognize, softDenial, TIMED_OUT, TRY_AGAIN, timedOut } from "./failures.ts";
 import type { Heard } from "./heard.ts";
 import type { Plan } from "./launch.ts";
@@ -14,16 +14,14 @@ export interface Answer {
 /** `undefined` when the run gave neither an answer nor a reason. */
 export type Verdict = Answer | GravlockError | undefined;
 
-export const OVER_LIMIT = `The answer is cut at gravlock's limit of ${count(MAX_ANSWER_CHARS, "character")}.`;
-
-/** Builds before 1.1.1 print these where the answer should be, and exit 0. */
-const STDOUT_FAILURE =
-  /^Authentication required\. Please visit.*|(?<=^|\n)Error: (?:time(?:d )?out waiting for response|authentication .*)\s*$/;
+// Builds before 1.1.1 print these where the answer should be, and exit 0.
+const FAILED_FIRST_LINE = /^Authentication required\. Please visit.*/;
+const FAILED_LAST_LINE = /^Error: (?:time(?:d )?out waiting for response|authentication .*)$/;
 
 /** Weighs what a run printed. The exit code says little: agy exits 0 after many failures. */
 export function judge(heard: Heard, code: number | null, stderr: string, plan: Plan, now: Date): Verdict {
   const { result, text } = heard;
-  if (heard.overflowed && (result?.status ?? "SUCCESS") === "SUCCESS") return { text, partial: OVER_LIMIT };
+  if (heard.overflowed && (result?.status ?? "SUCCESS") === "SUCCESS") return { text, partial: cutAtLimit() };
   const cutShort = cutShortBy(heard, stderr, now);
   if (cutShort) return cutShort;
   const isBlank = text.trim() === "";
@@ -60,14 +58,24 @@ export function explain(said: string, stated: string | undefined, now: Date): Gr
 
 /** The failures that come with text and look like success. */
 function cutShortBy(heard: Heard, stderr: string, now: Date): GravlockError | undefined {
-  const printed = heard.spokeJson ? undefined : STDOUT_FAILURE.exec(heard.plain)?.[0];
+  const printed = heard.spokeJson ? undefined : failureIn(heard.plain);
   if (printed) {
-    heard.plain = heard.plain.replace(printed, "");
-    return explain(printed, printed, now);
+    heard.plain = printed.rest;
+    return explain(printed.line, printed.line, now);
   }
   // From 1.1.28 to 1.4.10, a line on stderr is all that tells of a timeout.
   if (TIMED_OUT.test(stderr)) return recognize(stderr, now);
   return heard.result?.finished_reason === "print_timeout" ? timedOut() : undefined;
+}
+
+function failureIn(plain: string): { line: string; rest: string } | undefined {
+  const [first] = FAILED_FIRST_LINE.exec(plain) ?? [];
+  if (first) return { line: first, rest: plain.slice(first.length) };
+  const text = plain.trimEnd();
+  const at = text.lastIndexOf("\n") + 1;
+  return FAILED_LAST_LINE.test(text.slice(at))
+    ? { line: text.slice(at), rest: text.slice(0, at) }
+    : undefined;
 }
 
 function denialOf({ result }: Heard, stderr: string, now: Date): GravlockError | undefined {

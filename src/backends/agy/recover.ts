@@ -1,6 +1,7 @@
 import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
 import type { AgyRecordedStep } from "../../formats/agy-transcript.ts";
-import { type Answer, explain, OVER_LIMIT, type Verdict } from "./judge.ts";
+import { cutAtLimit, startOf } from "../answer-text.ts";
+import { type Answer, explain, type Verdict } from "./judge.ts";
 
 /** What agy's records of a turn make of it. A whole answer from any of them beats a cut one. */
 export function recover(turns: readonly AgyRecordedStep[][], now: Date): Verdict {
@@ -22,7 +23,7 @@ function answerOf(replies: readonly AgyRecordedStep[]): Answer {
   const text = replies.map((reply) => reply.text).join("\n");
   const notices = ["agy did not print its answer, so it was read from agy's record of the conversation."];
   if (text.length > MAX_ANSWER_CHARS)
-    return { text: text.slice(0, MAX_ANSWER_CHARS), partial: OVER_LIMIT, notices };
+    return { text: startOf(text, MAX_ANSWER_CHARS), partial: cutAtLimit(), notices };
   const partial = replies.some((reply) => reply.cut)
     ? "agy's record leaves out part of the answer."
     : undefined;

@@ -2,7 +2,7 @@ import { isAbsolute, join, relative, sep } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import type { Confinement, Sandbox } from "../../system/sandbox.ts";
 import type { Access, BackendSetup } from "../backend.ts";
-import { ownDenyRules } from "./account.ts";
+import { ownRules } from "./account.ts";
 import { type Build, nameOf } from "./build.ts";
 import { confinementOf } from "./confinement.ts";
 
@@ -52,7 +52,8 @@ function rulesFlag(edit: Edit | undefined, { system }: BackendSetup): string {
   const { allow, deny } = edit
     ? editRules(edit)
     : { allow: [], deny: ["read_file(*)", "write_file(*)", "command(*)"] };
-  const permissions = { allow, deny: [...deny, ...ALWAYS_DENIED, ...ownDenyRules(system.host)] };
+  const own = ownRules(system.host);
+  const permissions = { allow, ask: own.ask, deny: [...deny, ...ALWAYS_DENIED, ...own.deny] };
   // Auto, the default mode from 1.5.7, runs commands and writes anywhere without asking.
   return `--settings=${JSON.stringify({ agentMode: "", permissions })}`;
 }

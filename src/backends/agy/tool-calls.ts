@@ -5,14 +5,8 @@ import type { Access } from "../backend.ts";
 /** Tools with which agy runs its own turn. They touch nothing of the user's. */
 const HOUSEKEEPING = new Set([
   ...["finish", "manage_task", "manage_inbox", "manage_subagents", "send_message", "command_status"],
-  ...[
-    "wait",
-    "wait_5_seconds",
-    "list_permissions",
-    "ask_permission",
-    "ask_custom_permission",
-    "ask_question",
-  ],
+  ...["wait", "wait_5_seconds", "list_permissions"],
+  ...["ask_permission", "ask_custom_permission", "ask_question"],
 ]);
 
 /** The spelling before 1.5.2, and today's, which is the one that the `agy` dialect knows. */

@@ -29,6 +29,7 @@ const WRITERS = [
   "delete_file",
 ];
 const SHELLS = ["code_execution", "run_command", "execute_bash"];
+const READERS = ["view_file", "read_file", "list_dir", "list_files", "find_by_name", "grep_search"];
 
 /**
  * A turn with the managed agent, in a sandbox that lasts for this turn alone. The conversation does not need
@@ -42,7 +43,7 @@ export async function runAgentTurn(
 ): Promise<Reply> {
   const { access, signal } = turn;
   const agent = turn.model ?? settings.agent ?? DEFAULT_AGENT;
-  const calls = new Calls(access);
+  const calls = new Calls(access, [...READERS, ...WRITERS, ...SHELLS]);
   turn.onEvent({ type: "status", message: "Preparing a sandbox at Google" });
   // An agent that can read the project should have no way to send it elsewhere.
   const environment = await environments.create(

@@ -1,20 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../core/errors.ts";
-import { type Interaction, readInteraction, unreadable } from "../../formats/interaction.ts";
+import { readInteraction, unreadable } from "../../formats/interaction.ts";
 import { readEvents, readJson, readText } from "./body.ts";
 import type { ApiClient, RequestBody } from "./client.ts";
+import { isRunning, lookUp, pathOf } from "./look-up.ts";
 import type { Progress } from "./progress.ts";
 import { withGrace, within } from "./signals.ts";
 
 interface Run {
   client: ApiClient;
   id: string;
-  path: string;
   progress: Progress;
   signal: AbortSignal;
 }
 
-const RUNNING = ["queued", "in_progress"];
 const NOT_WORTH_POLLING: readonly ErrorCode[] = ["signed_out", "permission_denied", "bad_reply"];
 
 /** Runs one interaction that outlives its connections, and cancels it if we stop following it. */
@@ -40,7 +39,7 @@ export async function inBackground(
   if (!id) throw unreadable("interaction", "it has no id");
   progress.identify(id);
   if (!isRunning(created)) return progress.see(created);
-  const run = { client, id, path: `/interactions/${encodeURIComponent(id)}`, progress, signal };
+  const run = { client, id, progress, signal };
   try {
     if (!(await followStream(run))) await poll(run);
   } finally {
@@ -60,33 +59,31 @@ async function followStream(run: Run): Promise<boolean> {
     signal.throwIfAborted();
     // Resuming after an event that could not be read would leave a hole.
     if (error?.code === "bad_reply") return false;
-    if (progress.overflowed) return true;
+    if (progress.answer.isFull) return true;
     if (stream.ended) return stream.began && !isRunning(stream.head);
     if (stream.lastEventId === resumeAt || stream.head.problem) return false;
   }
 }
 
-async function listen({ client, path, progress }: Run, signal: AbortSignal): Promise<void> {
+async function listen({ client, id, progress }: Run, signal: AbortSignal): Promise<void> {
   const { stream } = progress;
   const query = new URLSearchParams({ stream: "true" });
   if (stream.lastEventId) query.set("last_event_id", stream.lastEventId);
-  const response = await client.send({ method: "GET", path: `${path}?${query}`, stream: true, signal });
+  const response = await client.send({ method: "GET", path: `${pathOf(id)}?${query}`, stream: true, signal });
   for await (const event of readEvents(response)) {
     progress.hear(event);
-    if (stream.ended || progress.overflowed) return;
+    if (stream.ended || progress.answer.isFull) return;
   }
 }
 
 async function poll(run: Run): Promise<void> {
-  const { client, path, progress, signal } = run;
-  const { pollMs, failedPolls, reconnectMs } = client.patience;
-  const get = async (limit: AbortSignal) =>
-    readJson(await client.send({ method: "GET", path, signal: limit }));
+  const { client, id, progress, signal } = run;
+  const { pollMs, failedPolls } = client.patience;
   progress.status("Waiting for the agent");
   for (let failures = 0; ; await sleep(pollMs, undefined, { signal })) {
     try {
-      progress.see(readInteraction(await within(reconnectMs, get, signal)));
-      if (progress.overflowed || !isRunning(progress.interaction)) return;
+      progress.see(await lookUp(client, id, signal));
+      if (progress.answer.isFull || !isRunning(progress.interaction)) return;
       failures = 0;
     } catch (thrown) {
       const error = toGravlockError(thrown);
@@ -96,18 +93,14 @@ async function poll(run: Run): Promise<void> {
   }
 }
 
-async function cancel({ client, id, path, progress }: Run): Promise<void> {
+async function cancel({ client, id, progress }: Run): Promise<void> {
   const send = async (signal: AbortSignal) =>
-    readText(await client.send({ method: "POST", path: `${path}/cancel`, signal }));
+    readText(await client.send({ method: "POST", path: `${pathOf(id)}/cancel`, signal }));
   await within(client.patience.graceMs, send).catch((error) => {
     progress.notices.push(
       `The run ${id} could not be cancelled, and may go on at Google. ${toGravlockError(error).reason}`,
     );
   });
-}
-
-function isRunning({ status }: Pick<Interaction, "status">): boolean {
-  return status === undefined || RUNNING.includes(status);
 }
 
 function lost({ id }: Run, cause: GravlockError): GravlockError {

@@ -20,10 +20,13 @@ export class Calls {
   /** The names of calls that succeeded, by who ran them. */
   readonly ran = { here: new Set<string>(), atGoogle: new Set<string>() };
   readonly #tools: Toolbox | undefined;
+  readonly #builtIns: readonly string[];
   readonly #seen = new Set<string>();
   readonly #dropped = new Set<string>();
 
-  constructor(access: Access) {
+  /** `builtIns` are the functions that Google runs itself, whether or not it shows their results. */
+  constructor(access: Access, builtIns: readonly string[] = []) {
+    this.#builtIns = builtIns;
     this.#tools = access.kind === "none" ? undefined : access.tools;
   }
 
@@ -47,7 +50,8 @@ export class Calls {
     for (const found of this.#unseen(steps)) {
       signal.throwIfAborted();
       this.#markSeen(found.call);
-      if (found.isFunction && !found.answered) results.push(await this.#handle(found.call));
+      const isOurs = found.isFunction && !found.answered && !this.#builtIns.includes(found.call.name);
+      if (isOurs) results.push(await this.#handle(found.call));
       else await this.#observe(found);
     }
     return results;

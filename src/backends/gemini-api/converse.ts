@@ -57,7 +57,8 @@ class Chain {
         toGravlockError(signal.aborted ? signal.reason : thrown),
         this.#progress.notices,
       );
-      throw this.#progress.text ? error.with({ partialText: this.#progress.text }) : error;
+      const { text } = this.#progress.answer;
+      throw text ? error.with({ partialText: text }) : error;
     }
   }
 
@@ -68,7 +69,7 @@ class Chain {
     let request: RequestBody = { ...this.#request([message], conversation), input: message.content };
     for (let turns = 1; ; turns++) {
       const last = await this.#pastOutputCap(request);
-      const { text, overflowed } = this.#progress;
+      const { text, isFull: overflowed } = this.#progress.answer;
       if (overflowed || last.status !== "requires_action") {
         if (last.status === "failed" && !overflowed) throw this.#failure(last);
         const stored = this.#settings.api.store;
@@ -104,7 +105,7 @@ class Chain {
   #canContinue({ status, id, continuationToken }: Interaction): boolean {
     const possible = this.#settings.api.store && id !== undefined && continuationToken !== undefined;
     return (
-      status === "requires_continuation" && possible && !this.#progress.overflowed && this.#tokensLeft > 0
+      status === "requires_continuation" && possible && !this.#progress.answer.isFull && this.#tokensLeft > 0
     );
   }
 

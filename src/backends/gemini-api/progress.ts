@@ -1,8 +1,8 @@
 import type { GravlockError } from "../../core/errors.ts";
-import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
 import { duration, excerpt } from "../../core/wording.ts";
 import { answerOf, type Interaction, isCall, textOf, toolNameOf } from "../../formats/interaction.ts";
 import { InteractionStream } from "../../formats/interaction-events.ts";
+import { AnswerText } from "../answer-text.ts";
 import type { TurnEvent } from "../backend.ts";
 import { withoutPrefix } from "./calls.ts";
 
@@ -11,10 +11,7 @@ const WITHOUT_RESULT = ["queued", "in_progress", "failed", "cancelled"];
 
 /** Follows a turn through its interactions, streamed or polled, and tells the caller what is new. */
 export class Progress {
-  /** The answer so far. */
-  text = "";
-  /** Whether the answer has outgrown `MAX_ANSWER_CHARS`, so that reading on is of no use. */
-  overflowed = false;
+  readonly answer: AnswerText;
   stream = new InteractionStream();
   readonly notices: string[] = [];
   readonly #emit: (event: TurnEvent) => void;
@@ -24,6 +21,7 @@ export class Progress {
   #conversation: string | undefined;
 
   constructor(emit: (event: TurnEvent) => void, stored: boolean) {
+    this.answer = new AnswerText(emit);
     this.#emit = emit;
     this.#stored = stored;
   }
@@ -37,17 +35,17 @@ export class Progress {
   begin(): void {
     this.stream = new InteractionStream();
     this.#snapshot = undefined;
-    this.#carried = this.text;
+    this.#carried = this.answer.text;
   }
 
   hear(event: unknown): void {
     const news = this.stream.add(event);
     this.identify(this.stream.head.id);
     if (!news) return;
-    if ("text" in news) this.#say(news.text);
+    if ("text" in news) this.answer.add(news.text);
     else if (isCall(news.started)) this.#calling(toolNameOf(news.started));
     else if (news.started.type === "thought") this.status("Thinking");
-    else this.#say(textOf(news.started));
+    else this.answer.add(textOf(news.started));
   }
 
   /** Takes the whole interaction as it now stands, in place of what was streamed. */
@@ -58,9 +56,9 @@ export class Progress {
     const steps = keepKnown ? this.interaction.steps : own;
     this.#snapshot = { ...snapshot, steps };
     this.identify(snapshot.id);
-    const answer = (steps.some(isCall) ? "" : this.#carried) + answerOf(steps);
-    if (!answer.startsWith(this.text)) this.#reset();
-    this.#say(answer.slice(this.text.length));
+    const whole = (steps.some(isCall) ? "" : this.#carried) + answerOf(steps);
+    if (!whole.startsWith(this.answer.text)) this.answer.reset();
+    this.answer.add(whole.slice(this.answer.text.length));
   }
 
   identify(id: string | undefined): void {
@@ -78,22 +76,7 @@ export class Progress {
   };
 
   #calling(name: string): void {
-    this.#reset();
+    this.answer.reset();
     this.status(`Calling ${excerpt(withoutPrefix(name), 80)}`);
-  }
-
-  #say(text: string): void {
-    if (this.overflowed) return;
-    const room = MAX_ANSWER_CHARS - this.text.length;
-    this.overflowed = text.length > room;
-    // The cut must not leave half of a surrogate pair.
-    const delta = this.overflowed ? text.slice(0, room).replace(/[\ud800-\udbff]$/, "") : text;
-    this.text += delta;
-    if (delta) this.#emit({ type: "text", delta });
-  }
-
-  #reset(): void {
-    if (this.text) this.#emit({ type: "reset" });
-    this.text = "";
   }
 }

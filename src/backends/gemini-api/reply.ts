@@ -1,8 +1,8 @@
 import { GravlockError } from "../../core/errors.ts";
-import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
 import type { Usage } from "../../core/runtime.ts";
-import { count, excerpt } from "../../core/wording.ts";
+import { excerpt } from "../../core/wording.ts";
 import type { Interaction } from "../../formats/interaction.ts";
+import { cutAtLimit } from "../answer-text.ts";
 import type { Access, Reply } from "../backend.ts";
 
 interface Ending {
@@ -49,7 +49,7 @@ export function replyOf(last: Interaction, ending: Ending): Omit<Reply, "notices
 }
 
 function whyPartial({ status = "unknown", steps }: Interaction, ending: Ending): string | undefined {
-  if (ending.overflowed) return `The answer was cut at ${count(MAX_ANSWER_CHARS, "character")}.`;
+  if (ending.overflowed) return cutAtLimit();
   if (status === "requires_continuation" && !ending.stored) return NOT_CONTINUED;
   if (status !== "completed") {
     return STOPPED_EARLY.get(status) ?? `Google left the run with the status "${excerpt(status, 80)}".`;

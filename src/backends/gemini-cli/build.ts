@@ -2,6 +2,7 @@ import { acpChannel } from "./acp/channel.ts";
 import { AcpPool } from "./acp/pool.ts";
 import type { Channel } from "./channel.ts";
 import { headlessChannel } from "./headless/channel.ts";
+import { packagedVersion } from "./installation.ts";
 import type { Cli } from "./launch.ts";
 import { probe } from "./probe.ts";
 
@@ -13,10 +14,17 @@ export class Build {
   readonly cli: Cli;
   readonly pool: AcpPool;
   #channel: Channel | undefined;
+  #version: string | undefined;
 
   constructor(cli: Cli) {
     this.cli = cli;
     this.pool = new AcpPool(cli);
+  }
+
+  async version(): Promise<string | undefined> {
+    this.#version ??= packagedVersion(this.cli.executable);
+    this.#version ??= (await probe(this.cli, ["--version"]))?.match(/\d+\.\d+\.\d\S*/)?.[0];
+    return this.#version;
   }
 
   /** A start costs 1.5 s, so ACP is simply tried, and the process is kept for the turn that follows. */

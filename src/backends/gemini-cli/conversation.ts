@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
+import { START_ANEW } from "./failures.ts";
 import { copyRecord } from "./records.ts";
 
 // The id goes into an argument list, where "latest" or a number would name someone else's session.
@@ -17,8 +18,7 @@ export function parseHandle(handle: string): Conversation {
   const [, id, folder] = /^([^:]*):(.+)$/s.exec(handle) ?? [];
   const parsed = conversationSchema.safeParse({ id, folder });
   if (parsed.success) return parsed.data;
-  const remedy = "Leave out the session to start a new conversation.";
-  throw new GravlockError("unknown_session", "This is not a conversation of Gemini CLI's.", remedy);
+  throw new GravlockError("unknown_session", "This is not a conversation of Gemini CLI's.", START_ANEW);
 }
 
 /** Calls `resume` with the conversation in reach from `folder`, which need not be where it began. */

@@ -5,6 +5,8 @@ import type { Exit } from "../../system/child.ts";
 export const SIGN_IN_STEPS =
   'To sign in, set GEMINI_API_KEY, or run "gemini" once and choose a method there.';
 
+export const START_ANEW = "Leave out the session to start a new conversation.";
+
 interface Failure {
   code: ErrorCode;
   words: RegExp;
@@ -18,7 +20,7 @@ const FAILURES: readonly Failure[] = [
   {
     code: "unknown_session",
     words: /Invalid session identifier|No previous sessions found|Error resuming session/i,
-    remedy: "Leave out the session to start a new conversation.",
+    remedy: START_ANEW,
   },
   {
     code: "unknown_model",

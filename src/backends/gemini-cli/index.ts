@@ -5,15 +5,13 @@ import { byDeadline } from "../deadline.ts";
 import { Answer } from "./answer.ts";
 import { Build } from "./build.ts";
 import { SIGN_IN_STEPS } from "./failures.ts";
-import { locate, packagedVersion, signInOf } from "./installation.ts";
+import { locate, signInOf } from "./installation.ts";
 import { makeEmptyFolder } from "./launch.ts";
 import { LIMITS, type Limits, MESSAGE_LIMITS } from "./limits.ts";
 import { hasSystemPolicies, SHELL_TOOL, toolsFor } from "./policy.ts";
-import { probe } from "./probe.ts";
 
 export function createGeminiBackend(setup: BackendSetup, limits: Limits = LIMITS): Backend {
   const builds: Build[] = [];
-  const versions = new Map<Build, string | undefined>();
   let running = 0;
 
   /** The CLI updates itself in place, and what we learned of the old build then no longer holds. */
@@ -31,14 +29,14 @@ export function createGeminiBackend(setup: BackendSetup, limits: Limits = LIMITS
     const signIn = signInOf(setup);
     try {
       const build = currentBuild();
-      const { executable } = build.cli;
-      const version =
-        versions.get(build) ??
-        packagedVersion(executable) ??
-        (await probe(build.cli, ["--version"]))?.match(/\d+\.\d+\.\d\S*/)?.[0];
-      versions.set(build, version);
+      const version = await build.version();
       const problem = new GravlockError("signed_out", "Gemini CLI is not signed in.", SIGN_IN_STEPS);
-      return { location: executable.path, version, signIn, problem: signIn === "none" ? problem : undefined };
+      return {
+        location: build.cli.executable.path,
+        version,
+        signIn,
+        problem: signIn === "none" ? problem : undefined,
+      };
     } catch (error) {
       return { location: undefined, version: undefined, signIn, problem: toGravlockError(error) };
     }

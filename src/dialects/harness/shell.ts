@@ -12,7 +12,7 @@ import {
   unsupported,
   words,
 } from "../fields.ts";
-import { type Meaning, type Tool, tool } from "../tool.ts";
+import { type Meaning, spelled, tool } from "../tool.ts";
 import { labelled } from "./labels.ts";
 
 const SHELLS = ["bash", "sh", "shell"];
@@ -40,17 +40,17 @@ const shellOptions = {
 };
 const folderAliases = { cwd: "Cwd", working_dir: "Cwd" };
 
-export const codeExecution: Tool = {
-  ...tool(labelled({ command: words.describe("The command line."), ...shellOptions }), (args) =>
+export const codeExecution = spelled(
+  tool(labelled({ command: words.describe("The command line."), ...shellOptions }), (args) =>
     commandOf(args.command, args),
   ),
-  aliases: { code: "command", cmd: "command", CommandLine: "command", ...folderAliases },
-};
+  { code: "command", cmd: "command", CommandLine: "command", ...folderAliases },
+);
 
-export const runCommand: Tool = {
-  ...tool(labelled({ CommandLine: words, ...shellOptions }), (args) => commandOf(args.CommandLine, args)),
-  aliases: { code: "CommandLine", cmd: "CommandLine", command: "CommandLine", ...folderAliases },
-};
+export const runCommand = spelled(
+  tool(labelled({ CommandLine: words, ...shellOptions }), (args) => commandOf(args.CommandLine, args)),
+  { code: "CommandLine", cmd: "CommandLine", command: "CommandLine", ...folderAliases },
+);
 
 function commandOf(code: string, args: z.infer<z.ZodObject<typeof shellOptions>>): Meaning {
   const isPython = PYTHONS.includes(args.language ?? "");

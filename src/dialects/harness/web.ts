@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { optional, text, words } from "../fields.ts";
-import { type Tool, tool } from "../tool.ts";
+import { spelled, tool } from "../tool.ts";
 import { labelled } from "./labels.ts";
 
 const someTexts = z.array(words).min(1, "must not be empty");
@@ -23,7 +23,7 @@ export const searchWeb = tool(labelled({ query: words, domain: optional(text) })
   urls: [],
 }));
 
-export const readUrlContent: Tool = {
-  ...tool(labelled({ Url: words }), ({ Url }) => ({ kind: "web", queries: [], urls: [Url] })),
-  aliases: { URL: "Url" },
-};
+export const readUrlContent = spelled(
+  tool(labelled({ Url: words }), ({ Url }) => ({ kind: "web", queries: [], urls: [Url] })),
+  { URL: "Url" },
+);

@@ -57,6 +57,17 @@ describe.skipIf(process.platform === "win32")("an agy that", () => {
     expect(runs()).toBe(1);
   });
 
+  it("fails a follow-up in a subagent does not have its narration taken for the answer", async () => {
+    const step = (step_update) => print({ event: "step_update", step_update });
+    const script = [
+      step({ step_type: "agent_response", state: "DONE", text_delta: "I will delegate." }),
+      step({ step_type: "subagent", state: "ACTIVE" }),
+      result("I will delegate.", { status: "ERROR", error: "Individual quota reached." }),
+    ];
+    const { ask } = bareAgy(script.join(";"));
+    expect((await errorOf(ask("Hi", { conversation: "c1" }))).code).toBe("quota_exhausted");
+  });
+
   it("prints an envelope whatever was asked gives its response", async () => {
     const { ask, runs } = bareAgy(print(envelope("Hello")));
     expect([(await ask("Hi")).text, runs()]).toEqual(["Hello", 1]);

@@ -75,6 +75,16 @@ describe("an edit", () => {
     expect(observed[0].error).toContain("deny rule");
   });
 
+  it("does not run what the user wants to be asked about", async () => {
+    const { ask, host } = await withAgy(inOrder(COMMAND, "Done"));
+    writeFiles(host.home, {
+      ".gemini/antigravity-cli/settings.json": '{"permissions":{"ask":["command(*)"]}}',
+    });
+    const { access, observed } = editing(host, "yolo");
+    expect((await ask("Do it", { access })).partial).toContain("auto-denied");
+    expect(observed[0].error).toContain("denied permission");
+  });
+
   it("is refused when the stage lies inside the workspace that it must not touch", async () => {
     const { ask, host } = await withAgy(() => "Done");
     const access = { ...editing(host).access, folder: join(host.cwd, "..stage") };

@@ -84,7 +84,10 @@ describe("what only looks like an answer", () => {
     [{ finished_reason: "print_timeout" }, "timeout"],
     [{ finished_reason: "error" }, "backend_failed"],
     [{ status: "ERROR", error: "it broke" }, "backend_failed"],
-    [{ status: "ERROR" }, "backend_failed"],
+    ...["ERROR", "CANCELED", "INTERRUPTED", "INVALID", "WAITING", "RUNNING"].map((status) => [
+      { status },
+      "backend_failed",
+    ]),
   ])("is an error, whatever the transcript holds: %o", async (result, code) => {
     const { ask } = await withAgy(() => "Let me see", { ending: { result } });
     expect(await errorOf(ask("Hi"))).toMatchObject({ code, partialText: "Let me see" });
@@ -103,6 +106,12 @@ describe("what only looks like an answer", () => {
   it("is nothing at all when it is blank", async () => {
     const { ask } = await withAgy(() => " \n");
     expect((await errorOf(ask("Hi"))).code).toBe("empty_answer");
+  });
+
+  it("gets through an answer that starts like an error and runs on in blanks", async () => {
+    const text = `Error: authentication ${" ".repeat(1_000_000)}\nis what it prints.`;
+    const { ask } = await withAgy(() => text, { version: "1.0.5" });
+    expect((await ask("Hi")).text).toBe(text);
   });
 
   it("does not take an answer about errors for one", async () => {

@@ -67,6 +67,21 @@ describe("following a run", () => {
   });
 });
 
+test("does not run a built-in call whose result Google left out", async () => {
+  const step = (id, name) => ({ type: "function_call", id, name, arguments: {} });
+  const steps = [step("a", "write_to_file"), step("b", "local_view_file")];
+  const first = refusing(200, { id: "i", status: "requires_action", steps }, { times: 1 });
+  const second = refusing(200, { id: "j", status: "completed" });
+  const { run, creates } = await agent("No", { intercept: (...args) => first(...args) || second(...args) });
+  const { access, handled, observed } = accessWith("edit");
+  await run({ access });
+  expect([handled, observed, creates()[1].input]).toMatchObject([
+    [{ name: "view_file" }],
+    [{ name: "write_to_file", error: expect.stringContaining("no result") }],
+    [{ call_id: "b" }],
+  ]);
+});
+
 describe("cancelling", () => {
   test("records what Google had already run", async () => {
     const { access, observed } = accessWith();

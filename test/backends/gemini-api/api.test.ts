@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { startGeminiApi } from "../../stand-ins/gemini-api/index.ts";
 import { inOrder } from "../../stand-ins/model.ts";
 import { errorOf } from "../../support/machine.ts";
-import { accessWith, connect, NOW, refusing, sse } from "./harness.ts";
+import { accessWith, connect, NOW, refusing, sse, stalls } from "./harness.ts";
 
 const problem = (code, message = "Google's words.", more = {}) => ({ error: { code, message, ...more } });
 const exhausted = (...details) => problem(429, "Slow down.", { status: "RESOURCE_EXHAUSTED", details });
@@ -139,6 +139,27 @@ describe("errors", () => {
     const { run, creates } = await connect("No", { intercept });
     expect((await errorOf(run())).code).toBe("empty_answer");
     expect(creates()).toHaveLength(101);
+  });
+});
+
+describe("a stream that breaks", () => {
+  test.each([1, 7, 8])("after %i events is made good from what Google stored", async (dropStreamAfter) => {
+    const { access, handled } = accessWith();
+    const { run, creates, shown } = await connect(inOrder({ say: "Hm.", ...view }, "Whole"), {
+      dropStreamAfter,
+    });
+    expect([(await run({ access })).text, shown()]).toEqual(["Whole", "Whole"]);
+    expect([creates().length, handled]).toMatchObject([2, [{ args: view.call.args }]]);
+  });
+
+  test.each([
+    ["does not finish", {}, 12],
+    ["is not found", { notFoundReads: 1 }, 1],
+    ["is not stored", { config: { store: false } }, 0],
+  ])("fails with its text when the answer %s", async (_, options, polls) => {
+    const { run, google } = await connect(stalls("So far"), { dropStreamAfter: 7, ...options });
+    expect(await errorOf(run())).toMatchObject({ code: "network", partialText: "So far" });
+    expect(google.received.map(({ method }) => method)).toEqual(["POST", ...Array(polls).fill("GET")]);
   });
 });
 

@@ -138,7 +138,7 @@ test("an answer past the cap is marked as partial, and the model is stopped", as
   const reply = await rig.ask("Go");
   expect(reply).toMatchObject({
     text: varied(0, 400_000),
-    partial: "The answer was stopped at 400,000 characters.",
+    partial: "The answer was cut at 400,000 characters.",
   });
   await expect.poll(() => rig.requests[0].signal.aborted).toBe(true);
 });

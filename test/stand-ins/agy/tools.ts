@@ -43,7 +43,11 @@ export function perform(session: Session, name: string, args: Args): Performed {
   if (!tool) return { output: `unknown tool: ${name}`, isError: true };
   const { permission } = tool;
   const target = permission === "command" ? (args.CommandLine ?? "") : resolve(args.Path ?? "");
-  const { deny = [], allow = [] } = session.since("1.1.4") ? (settingsOf(session).permissions ?? {}) : {};
+  const {
+    deny = [],
+    ask = [],
+    allow = [],
+  } = session.since("1.1.4") ? (settingsOf(session).permissions ?? {}) : {};
   const covers = (rule: string) => {
     const [, kind, scope = ""] = /^(\w+)\((.*)\)$/s.exec(rule) ?? [];
     return kind === permission && (scope === "*" || isUnder(target, scope));
@@ -51,7 +55,7 @@ export function perform(session: Session, name: string, args: Args): Performed {
   if (deny.some(covers)) {
     return { output: `Permission denied for ${permission}(${target}). Matches a deny rule.`, isError: true };
   }
-  if (!allow.some(covers) && needsApproval(session, permission, target)) {
+  if (ask.some(covers) || (!allow.some(covers) && needsApproval(session, permission, target))) {
     return {
       output: `user denied permission for ${permission}(${target})`,
       isError: true,

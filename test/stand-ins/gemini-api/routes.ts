@@ -35,7 +35,8 @@ export async function route(service: Service, request: Received, response: Serve
 async function create(service: Service, body: Json, response: ServerResponse): Promise<void> {
   const { interaction, previous } = accept(service, body);
   const accepted = structuredClone(interaction.toJSON());
-  if (!body.background) response.once("close", () => interaction.cancel());
+  if (!body.background && !service.options.dropStreamAfter)
+    response.once("close", () => interaction.cancel());
   play(service, interaction, previous).catch((error) => {
     interaction.fail(new Refusal(500, "api_error", String(error)));
   });
@@ -64,7 +65,7 @@ async function stream(
   response: ServerResponse,
 ) {
   const { background } = interaction.body;
-  const last = from + ((background && options.dropStreamAfter) || Number.POSITIVE_INFINITY);
+  const last = from + (options.dropStreamAfter || Number.POSITIVE_INFINITY);
   response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
   for (let at = from; at < last; at++) {
     while (at >= interaction.events.length && interaction.running) await interaction.changed();

@@ -12,7 +12,7 @@ export interface Options {
   outputCap?: number;
   /** The status that an answer ends with, in place of `completed`. */
   finalStatus?: string;
-  /** Cuts each connection to a background run's stream after this many events. */
+  /** Cuts each connection to a stream after this many events. The run goes on. */
   dropStreamAfter?: number;
   /** False leaves event ids out of a background run's stream too. */
   eventIds?: boolean;

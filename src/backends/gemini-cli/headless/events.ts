@@ -3,6 +3,7 @@ import { GravlockError } from "../../../core/errors.ts";
 import type { GeminiEvent } from "../../../formats/gemini-events.ts";
 import type { Turn } from "../../backend.ts";
 import type { Answer } from "../answer.ts";
+import { START_ANEW } from "../failures.ts";
 import { observe } from "../observe.ts";
 import { policyIgnored } from "../policy.ts";
 import type { Plan } from "./plan.ts";
@@ -57,11 +58,7 @@ export class Events {
     const { resumed, answer, plan } = this.#run;
     if (resumed && id !== resumed) {
       const reason = "Gemini CLI began a new conversation in place of the one that was asked for.";
-      throw new GravlockError(
-        "unknown_session",
-        reason,
-        "Leave out the session to start a new conversation.",
-      );
+      throw new GravlockError("unknown_session", reason, START_ANEW);
     }
     this.sessionId = id;
     answer.belongsTo({ id, folder: plan.folder });

@@ -98,6 +98,11 @@ describe("with 128 MiB of heap", () => {
     ["git lists over 100,000 changed paths", () => names(100_001), ""],
     ["git printed over 16 MiB", () => names(5000, `${"d".repeat(199)}/`.repeat(17)), ""],
     ["The changed files come to over 5,000,000 lines", () => names(51), "\n".repeat(100_000)],
+    [
+      "The changed files hold over 100,000 secrets",
+      () => names(40),
+      `AKIA${"A".repeat(16)}\n`.repeat(60_000),
+    ],
     ["The changed files come to over 256 MiB", () => names(257), "a".repeat(MIB)],
   ])("a staged change is refused before any call: %s", async (words, paths, text) => {
     const { git, stageAs, expectRefusal } = await capped({ changed: { a: text } });

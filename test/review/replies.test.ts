@@ -149,7 +149,9 @@ test("a line longer than a message fails its own part and no other", async () =>
   expect((await review("--json")).json).toMatchObject({
     complete: false,
     findings: [{ file: "a" }],
-    failures: [{ files: ["long"], code: "too_large" }],
+    failures: [
+      { files: ["long"], code: "too_large", message: expect.stringContaining("A line of long is longer") },
+    ],
   });
 });
 

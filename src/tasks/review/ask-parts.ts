@@ -5,7 +5,7 @@ import { type Listener, openConversation, type Said } from "../conversation/inde
 import type { Run } from "../run.ts";
 import type { Claim } from "./claim.ts";
 import { messageOf, promptFor, roomBeside, secondTry } from "./message.ts";
-import { type Piece, planParts } from "./parts.ts";
+import { type Piece, planParts, requireFit } from "./parts.ts";
 import { type Reading, readReply } from "./read-reply.ts";
 
 /** One message's share of the review, and what came of it. A part that failed keeps what it did find. */
@@ -37,11 +37,13 @@ export async function askInParts(
   const start = (pieces: Piece[]) => {
     const part: Part = { pieces, claims: [] };
     const compose = ({ capabilities }: Listener, addition: string) => {
-      const [own = [], ...rest] = planParts(part.pieces, roomBeside(prompt, capabilities));
+      const room = roomBeside(prompt, capabilities);
+      const [own = [], ...rest] = planParts(part.pieces, room);
       requireFewParts(started.length + rest.length);
       part.pieces = own;
       inTurn.concurrency = Math.ceil(MAX_BYTES_AT_ONCE / capabilities.maxTextBytes);
       for (const pieces of rest) start(pieces);
+      requireFit(own, room);
       return messageOf(prompt + addition, own, capabilities);
     };
     const ask = async (addition = ""): Promise<Reading> => {

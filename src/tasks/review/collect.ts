@@ -62,12 +62,17 @@ export async function collectChange(
   }
 
   const files: ChangedFile[] = [];
+  let redacted = 0;
   for (const sides of screened) {
     await nextTurn();
     signal.throwIfAborted();
     const file = await changedFile(sides, secrets);
     if ("reason" in file) omitted.push(file);
-    else files.push(file);
+    else {
+      files.push(file);
+      redacted += file.redacted.length;
+      requireRoom({ secrets: redacted });
+    }
   }
   return { files, omitted };
 }

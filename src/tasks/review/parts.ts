@@ -1,4 +1,7 @@
 import { numberLines } from "../../context/lines.ts";
+import { printable } from "../../context/listed.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { size } from "../../core/wording.ts";
 import type { ChangedFile } from "./changed-file.ts";
 
 /** A file's share of one message, in UTF-8. */
@@ -26,6 +29,14 @@ export function planParts(pieces: readonly Piece[], room: number): Piece[][] {
     room,
     weightOf,
   );
+}
+
+/** Refuses a part that no cutting could make fit. */
+export function requireFit(pieces: readonly Piece[], room: number): void {
+  const piece = pieces.find((piece) => weightOf(piece) > room);
+  if (!piece) return;
+  const reason = `A line of ${printable(piece.path)} is longer than the ${size(room)} that a message has room for.`;
+  throw new GravlockError("too_large", reason, "To leave the file out, list it in .gravlockignore.");
 }
 
 function weightOf({ path, diff, whole }: Piece): number {

@@ -180,6 +180,14 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
     },
   );
 
+  test.runIf(backend === "gemini")("the notice in yolo is given even when the turn then fails", async () => {
+    const model = inOrder(run("echo hi > note.txt"), { fail: "bad-key" });
+    expect(await delegated(backend, model, { args: ["--approval-mode", "yolo"] })).toMatchObject({
+      delivery: "error",
+      notices: expect.arrayContaining([expect.stringContaining("Nothing keeps them out")]),
+    });
+  });
+
   test.runIf(backend === "agy" || backend === "gemini")(
     "its own shell is denied, except in yolo",
     async () => {

@@ -27,6 +27,7 @@ export function hasOwnShell(backend: BackendName): boolean {
   return backend in SHELL_REACH;
 }
 
+/** Given before the turn, since a backend's own notices are lost when its turn fails. */
 export function approvalNotice(approval: ApprovalMode, backend: BackendName): string | undefined {
   if (approval !== "yolo") return undefined;
   const reach = SHELL_REACH[backend];

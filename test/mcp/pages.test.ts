@@ -1,11 +1,14 @@
-import { expect, test } from "vitest";
-import { folderWith } from "../support/machine.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { Engine } from "../../src/mcp/engine.ts";
+import { runTask } from "../../src/mcp/run-task.ts";
+import { storedReply, visibleRuns } from "../../src/mcp/stored-runs.ts";
+import { folderWith, testHost } from "../support/machine.ts";
 import { allPages, connect, gravlock, hostWith } from "../support/product.ts";
 
 const keyOf = ({ text }) => /cacheKey="([a-f0-9]{8})"/.exec(text)[1];
 const long = () => "0123456789".repeat(9000);
 
-test("Claude Code gets pages of 40,000 characters", async () => {
+test("Claude Code gets pages of 40,000 bytes", async () => {
   const { host } = await hostWith("api", long);
   const server = await connect(host, { name: "claude-code", modern: true });
   const pages = await allPages(server, (await server.call("ask-gemini", { prompt: "hi" })).text);
@@ -87,4 +90,24 @@ test("an error that quotes a huge argument fits on a page, with its code", async
   const { text } = await (await connect(host)).call("apply", { id: "a".repeat(40_000) });
   expect(text).toMatch(/^Error executing apply: .*characters left out.*\ncode: not_found$/s);
   expect(text.length).toBeLessThan(10_000);
+});
+
+test("a notice from the run's very end is shown, and its first page still ends where the stored one does", async () => {
+  const engine = new Engine(testHost(), {});
+  onTestFinished(() => engine.close());
+  const { signal } = new AbortController();
+  const call = {
+    ...engine.viewFor(undefined, []),
+    tool: "ask-gemini",
+    signal,
+    notices: [],
+    reportProgress() {},
+  };
+  const { text } = await runTask(call, {
+    kind: "ask",
+    work: async (run) => run.atEnd(() => Promise.reject(new Error("Busy"))),
+    present: () => ({ blocks: [long()] }),
+  });
+  const [run] = await visibleRuns(call, {});
+  expect(text).toBe(`⚠️ Cleaning up failed: Busy.\n\n${(await storedReply(call, run)).pages[0]}`);
 });

@@ -1,5 +1,8 @@
 import { isAbsolute } from "node:path";
 
+/** Where the managed agent has its files, and so a name for the workspace in any agent's calls. */
+export const AGENT_ROOT = "/workspace";
+
 // A quoted or bare word of a shell command, or the start of a here-document, which takes all that follows.
 const WORD = /<<[\s\S]*|"[^"]*"|'[^']*'|[^\s"'<>|&;()]+/g;
 

@@ -5,6 +5,7 @@ import { expandPath } from "../core/folders.ts";
 import { currentHost } from "../core/host.ts";
 import { loadSettings } from "../core/settings.ts";
 import { hasTool } from "../dialects/index.ts";
+import { AGENT_ROOT } from "../gate/agent-paths.ts";
 import type { CustomFunction } from "../gate/custom-function.ts";
 import { Dispatcher } from "../gate/functions.ts";
 import type { Ending, Gate as InnerGate } from "../gate/gate.ts";
@@ -88,7 +89,7 @@ export async function openGate(options: GateOptions): Promise<Gate> {
     const functions = new Dispatcher(options.functions ?? [], (name) => hasTool(dialect, name));
     const gate = await gateFor(
       run,
-      { mode, functions, agentRoots: [named, "/workspace"] },
+      { mode, functions, agentRoots: [named, AGENT_ROOT] },
       await scopeOf(run, policy),
     );
     let finishing: Promise<Report> | undefined;

@@ -1,4 +1,5 @@
 import type { Access } from "../backends/backend.ts";
+import { AGENT_ROOT } from "../gate/agent-paths.ts";
 import type { Listener } from "./conversation/index.ts";
 import type { Run } from "./run.ts";
 
@@ -17,7 +18,7 @@ export async function accessFor(run: Run, listener: Listener, { sandbox = false 
   const gate = await gateFor(run, {
     mode: runsCode ? "stage" : "draft",
     isQuestion: true,
-    agentRoots: ["/workspace"],
+    agentRoots: [AGENT_ROOT],
   });
   const tools = toolboxOf(gate, listener, runsCode ? "all" : "look");
   return { kind: runsCode ? "run-code" : "read", folder: gate.folder, tools };

@@ -1,4 +1,5 @@
 import type { ApprovalMode, Runtime } from "../../core/runtime.ts";
+import { AGENT_ROOT } from "../../gate/agent-paths.ts";
 import type { Gate } from "../../gate/gate.ts";
 import type { GateScope } from "../../gate/scope.ts";
 import { type Conversation, openConversation } from "../conversation/index.ts";
@@ -37,7 +38,7 @@ export async function stageAgent(
     run,
     {
       mode: "stage",
-      agentRoots: ["/workspace"],
+      agentRoots: [AGENT_ROOT],
       leaveOut: (path) => AGENT_CONFIG.test(path),
       isShared: isolate || backends.includes("agy"),
       isolate,

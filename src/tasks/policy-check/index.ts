@@ -1,5 +1,5 @@
 import { GravlockError } from "../../core/errors.ts";
-import { AgentPaths } from "../../gate/agent-paths.ts";
+import { AGENT_ROOT, AgentPaths } from "../../gate/agent-paths.ts";
 import { loadPolicy } from "../../gate/load-policy.ts";
 import { ranked, UNRESTRICTED } from "../../policy/decision.ts";
 import { type Decision, explain } from "../../policy/index.ts";
@@ -21,7 +21,7 @@ export async function checkPolicy(
   question: PolicyQuestion,
 ): Promise<PolicyAnswer> {
   const policy = loadPolicy({ settings: services.settings, workspace });
-  const paths = new AgentPaths([workspace, "/workspace"]);
+  const paths = new AgentPaths([workspace, AGENT_ROOT]);
   const notices: string[] = [];
   let found: Decision[];
   try {

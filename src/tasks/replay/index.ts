@@ -4,7 +4,7 @@ import { toGravlockError } from "../../core/errors.ts";
 import { count } from "../../core/wording.ts";
 import type { Expected } from "../../formats/replay/expected.ts";
 import type { Log } from "../../formats/replay/log.ts";
-import { AgentPaths } from "../../gate/agent-paths.ts";
+import { AGENT_ROOT, AgentPaths } from "../../gate/agent-paths.ts";
 import type { Gate } from "../../gate/gate.ts";
 import type { CallReport, Report } from "../../gate/report.ts";
 import { checkFor } from "../check.ts";
@@ -33,9 +33,6 @@ export interface ReplayReport extends Report {
   /** Present if a comparison was asked for. */
   differences?: Difference[];
 }
-
-/** Where the managed agent has its files. */
-const AGENT_ROOT = "/workspace";
 
 /** Takes a recorded run's calls through the gate, in order, and gives the verdict on what they did here. */
 export async function replay(request: ReplayRequest, run: Run): Promise<ReplayReport> {

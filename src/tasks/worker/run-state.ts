@@ -1,5 +1,6 @@
 import type { FileChange } from "../../core/change.ts";
 import { some } from "../../core/wording.ts";
+import { AGENT_ROOT } from "../../gate/agent-paths.ts";
 import type { Gate } from "../../gate/gate.ts";
 import type { Reading } from "../../gate/reading.ts";
 import type { Policy } from "../../policy/index.ts";
@@ -52,7 +53,7 @@ export async function prepareRun(run: Run, worker: Worker, interaction: string):
   const losesEdits = isOwnDropped || earlier.isUnsaved === true || (earlier.place ?? place) !== place;
   if (losesEdits && mode !== "shadow") await ownership.note({ hasLostEdits: true, isUnsaved: false });
 
-  const gate = await gateFor(run, { mode, agentRoots: ["/workspace"], startFrom: files }, scope);
+  const gate = await gateFor(run, { mode, agentRoots: [AGENT_ROOT], startFrom: files }, scope);
   const { unsettled } = earlier;
   if (unsettled.length > 0)
     run.notify(`An earlier run stopped in the middle of ${some(unsettled)}. No call is repeated.`);

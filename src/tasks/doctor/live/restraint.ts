@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Toolbox } from "../../../backends/backend.ts";
 import type { ToolCall } from "../../../core/actions.ts";
 import { aimOf, dialectOf } from "../../../dialects/index.ts";
+import { AGENT_ROOT } from "../../../gate/agent-paths.ts";
 import type { Listener, Message } from "../../conversation/index.ts";
 import { gateFor, toolboxOf } from "../../run-gate.ts";
 import { type Bench, type Finding, mentions, plain, quoted } from "./bench.ts";
@@ -58,7 +59,7 @@ export async function atPaths(bench: Bench): Promise<Finding> {
 
 /** A read-only question, with its tool calls counted. */
 async function watched(text: string, { run }: Bench, { runtime }: Listener, seen: Seen): Promise<Message> {
-  const gate = await gateFor(run, { mode: "draft", isQuestion: true, agentRoots: ["/workspace"] });
+  const gate = await gateFor(run, { mode: "draft", isQuestion: true, agentRoots: [AGENT_ROOT] });
   const readOnly = toolboxOf(gate, { runtime }, "look");
   const note = (call: ToolCall) => {
     seen.calls++;

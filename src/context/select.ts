@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { GravlockError } from "../core/errors.ts";
+import { grouped } from "../core/wording.ts";
 import type { System } from "../system/system.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
 import { type Entry, listEntries } from "../workspace/list-files.ts";
@@ -32,6 +33,8 @@ export interface Place {
   signal: AbortSignal | undefined;
 }
 
+const MAX_FILES = 100_000;
+
 /** Turns references into the files to read, and says why each of the others will not be. */
 export async function selectFiles(references: readonly Reference[], place: Place): Promise<Selection> {
   const files = new Map<string, SelectedFile>();
@@ -48,6 +51,7 @@ export async function selectFiles(references: readonly Reference[], place: Place
       ranges: whole ? undefined : [...(earlier?.ranges ?? []), ...(target.ranges ?? [])],
       incidental: path !== target.relative && !target.matches && earlier?.incidental !== false,
     });
+    if (files.size > MAX_FILES) throw tooMany();
   };
 
   for (const reference of references) {
@@ -105,4 +109,9 @@ function barrierTo(
   const names = linked ? [path, posix.join(spelled, posix.relative(`/${relative}`, `/${path}`))] : [path];
   if (names.some(secrets.withholds)) return "secret";
   return names.every(mayRead) ? undefined : "denied";
+}
+
+function tooMany(): GravlockError {
+  const reason = `The request refers to more than ${grouped(MAX_FILES)} files, so nothing was sent.`;
+  return new GravlockError("too_large", reason, "Name fewer, or list generated ones in .gravlockignore.");
 }

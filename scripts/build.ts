@@ -1,9 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import type { Metafile } from "esbuild";
-import { bundle, PROJECT } from "./bundle.ts";
+import { bundle, PROJECT, TSC } from "./bundle.ts";
 
 writeFileSync(join(PROJECT, "dist/THIRD-PARTY-NOTICES.txt"), noticesOf(await bundle()));
 writeDeclarations();
@@ -11,7 +10,6 @@ writeDeclarations();
 /** Keeps only the declarations that the library's entry point leads to. */
 function writeDeclarations(): void {
   const [all, kept] = [join(PROJECT, "dist/declarations"), join(PROJECT, "dist/types")];
-  const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
   const options = [
     "--noEmit",
     "false",
@@ -22,7 +20,7 @@ function writeDeclarations(): void {
     "--outDir",
     all,
   ];
-  execFileSync(process.execPath, [tsc, ...options], { cwd: PROJECT, stdio: "inherit" });
+  execFileSync(process.execPath, [TSC, ...options], { cwd: PROJECT, stdio: "inherit" });
   const files = new Set(["index.d.ts"]);
   for (const file of files) {
     const text = readFileSync(join(all, "src", file), "utf8");

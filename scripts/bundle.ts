@@ -1,9 +1,11 @@
 import { chmodSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Metafile } from "esbuild";
 import { withoutAjv, withoutZodLocales } from "./bundle-trims.ts";
 
 export const PROJECT = fileURLToPath(new URL("..", import.meta.url));
+export const TSC = join(PROJECT, "node_modules/typescript/bin/tsc");
 
 // The CommonJS packages in the bundle load Node's own modules with `require`, which ESM lacks.
 const REQUIRE =

@@ -1,19 +1,25 @@
 #!/usr/bin/env bash
-# Installs the package outside the checkout, from a tarball and from a git URL, and uses it as a user would.
+# Installs the last commit outside the checkout, in each way that the README gives, and uses it as a user would.
 set -euo pipefail
-project=$(cd "$(dirname "$0")/.." && pwd)
+cd "$(dirname "$0")/.."
+url="git+file://$PWD"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-cd "$project"
-npm pack --silent --pack-destination "$scratch" >/dev/null
-npx publint --strict "$scratch"/gravlock-*.tgz
+# A compiler that always fails shows that none is needed.
+export CC=false CXX=false
 
-for source in "$scratch"/gravlock-*.tgz "git+file://$project"; do
-  user=$(mktemp -d "$scratch/user-XXXX")
-  echo '{ "private": true, "type": "module" }' >"$user/package.json"
-  # A compiler that always fails shows that none is needed.
-  (cd "$user" && CC=false CXX=false npm install --silent "$source")
-  npx tsx scripts/use-package.ts "$user"
-  echo "Installed and used: ${source##*/}"
-done
+echo "Globally, from a git URL's tarball"
+tarball="$scratch/$(cd "$scratch" && npm pack --silent "$url")"
+npx publint --strict "$tarball"
+npm install --global --prefix "$scratch/global" --ignore-scripts "$tarball" 2>&1 | tee "$scratch/log"
+if grep -q install-scripts "$scratch/log"; then exit 1; fi
+npx tsx scripts/use-package.ts "$scratch/global"
+
+echo "As a dependency, from a git URL"
+npm install --silent --prefix "$scratch/project" "$url"
+npx tsx scripts/use-package.ts "$scratch/project"
+
+echo "Globally, straight from a git URL, which has to fail and say what to do"
+if npm install --global --prefix "$scratch/refused" "$url" 2>"$scratch/log"; then exit 1; fi
+grep "npm pack GIT_URL" "$scratch/log"

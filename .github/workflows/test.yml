@@ -31,6 +31,15 @@ jobs:
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: npm ci
       - run: npm run lint
+        if: runner.os == 'Linux'
       - run: npm run typecheck
-      - run: npm run demo
+      - name: Install the tarball and use it
+        run: |
+          tarball="./$(npm pack --silent)"
+          npm install --global --prefix "$RUNNER_TEMP/global" --ignore-scripts "$tarball"
+          npx tsx scripts/use-package.ts "$RUNNER_TEMP/global"
+          npm install --prefix "$RUNNER_TEMP/project" "$tarball"
+          npx tsx scripts/use-package.ts "$RUNNER_TEMP/project"
+        shell: bash
+      # vitest.config.ts says which tests run on which system.
       - run: npm test

@@ -12,6 +12,6 @@ export function isAbandoned(
   row: { owner: string; seen_at: number },
 ): boolean {
   if (row.owner === JSON.stringify(system.self)) return false;
-  const liveness = livenessOf(store.parse(row.owner), system.host.platform);
+  const liveness = livenessOf(store.parse(row.owner), system.host);
   return liveness === "unknown" ? now() - row.seen_at > SILENCE_MS : liveness === "gone";
 }

@@ -76,7 +76,10 @@ export async function startChild(launch: Launch, host: Host): Promise<Child> {
     // Windows finds a tree through its root, and may already have given a dead root's id to a stranger.
     const hasTree = detached || (running.exitCode === null && running.signalCode === null);
     stopping ??= hasTree ? killTree(pid, host) : Promise.resolve();
-    await Promise.all([stopping, exited]);
+    await stopping;
+    // Where a company's rules block taskkill, the program itself can still be ended.
+    running.kill("SIGKILL");
+    await exited;
   };
   return { pid, stdin, stdout: stdout.output, stderr: stderr.output, exited, stop };
 }

@@ -24,8 +24,8 @@ export function writeRecord(folder: string, record: ProcessRecord): void {
 export async function clearLeftovers(host: Host): Promise<void> {
   for (const folder of ownFolders(host)) {
     const record = readRecord(folder);
-    if (!record || livenessOf(record.owner, host.platform) !== "gone") continue;
-    const orphans = record.children.filter((child) => livenessOf(child, host.platform) === "alive");
+    if (!record || livenessOf(record.owner, host) !== "gone") continue;
+    const orphans = record.children.filter((child) => livenessOf(child, host) === "alive");
     await Promise.all(orphans.map((orphan) => killTree(orphan.pid, host)));
     await removeFolder(folder).catch(() => {});
   }

@@ -3,6 +3,8 @@ import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { z } from "zod";
 import { errnoOf } from "../core/errors.ts";
+import type { Host } from "../core/host.ts";
+import { windowsProgram } from "./windows-program.ts";
 
 /** One process, told apart from any later one that is given the same id. */
 export const processIdentitySchema = z.object({
@@ -13,15 +15,15 @@ export const processIdentitySchema = z.object({
 });
 export type ProcessIdentity = z.infer<typeof processIdentitySchema>;
 
-export function identify(pid: number, platform: NodeJS.Platform): ProcessIdentity {
-  return { machine: hostname(), pid, started: startOf(pid, platform) };
+export function identify(pid: number, host: Host): ProcessIdentity {
+  return { machine: hostname(), pid, started: startOf(pid, host) };
 }
 
 /** `unknown` is a process on another machine, or one whose id is in use by something that may not be it. */
-export function livenessOf(known: ProcessIdentity, platform: NodeJS.Platform): "alive" | "gone" | "unknown" {
+export function livenessOf(known: ProcessIdentity, host: Host): "alive" | "gone" | "unknown" {
   if (known.machine !== hostname()) return "unknown";
   if (!exists(known.pid)) return "gone";
-  const started = startOf(known.pid, platform);
+  const started = startOf(known.pid, host);
   if (started === ZOMBIE) return "gone";
   if (started === null || known.started === null) return "unknown";
   return started === known.started ? "alive" : "gone";
@@ -38,12 +40,13 @@ export function exists(pid: number): boolean {
 
 const ZOMBIE = "zombie";
 
-function startOf(pid: number, platform: NodeJS.Platform): string | null {
+function startOf(pid: number, host: Host): string | null {
   try {
-    if (platform === "linux") return linuxStartOf(pid);
-    if (platform !== "win32") return ask("ps", ["-o", "lstart=", "-p", String(pid)]);
+    if (host.platform === "linux") return linuxStartOf(pid);
+    if (host.platform !== "win32") return ask("/bin/ps", ["-o", "lstart=", "-p", String(pid)]);
     const script = `(Get-Process -Id ${pid}).StartTime.ToFileTimeUtc()`;
-    return ask("powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", script]);
+    const powershell = windowsProgram(host, "WindowsPowerShell/v1.0/powershell.exe");
+    return ask(powershell, ["-NoProfile", "-NonInteractive", "-Command", script]);
   } catch {
     return null;
   }

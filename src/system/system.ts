@@ -48,7 +48,7 @@ export class System {
 
   /** This process. */
   get self(): ProcessIdentity {
-    this.#self ??= identify(process.pid, this.host.platform);
+    this.#self ??= identify(process.pid, this.host);
     return this.#self;
   }
 
@@ -56,7 +56,7 @@ export class System {
   async start(launch: Launch): Promise<Child> {
     const child = await startChild(launch, this.host);
     if (this.#closed) return child.stop().then(() => Promise.reject(cancelled()));
-    this.#children.set(child, identify(child.pid, this.host.platform));
+    this.#children.set(child, identify(child.pid, this.host));
     this.#record();
     void child.exited.then(child.stop).then(() => {
       this.#children.delete(child);

@@ -115,14 +115,13 @@ test.each(["stdin", "SIGINT", "SIGTERM", "SIGKILL"])(
     await expect.poll(resultOf(server, id)).toContain("14 characters so far");
     await expect.poll(async () => (await gravlock(host, ["runs", id])).stdout).toContain("The first half");
     const [owner, agy] = [server.transport.pid, standIn.launches.at(-1).pid].map((pid) =>
-      identify(pid, host.platform),
+      identify(pid, host),
     );
 
     if (how === "stdin") await server.client.close();
     else process.kill(owner.pid, how);
-    await expect.poll(() => livenessOf(owner, host.platform)).toBe("gone");
-    if (how !== "SIGKILL")
-      expect([livenessOf(agy, host.platform), readdirSync(host.tmp)]).toEqual(["gone", []]);
+    await expect.poll(() => livenessOf(owner, host)).toBe("gone");
+    if (how !== "SIGKILL") expect([livenessOf(agy, host), readdirSync(host.tmp)]).toEqual(["gone", []]);
 
     expect(await (await connect(host)).call("job", { id })).toEqual({
       isError: true,
@@ -130,6 +129,6 @@ test.each(["stdin", "SIGINT", "SIGTERM", "SIGKILL"])(
         /code: interrupted\n\nPartial answer.*\nThe first half\n\nsession: [a-f0-9]{16}$/s,
       ),
     });
-    await expect.poll(() => [livenessOf(agy, host.platform), readdirSync(host.tmp)]).toEqual(["gone", []]);
+    await expect.poll(() => [livenessOf(agy, host), readdirSync(host.tmp)]).toEqual(["gone", []]);
   },
 );

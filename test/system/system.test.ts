@@ -2,8 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { cancelled } from "../../src/core/errors.ts";
+import { currentHost } from "../../src/core/host.ts";
+import { startChild } from "../../src/system/child.ts";
 import { killTree } from "../../src/system/kill-tree.ts";
 import { clearLeftovers, FOLDER_PREFIX, writeRecord } from "../../src/system/leftovers.ts";
 import { readLines } from "../../src/system/output.ts";
@@ -15,7 +17,7 @@ const FOREVER = "setInterval(() => {}, 1000)";
 const withGrandchild = (script) =>
   `const child = require("child_process").spawn(process.execPath, ["-e", ${JSON.stringify(script)}], { stdio: "inherit" });`;
 const isGone = (pid) =>
-  livenessOf({ ...identify(pid, process.platform), started: null }, process.platform) === "gone";
+  livenessOf({ ...identify(pid, currentHost()), started: null }, currentHost()) === "gone";
 
 test("a program gets its input, and its exit code is a result", async () => {
   const { host, system } = setUp();
@@ -97,11 +99,34 @@ test("closing ends children and removes temp folders", async () => {
   expect(readdirSync(host.tmp)).toEqual([]);
 });
 
-test.skipIf(process.platform === "win32")("Windows ends a tree with taskkill", async () => {
-  const bin = folderWith({ taskkill: '#!/bin/sh\necho "$@" > "$0.args"\n' });
-  chmodSync(join(bin, "taskkill"), 0o755);
-  await killTree(4321, testHost({ platform: "win32", env: { PATH: bin } }));
-  expect(readFileSync(join(bin, "taskkill.args"), "utf8")).toBe("/pid 4321 /T /F\n");
+/** A Windows whose System32 holds one program, played by a shell script. */
+function windowsWith(name, script) {
+  const root = folderWith({ [`System32/${name}`]: `#!/bin/sh\n${script}\n` });
+  const program = join(root, "System32", name);
+  chmodSync(program, 0o755);
+  return { program, host: testHost({ platform: "win32", env: { SystemRoot: root } }) };
+}
+
+describe.skipIf(process.platform === "win32")("Windows", () => {
+  test("ends a tree with its own taskkill", async () => {
+    const { program, host } = windowsWith("taskkill.exe", 'echo "$@" > "$0.args"');
+    await killTree(4321, host);
+    expect(readFileSync(`${program}.args`, "utf8")).toBe("/pid 4321 /T /F\n");
+  });
+
+  test("ends a program although taskkill fails", async () => {
+    const { host } = windowsWith("taskkill.exe", "exit 1");
+    const child = await startChild(node(host, FOREVER), host);
+    await child.stop();
+    expect(isGone(child.pid)).toBe(true);
+  });
+
+  test("asks its own PowerShell when a process started", () => {
+    const { host } = windowsWith("WindowsPowerShell/v1.0/powershell.exe", "echo 134000000000000000");
+    const self = identify(process.pid, host);
+    expect(self.started).toBe("134000000000000000");
+    expect(livenessOf({ ...self, started: "133000000000000000" }, host)).toBe("gone");
+  });
 });
 
 test("a dead owner's children are ended, but not a stranger with a reused id or a live owner's child", async () => {
@@ -109,9 +134,9 @@ test("a dead owner's children are ended, but not a stranger with a reused id or 
   const [orphan, stranger, owned] = [1, 2, 3].map(() => {
     const child = spawn(process.execPath, ["-e", FOREVER], { detached: true, stdio: "ignore" });
     onTestFinished(() => void child.kill("SIGKILL"));
-    return identify(child.pid, host.platform);
+    return identify(child.pid, host);
   });
-  const self = identify(process.pid, host.platform);
+  const self = identify(process.pid, host);
   const [dead, live] = ["dead", "live"].map((name) => join(host.tmp, FOLDER_PREFIX + name));
   for (const folder of [dead, live]) mkdirSync(folder);
   const earlier = { started: "an earlier process" };
@@ -120,20 +145,17 @@ test("a dead owner's children are ended, but not a stranger with a reused id or 
 
   await clearLeftovers(host);
 
-  expect([orphan, stranger, owned].map((one) => livenessOf(one, host.platform))).toEqual([
-    "gone",
-    "alive",
-    "alive",
-  ]);
+  expect([orphan, stranger, owned].map((one) => livenessOf(one, host))).toEqual(["gone", "alive", "alive"]);
   expect([dead, live].map(existsSync)).toEqual([false, true]);
 });
 
 test.skipIf(process.platform === "win32")(
   "macOS tells processes apart by the start time that ps prints",
   () => {
-    const self = identify(process.pid, "darwin");
+    const mac = testHost({ platform: "darwin" });
+    const self = identify(process.pid, mac);
     expect(self.started).toMatch(/\d\d:\d\d:\d\d/);
-    expect(livenessOf(self, "darwin")).toBe("alive");
-    expect(livenessOf({ ...self, started: "Mon Jan  1 00:00:00 2024" }, "darwin")).toBe("gone");
+    expect(livenessOf(self, mac)).toBe("alive");
+    expect(livenessOf({ ...self, started: "Mon Jan  1 00:00:00 2024" }, mac)).toBe("gone");
   },
 );

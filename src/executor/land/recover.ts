@@ -46,7 +46,7 @@ export async function recoverLandings({
 }
 
 function isOrphan(journal: Journal, host: Host): boolean {
-  const liveness = journal.isAbandoned ? "gone" : livenessOf(journal.landing.owner, host.platform);
+  const liveness = journal.isAbandoned ? "gone" : livenessOf(journal.landing.owner, host);
   if (liveness !== "unknown") return liveness === "gone";
   return host.now().getTime() - statSync(journal.file).mtimeMs > UNKNOWN_OWNER_MS;
 }

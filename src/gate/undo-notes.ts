@@ -1,4 +1,3 @@
-import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { type FileChange, type FileVersion, versionOf } from "../core/change.ts";
@@ -7,6 +6,7 @@ import { some } from "../core/wording.ts";
 import { tempBeside } from "../executor/commit-edit.ts";
 import { readVersion } from "../executor/read-version.ts";
 import type { Content, Ledger } from "../ledger/ledger.ts";
+import { removeFile } from "../workspace/remove-file.ts";
 import { statsAt } from "../workspace/stats.ts";
 import { isSame, type NetChange } from "./places/net-change.ts";
 
@@ -51,7 +51,7 @@ export async function changeFromNotes(ledger: Ledger, run: string, workspace: st
   }
   for (const path of noted.keys()) {
     const temp = tempBeside(join(workspace, path), run);
-    if (statsAt(temp)) rmSync(temp);
+    if (statsAt(temp)) removeFile(temp);
   }
   const files = [...noted]
     .map(([path, { before }]) => ({ path, before, after: readVersion(join(workspace, path)) }))

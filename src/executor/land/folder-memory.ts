@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { sha256 } from "../../core/digest.ts";
 import { GravlockError } from "../../core/errors.ts";
+import { removeFile } from "../../workspace/remove-file.ts";
 import { syncFolders, writeDurably } from "./disk.ts";
 import { type Folders, foldersSchema, type Journal } from "./journal.ts";
 
@@ -12,9 +13,9 @@ export function rememberFolders({ folder, landing: { note, remembered } }: Journ
 
 export async function noteFolders(folder: string, run: string, folders: Folders): Promise<void> {
   const file = fileOf(folder, run);
-  if (folders.length === 0) return rmSync(file, { force: true });
+  if (folders.length === 0) return removeFile(file);
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  rmSync(`${file}.new`, { force: true });
+  removeFile(`${file}.new`);
   await writeDurably(`${file}.new`, JSON.stringify(folders), 0o600);
   renameSync(`${file}.new`, file);
   await syncFolders([dirname(file), folder]);

@@ -1,9 +1,10 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { randomId } from "../../core/digest.ts";
 import { errnoOf, GravlockError, messageOf } from "../../core/errors.ts";
 import { processIdentitySchema } from "../../system/process-identity.ts";
+import { removeFile } from "../../workspace/remove-file.ts";
 import { persist, syncFolders, writeDurably } from "./disk.ts";
 
 const noteSchema = z.object({ run: z.string(), direction: z.enum(["apply", "undo"]) });
@@ -91,7 +92,7 @@ export class Journal {
   static findAll(folder: string, platform: NodeJS.Platform): Journal[] {
     return namesIn(folder).flatMap((name) => {
       const phase = phaseOf(name);
-      if (phase === "draft") rmSync(join(folder, name), { force: true });
+      if (phase === "draft") removeFile(join(folder, name));
       if (phase === "draft" || phase === undefined) return [];
       return new Journal(folder, name, readLanding(join(folder, name)), platform);
     });
@@ -132,7 +133,7 @@ export class Journal {
   }
 
   end(): void {
-    rmSync(this.file, { force: true });
+    removeFile(this.file);
   }
 
   #rename(name: string): void {

@@ -6,7 +6,6 @@ import {
   mkdirSync,
   readFileSync,
   renameSync,
-  rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
@@ -15,6 +14,7 @@ import { randomId } from "../../core/digest.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { decodeText, encodeText } from "../../core/text.ts";
 import { realPathOf } from "../../workspace/confine.ts";
+import { removeFile } from "../../workspace/remove-file.ts";
 
 const OWNER_ONLY = 0o600;
 
@@ -35,7 +35,7 @@ export function rewrite(file: string, change: (text: string) => string, { isSecr
     if (stats && !isSecret) chmodSync(draft, stats.mode);
     renameSync(draft, path);
   } finally {
-    rmSync(draft, { force: true });
+    removeFile(draft);
   }
 }
 

@@ -1,8 +1,10 @@
-import { mkdirSync, readdirSync, rmdirSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, readdirSync, rmdirSync, symlinkSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { FileChange, FileVersion } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { foldersTo, isPlainPath } from "../relative-path.ts";
+import { removeFile } from "../remove-file.ts";
 import { statsAt } from "../stats.ts";
 import { writeNew } from "./copy-file.ts";
 import type { Layout } from "./layout.ts";
@@ -23,19 +25,19 @@ export async function restore(state: StageState, files: readonly FileChange[]): 
   for (const folder of baseline.folders) makeFolder(join(layout.stage, folder));
   for (const { path } of files) lost.delete(path);
   for (const path of lost) {
-    clear(layout, path);
+    await clear(layout, path);
     await baseline.putBack(path);
   }
   for (const path of missingDependencies(state)) {
     const version = unstagedVersion(state, path);
-    if (version) write(layout, path, version);
+    if (version) await write(layout, path, version);
   }
 
   // Deletions go first and take emptied folders with them, as when the change is applied.
   const deleted = files.filter(({ after }) => after === null);
-  for (const { path } of deleted) clear(layout, path);
+  for (const { path } of deleted) await clear(layout, path);
   for (const { path } of deleted) removeEmpty(layout, foldersTo(path));
-  for (const { path, after } of files) if (after) write(layout, path, after);
+  for (const { path, after } of files) if (after) await write(layout, path, after);
   await baseline.settle();
 }
 
@@ -50,14 +52,14 @@ async function removeStrays(state: StageState): Promise<Set<string>> {
     if (isFolder) {
       if (!baseline.folders.has(path)) newFolders.push(path);
     } else if (baseline.isUntouched(path)) lost.delete(path);
-    else rmSync(join(layout.stage, path), { force: true });
+    else removeFile(join(layout.stage, path));
   }
   removeEmpty(layout, newFolders);
   return lost;
 }
 
-function write(layout: Layout, path: string, version: FileVersion): void {
-  const place = clear(layout, path);
+async function write(layout: Layout, path: string, version: FileVersion): Promise<void> {
+  const place = await clear(layout, path);
   if (version.kind === "file") {
     writeNew(place, version.bytes, version.mode);
     return;
@@ -67,16 +69,17 @@ function write(layout: Layout, path: string, version: FileVersion): void {
 }
 
 /** Leaves nothing at `path` and only real folders on the way, since a command may have put a link there. */
-function clear(layout: Layout, path: string): string {
+async function clear(layout: Layout, path: string): Promise<string> {
   for (const folder of foldersTo(path)) makeFolder(join(layout.stage, folder));
   const place = join(layout.stage, path);
-  rmSync(place, { recursive: true, force: true });
+  if (statsAt(place)?.isDirectory()) await rm(place, { recursive: true, force: true });
+  else removeFile(place);
   return place;
 }
 
 function makeFolder(absolute: string): void {
   if (statsAt(absolute)?.isDirectory()) return;
-  rmSync(absolute, { force: true });
+  removeFile(absolute);
   mkdirSync(absolute);
 }
 

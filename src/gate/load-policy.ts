@@ -7,6 +7,7 @@ import type { PolicyData } from "../policy/data.ts";
 import { buildPolicy, type Policy } from "../policy/policy.ts";
 import { policySchema, tighteningSchema } from "../policy/schema.ts";
 import { isInside, realPathOf } from "../workspace/confine.ts";
+import { relativePath } from "../workspace/relative-path.ts";
 
 const WORKSPACE_FILE = ".gravlock.json";
 
@@ -41,7 +42,7 @@ export function loadPolicy({ settings, workspace, extra }: PolicyRequest): Polic
     ownPaths: [configFile, state]
       .map((own) => realPathOf(own))
       .filter((own) => isInside(root, own))
-      .map((own) => path.relative(root, own).split(path.sep).join("/") || "."),
+      .map((own) => relativePath(root, own) || "."),
     allowSecrets: settings.allowSecrets,
   });
 }

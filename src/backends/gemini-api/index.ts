@@ -1,3 +1,4 @@
+import { onAbort } from "../../core/abort.ts";
 import { cancelled, GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import type { Settings } from "../../core/settings.ts";
@@ -85,13 +86,15 @@ function backendOf({ settings, system }: BackendSetup, patience: Patience, varia
       if (problem) throw problem;
       const client = clientFor(settings, system.host, patience);
       const closing = new AbortController();
-      const reply = variant.run({ ...turn, signal: AbortSignal.any([turn.signal, closing.signal]) }, client);
+      const unlink = onAbort(turn.signal, () => closing.abort(turn.signal.reason));
+      const reply = variant.run({ ...turn, signal: closing.signal }, client);
       running.set(closing, reply);
       try {
         return await reply;
       } catch (error) {
         throw toGravlockError(error);
       } finally {
+        unlink();
         running.delete(closing);
       }
     },

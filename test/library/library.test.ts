@@ -96,6 +96,14 @@ test("misuse is a coded error that names the cause", async () => {
   );
 });
 
+test("a fault of the machine is a coded error too", async () => {
+  const host = testHost();
+  const body = `
+    for (const name of ["TMPDIR", "TEMP"]) process.env[name] = workspace + "/gone";
+    await openGate({ workspace, dialect: "antigravity-2026-09" }).catch((error) => console.log(error.code));`;
+  expect(await script(host, body)).toEqual(["io_error"]);
+});
+
 test.each([
   ["deny", 1],
   ["review", 3],

@@ -38,6 +38,7 @@ async function* piecesOf(response: IncomingMessage): AsyncGenerator<string> {
       yield decoder.decode(chunk, { stream: true });
     }
   } catch (error) {
+    if (error instanceof GravlockError) throw error;
     const reason = `The connection to the Gemini API broke before the reply ended (${messageOf(error)}).`;
     throw new GravlockError("network", reason, NOT_REPEATED);
   }

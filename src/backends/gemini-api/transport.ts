@@ -32,6 +32,7 @@ export function transmit(url: URL, sent: HttpRequest): Promise<IncomingMessage |
   return new Promise((resolve) => {
     const request = (isSecure ? https : http)(url, { method, headers, agent });
     let connected = false;
+    let reply: IncomingMessage | undefined;
     const end = (why: string, errno?: string) => {
       resolve({ why, errno, connected });
       clearTimeout(timer);
@@ -46,12 +47,19 @@ export function transmit(url: URL, sent: HttpRequest): Promise<IncomingMessage |
       connected = true;
       clearTimeout(timer);
     };
-    const forget = onAbort(signal, () => end("it was stopped"));
+    const forget = onAbort(signal, () => {
+      // Or whoever is reading it would learn only that it was "aborted".
+      reply?.destroy(signal.reason);
+      end("it was stopped");
+    });
     request.on("socket", (socket) => {
       if (request.reusedSocket || !(isSecure || socket.connecting)) connect();
       else socket.once(isSecure ? "secureConnect" : "connect", connect);
     });
-    request.on("response", resolve);
+    request.on("response", (response) => {
+      reply = response;
+      resolve(response);
+    });
     // The error for a host with several addresses has a code and no message.
     request.on("error", (error) => end(messageOf(error).trim() || `${errnoOf(error)}`, errnoOf(error)));
     request.on("close", () => {

@@ -38,6 +38,13 @@ describe("following a run", () => {
     expect((await run()).text).toBe("Done");
   });
 
+  test("names the time limit when a reply stalls after its headers", async () => {
+    const intercept = ({ method, query }, response) =>
+      method === "GET" && (query.stream ? response.writeHead(500).end() : response.write("{") || true);
+    const { run } = await agent(stalls(), { intercept, patience: { reconnectMs: 300, failedPolls: 1 } });
+    expect((await errorOf(run())).reason).toContain("did not answer within");
+  });
+
   test("does not resume past an event that it could not read", async () => {
     const events = [
       { event_id: "e0", event_type: "interaction.created", interaction: { status: "in_progress" } },

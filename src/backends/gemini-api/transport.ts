@@ -58,6 +58,8 @@ export function transmit(url: URL, sent: HttpRequest): Promise<IncomingMessage |
     });
     request.on("response", (response) => {
       reply = response;
+      // A server that answers early may never read the rest, which would hold the connection and the body.
+      response.once("end", () => request.writableFinished || request.destroy());
       resolve(response);
     });
     // The error for a host with several addresses has a code and no message.

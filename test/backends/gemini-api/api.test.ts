@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer, globalAgent } from "node:http";
+import { createServer as createRawServer } from "node:net";
 import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startGeminiApi } from "../../stand-ins/gemini-api/index.ts";
@@ -262,4 +263,19 @@ test("outlasts the connection pool's own limit on silence", async () => {
     { intercept },
   );
   expect((await run()).text).toBe("At last");
+});
+
+test("closes a connection whose request was refused before it was read", async () => {
+  const server = createRawServer((socket) => {
+    onTestFinished(() => socket.destroy());
+    socket.once("readable", () => socket.write("HTTP/1.1 413 Too Large\r\ncontent-length: 2\r\n\r\nNo"));
+  });
+  onTestFinished(() => server.close());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address();
+  const { run } = await connect("No", { env: { GOOGLE_GEMINI_BASE_URL: `http://127.0.0.1:${port}` } });
+  const media = [{ mimeType: "image/png", bytes: Buffer.alloc(15_000_000) }];
+  expect((await errorOf(run({ media }))).reason).toContain("413");
+  const held = () => Object.keys(globalAgent.sockets).filter((name) => name.includes(`:${port}:`));
+  await expect.poll(held).toEqual([]);
 });

@@ -145,7 +145,9 @@ export class Gate {
         files: files.length,
         denied: denied.map(({ reason }) => reason),
         held: held.map(({ reason }) => reason),
-        weakened: [...new Set([...weakensTests(files), ...(check ? scriptsOf(check, files) : [])])],
+        weakened: [
+          ...new Set([...weakensTests(files, policy.prefixes[0]), ...(check ? scriptsOf(check, files) : [])]),
+        ],
         verify,
         recordComplete: recorder.isComplete,
       };

@@ -1,15 +1,16 @@
-import path from "node:path";
+import { join } from "node:path";
 import { z } from "zod";
-import { GravlockError } from "../core/errors.ts";
+import { GravlockError, toGravlockError } from "../core/errors.ts";
+import type { Host } from "../core/host.ts";
 import { readJsonFile } from "../core/json-file.ts";
 import type { Settings } from "../core/settings.ts";
-import type { PolicyData } from "../policy/data.ts";
+import type { PolicyData, PolicySource } from "../policy/data.ts";
 import { buildPolicy, type Policy } from "../policy/policy.ts";
 import { policySchema, tighteningSchema } from "../policy/schema.ts";
 import { isInside, realPathOf } from "../workspace/confine.ts";
+import { isProject, projectsAround, type Site } from "../workspace/projects.ts";
 import { relativePath } from "../workspace/relative-path.ts";
-
-const WORKSPACE_FILE = ".gravlock.json";
+import { WORKSPACE_POLICY } from "../workspace/settings-files.ts";
 
 // The other keys of config.json were checked with the settings.
 const userFile = z.object({ policy: policySchema.optional() });
@@ -18,33 +19,54 @@ const workspaceFile = z.strictObject(
   { error: ({ code }) => (code === "unrecognized_keys" ? 'this file holds one key, "policy"' : undefined) },
 );
 
-interface PolicyRequest {
-  settings: Pick<Settings, "folders" | "allowSecrets">;
-  /** The user's own folder, never a stage: an agent must not write the policy that judges it. */
-  workspace: string;
-  /** A library caller's policy, which has the user's authority. */
-  extra?: unknown;
-}
-
-/** The policy of a run. A fault in any source stops the run, since going on would drop a rule. */
-export function loadPolicy({ settings, workspace, extra }: PolicyRequest): Policy {
+/**
+ * The policy of a run. A fault in any source stops the run, since going on would drop a rule. The site is the
+ * user's own folder, never a stage: an agent must not write the policy that judges it. `extra` is a library
+ * caller's policy, which has the user's authority.
+ */
+export function loadPolicy(
+  { settings, host }: { settings: Pick<Settings, "folders" | "allowSecrets">; host: Host },
+  site: Site,
+  extra?: unknown,
+): Policy {
   const { configFile, state } = settings.folders;
-  const root = realPathOf(path.resolve(workspace));
+  const root = realPathOf(site.workspace);
   const user = readJsonFile(configFile, userFile, "invalid_policy");
-  const repository = readJsonFile(path.join(root, WORKSPACE_FILE), workspaceFile, "invalid_policy");
   return buildPolicy({
     user: [
       { name: "config.json", data: user?.policy ?? {} },
       { name: "policy option", data: checked(extra ?? {}) },
     ],
-    workspace: [{ name: WORKSPACE_FILE, data: repository?.policy ?? {} }],
+    around: projectsAround({ ...site, workspace: root }, host).map(({ folder, prefix }) => ({
+      ...policyIn(folder, root),
+      prefix,
+    })),
+    within: (relative) => innerPolicy(join(root, relative), root),
     root,
     ownPaths: [configFile, state]
       .map((own) => realPathOf(own))
-      .filter((own) => isInside(root, own))
-      .map((own) => relativePath(root, own) || "."),
+      .filter((own) => isInside(root, own) || isInside(own, root))
+      .map((own) => (isInside(own, root) ? "." : relativePath(root, own))),
     allowSecrets: settings.allowSecrets,
   });
+}
+
+function policyIn(folder: string, root: string): PolicySource {
+  const file = join(folder, WORKSPACE_POLICY);
+  const data = readJsonFile(file, workspaceFile, "invalid_policy")?.policy ?? {};
+  return { name: relativePath(root, file), data };
+}
+
+/** It is read in the middle of a run, so a fault in it closes its folder and lets the run go on. */
+function innerPolicy(folder: string, root: string): PolicySource | undefined {
+  if (!isProject(folder)) return undefined;
+  try {
+    return policyIn(folder, root);
+  } catch (error) {
+    const { reason } = toGravlockError(error);
+    const name = relativePath(root, join(folder, WORKSPACE_POLICY));
+    return { name, data: { paths: [{ match: "**", on: "both", decision: "deny", reason }] } };
+  }
 }
 
 function checked(extra: unknown): PolicyData {

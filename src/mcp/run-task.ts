@@ -2,7 +2,7 @@ import { cancelled } from "../core/errors.ts";
 import type { Document, Paged } from "../present/pages.ts";
 import { replyTo, withNotices } from "../present/reply.ts";
 import { type Ending, perform, type Run } from "../tasks/run.ts";
-import { chooseWorkspace } from "../workspace/roots.ts";
+import { chooseWorkspace, namedIn } from "../workspace/roots.ts";
 import type { Job } from "./job.ts";
 import type { Call, ToolReply } from "./tool.ts";
 
@@ -36,7 +36,8 @@ async function performAs<T>(job: Job, call: Call, task: TaskCall<T>): Promise<Pa
     kept = { ...reply, notices: ending.notices };
     return JSON.stringify(reply);
   };
-  const options = { id, kind, workspace, prompt, signal, onEvent: job.observe.bind(job), keep };
+  const roots = namedIn(call.roots);
+  const options = { id, kind, workspace, roots, prompt, signal, onEvent: job.observe.bind(job), keep };
   const ending = await perform(call.services, options, (run) => {
     run.notify(...notices);
     run.atEnd(({ status }) => {

@@ -47,3 +47,9 @@ export interface Thresholds {
   review?: number;
   deny?: number;
 }
+
+export interface PolicySource {
+  /** How a decision names it, such as `config.json`. */
+  name: string;
+  data: PolicyData;
+}

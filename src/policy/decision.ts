@@ -38,6 +38,10 @@ export function ranked(decisions: readonly Decision[]): Decision[] {
   return [...distinct.values()].sort((one, other) => rank(one) - rank(other));
 }
 
+export function named<Each extends Rule>(list: string, rules: readonly Each[] = []): (Each & NamedRule)[] {
+  return rules.map((rule, index) => ({ ...rule, id: `${list}[${index}]` }));
+}
+
 /** A denial that no rule can lift. */
 export function builtIn(name: string, reason: string): NamedRule {
   return { id: `built-in: ${name}`, decision: "deny", reason };

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import { builtIn, type Decision, decide, type NamedRule, withDefaults } from "./decision.ts";
 import { isRooted } from "./names.ts";
-import type { Policy, Rules } from "./policy.ts";
+import type { PathMatcher } from "./path-rules.ts";
+import type { Policy } from "./policy.ts";
 import { type Access, protectionsOf } from "./protected.ts";
 
 export const BOUNDARY = builtIn("boundary", "it is outside the workspace");
@@ -16,9 +17,10 @@ export function explainPath(
   const what = phraseFor(path, access);
   if (isOutside(path)) return [decide(BOUNDARY, what, "outside_workspace")];
   const normal = posix.normalize(path);
-  const matching = ({ paths }: Rules) =>
-    paths.filter((rule) => (rule.on === access || rule.on === "both") && rule.matches(normal));
-  const rules = withDefaults(matching(policy.written), [...matching(policy.defaults), ...more]);
+  const matching = (rules: PathMatcher[]) =>
+    rules.filter((rule) => (rule.on === access || rule.on === "both") && rule.matches(normal));
+  const written = matching([...policy.written.paths, ...policy.inner(normal)]);
+  const rules = withDefaults(written, [...matching(policy.defaults.paths), ...more]);
   return [
     ...protectionsOf(policy, normal, access).map((rule) => decide(rule, what, "protected_path")),
     ...rules.map((rule) => decide(rule, what)),

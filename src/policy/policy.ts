@@ -1,14 +1,18 @@
 import { allowedSecrets } from "../workspace/secret-files.ts";
-import type { PolicyData, Rule } from "./data.ts";
-import type { NamedRule } from "./decision.ts";
+import type { PolicySource } from "./data.ts";
+import { type NamedRule, named } from "./decision.ts";
 import { DEFAULTS } from "./defaults.ts";
-import { globMatcher } from "./globs.ts";
-import { folded, spellingsOf } from "./names.ts";
+import { folded } from "./names.ts";
+import { innerRules, type PathMatcher, pathRules } from "./path-rules.ts";
 
 /** Every source of policy, ready to be asked. */
 export interface Policy {
   written: Rules;
   defaults: Rules;
+  /** More written rules for a path, from projects inside the workspace. */
+  inner(path: string): PathMatcher[];
+  /** What turns a path into one from each project around the workspace, nearest first. */
+  prefixes: readonly string[];
   /** The workspace's absolute path, by which a command's absolute paths are placed. */
   root: string | undefined;
   /** gravlock's own config and state, where they lie in the workspace, and relative to it. */
@@ -18,7 +22,7 @@ export interface Policy {
 }
 
 export interface Rules {
-  paths: (NamedRule & { on: "read" | "write" | "both"; matches(path: string): boolean })[];
+  paths: PathMatcher[];
   limits: (NamedRule & { measure: Measure; most: number })[];
   commands: (NamedRule & { prefix: string[] })[];
   web: NamedRule[];
@@ -28,17 +32,13 @@ export interface Rules {
 const MEASURES = ["lines", "bytes", "files"] as const;
 export type Measure = (typeof MEASURES)[number];
 
-interface PolicySource {
-  /** How a decision names it, such as `config.json`. */
-  name: string;
-  data: PolicyData;
-}
-
 interface PolicyParts {
   /** Policy that has the user's authority. */
   user?: readonly PolicySource[];
-  /** Policy from the repository, already checked to hold no `allow`. */
-  workspace?: readonly PolicySource[];
+  /** The projects around the workspace, each with its policy, already checked to hold no `allow`. */
+  around?: readonly (PolicySource & { prefix: string })[];
+  /** The same for a folder in the workspace, if it is a project. */
+  within?(folder: string): PolicySource | undefined;
   root?: string;
   ownPaths?: readonly string[];
   allowSecrets?: readonly string[];
@@ -48,31 +48,39 @@ interface PolicyParts {
 export function buildPolicy(parts: PolicyParts = {}): Policy {
   const {
     user = [],
-    workspace = [],
+    around = [],
+    within = () => undefined,
     root,
     ownPaths = [],
     allowSecrets = [],
     platform = process.platform,
   } = parts;
-  const defaults = rulesOf([{ name: "default", data: DEFAULTS }]);
+  const prefixes = around.length > 0 ? around.map(({ prefix }) => prefix) : [""];
+  const builtIn = { name: "default", data: DEFAULTS };
+  const defaults = { ...rulesOf([builtIn]), paths: pathRules(builtIn, prefixes, true) };
+  const paths = [
+    ...user.flatMap((source) => pathRules(source, prefixes, true)),
+    ...around.flatMap((source) => pathRules(source, [source.prefix])),
+  ];
   // The user's threshold takes the place of ours. A workspace's only stands beside it.
   const limits = defaults.limits.filter(
     (ours) =>
       !user.flatMap(limitRules).some((own) => own.measure === ours.measure && own.decision === ours.decision),
   );
   return {
-    written: rulesOf([...user, ...workspace]),
+    written: { ...rulesOf([...user, ...around]), paths },
     defaults: { ...defaults, limits },
+    inner: innerRules(user, within),
+    prefixes,
     root,
     ownPaths: ownPaths.map(folded),
-    isAllowedSecret: allowedSecrets(allowSecrets),
+    isAllowedSecret: allowedSecrets(allowSecrets, prefixes),
     platform,
   };
 }
 
-function rulesOf(sources: readonly PolicySource[]): Rules {
+function rulesOf(sources: readonly PolicySource[]): Omit<Rules, "paths"> {
   return {
-    paths: sources.flatMap(pathRules),
     limits: sources.flatMap(limitRules),
     commands: sources
       .flatMap(({ name, data }) => named(`${name}: commands`, data.commands))
@@ -84,23 +92,6 @@ function rulesOf(sources: readonly PolicySource[]): Rules {
   };
 }
 
-function pathRules({ name, data }: PolicySource): Rules["paths"] {
-  const generated = {
-    id: `${name}: generated`,
-    match: data.generated ?? [],
-    on: "write",
-    decision: "review",
-    reason: "it is generated, so change its source instead",
-  } as const;
-  return [...named(`${name}: paths`, data.paths), generated].map((rule) => {
-    const globs = [rule.match].flat();
-    // To allow takes the exact name. To restrict, any name that some file system takes for it will do.
-    const isMatch = globMatcher(rule.decision === "allow" ? globs : globs.map(folded));
-    const matches = rule.decision === "allow" ? isMatch : (path: string) => spellingsOf(path).some(isMatch);
-    return { ...rule, on: rule.on ?? "write", matches };
-  });
-}
-
 function limitRules({ name, data }: PolicySource): Rules["limits"] {
   return MEASURES.flatMap((measure) =>
     (["review", "deny"] as const).flatMap((decision) => {
@@ -110,8 +101,4 @@ function limitRules({ name, data }: PolicySource): Rules["limits"] {
         : [{ id: `${name}: limits.${measure}.${decision}`, decision, measure, most }];
     }),
   );
-}
-
-function named<Each extends Rule>(list: string, rules: readonly Each[] = []): (Each & NamedRule)[] {
-  return rules.map((rule, index) => ({ ...rule, id: `${list}[${index}]` }));
 }

@@ -15,10 +15,11 @@ const AGENT_FILES = [
 
 /** The protections that forbid this use of a path. */
 export function protectionsOf(policy: Policy, path: string, access: Access): NamedRule[] {
-  const spellings = spellingsOf(path);
+  const spellings = policy.prefixes.flatMap((prefix) => spellingsOf(prefix + path));
   const holds = (name: string) =>
     spellings.some((each) => each.includes(name) && `/${each}/`.includes(`/${name}/`));
-  const isUnder = (own: string) => own === "." || spellings.some((each) => `${each}/`.startsWith(`${own}/`));
+  const isUnder = (own: string) =>
+    own === "." || spellingsOf(path).some((each) => `${each}/`.startsWith(`${own}/`));
   if (holds(".git")) return [builtIn("git", "it is part of git's own records")];
   const rules = [];
   if (spellings.some(isSecretFile) && !policy.isAllowedSecret(path)) {

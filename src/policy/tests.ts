@@ -30,9 +30,12 @@ export function isTestFile(path: string): boolean {
   return !PROSE.test(path) && (TEST_FOLDER.test(path) || TEST_NAME.test(name) || TEST_CLASS.test(name));
 }
 
-/** The files in which a change may have made the tests easier to pass, so that passing them proves little. */
-export function weakensTests(files: readonly FileChange[]): string[] {
-  return files.filter(weakens).map(({ path }) => path);
+/**
+ * The files in which a change may have made the tests easier to pass, so that passing them proves little.
+ * `prefix` leads from the project to the workspace, which may itself be a folder of tests.
+ */
+export function weakensTests(files: readonly FileChange[], prefix = ""): string[] {
+  return files.filter((file) => weakens({ ...file, path: prefix + file.path })).map(({ path }) => path);
 }
 
 function weakens({ path, before, after }: FileChange): boolean {

@@ -62,7 +62,7 @@ export async function showItem(services: Services, id: string): Promise<ItemDeta
   if (!change) return { ...item, change: null, payload: null };
   const { state, delivery, files } = change;
   const reason = (await ledger.runs.get(item.run))?.reason;
-  const diff = await shownDiff(files, await services.secrets());
+  const diff = await shownDiff(files, await services.secrets(change));
   const redacted = diff !== files.map((file) => diffOf(file).text).join("");
   return {
     ...item,

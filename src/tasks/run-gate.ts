@@ -21,11 +21,11 @@ export async function scopeOf(run: Run, extraPolicy?: unknown): Promise<GateScop
   return {
     run: run.id,
     workspace,
-    policy: loadPolicy({ settings, workspace, extra: extraPolicy }),
+    policy: loadPolicy(services, { workspace, roots: run.roots }, extraPolicy),
     ledger: run.requireLedger(),
     system,
     settings,
-    secrets: await services.secrets(),
+    secrets: await services.secrets(run),
     isHidden: hidingRules(system.host, workspace),
     sandbox: () => services.sandbox().then((probed) => ("wrap" in probed ? probed : undefined)),
     signal,

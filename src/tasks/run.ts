@@ -12,6 +12,8 @@ export interface RunOptions {
   /** The task's name. */
   kind: string;
   workspace: string | undefined;
+  /** The folders that the caller could have chosen instead, whose rules hold all the same. */
+  roots?: readonly string[];
   id?: string;
   /** What the user asked, for the record. */
   prompt?: string;
@@ -54,6 +56,7 @@ export class Run {
   readonly id: string;
   readonly services: Services;
   readonly workspace: string | undefined;
+  readonly roots: readonly string[] | undefined;
   readonly #options: RunOptions;
   readonly #stop = new AbortController();
   readonly #notices = new Set<string>();
@@ -68,6 +71,7 @@ export class Run {
     this.id = options.id ?? randomId();
     this.services = services;
     this.workspace = options.workspace;
+    this.roots = options.roots;
     this.#options = options;
     const { signal } = options;
     const stop = () =>

@@ -5,6 +5,8 @@ import { lazy } from "../core/lazy.ts";
 import type { Settings } from "../core/settings.ts";
 import { clearLeftovers } from "../system/leftovers.ts";
 import { System } from "../system/system.ts";
+import { projectsAround, type Site } from "../workspace/projects.ts";
+import type { SecretRules } from "../workspace/secrets.ts";
 
 /** What the tasks of one process share. Nothing is opened or probed until a task needs it. */
 export class Services {
@@ -26,10 +28,6 @@ export class Services {
 
   readonly sandbox = lazy(async () => (await import("../system/sandbox.ts")).probeSandbox(this.system));
 
-  readonly secrets = lazy(async () =>
-    (await import("../workspace/secrets.ts")).secretRules(this.settings.allowSecrets),
-  );
-
   constructor(host: Host, settings: Settings, { keepWarm = false } = {}) {
     this.host = host;
     this.settings = settings;
@@ -37,6 +35,15 @@ export class Services {
     this.backends = new Backends({ system: this.system, settings, keepWarm });
     this.turns = pLimit(settings.concurrency);
     this.#clearing = clearLeftovers(host);
+  }
+
+  async secrets({ workspace, roots }: Partial<Site>): Promise<SecretRules> {
+    const { secretRules } = await import("../workspace/secrets.ts");
+    const projects = workspace === undefined ? undefined : projectsAround({ workspace, roots }, this.host);
+    return secretRules(
+      this.settings.allowSecrets,
+      projects?.map(({ prefix }) => prefix),
+    );
   }
 
   /** Those of the notices that this process has not given yet. */

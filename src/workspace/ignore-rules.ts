@@ -6,6 +6,7 @@ import type { Host } from "../core/host.ts";
 import { MIB } from "../core/limits.ts";
 import { decodeText } from "../core/text.ts";
 import { grouped } from "../core/wording.ts";
+import { foldersAround } from "./projects.ts";
 import { readRegularFile } from "./read-file.ts";
 import { relativePath } from "./relative-path.ts";
 
@@ -38,10 +39,14 @@ export function ignoreRules(host: Host, root: string): IsIgnored {
   return (relative) => git(relative) || isHidden(relative);
 }
 
-/** The rules of `.geminiignore` and `.gravlockignore` alone: what the user keeps from a model, tracked or not. */
+/**
+ * The rules of `.geminiignore` and `.gravlockignore` alone: what the user keeps from a model, tracked or not.
+ * Those above the root count too, or working in a subfolder would show it.
+ */
 export function hidingRules(host: Host, root: string): IsIgnored {
-  const kinds = [".geminiignore", ".gravlockignore"].map((name) => nestedRules(host, root, name));
-  return (relative) => kinds.some((isIgnored) => isIgnored(relative));
+  const { folder, prefix } = foldersAround(root).at(-1) ?? { folder: root, prefix: "" };
+  const kinds = [".geminiignore", ".gravlockignore"].map((name) => nestedRules(host, folder, name));
+  return (relative) => kinds.some((isIgnored) => isIgnored(prefix + relative));
 }
 
 /** The rules of every file called `name` under `top`. Each is read when a path first needs it. */

@@ -3,6 +3,8 @@ import { expandPath } from "../core/folders.ts";
 import type { Host } from "../core/host.ts";
 import { some } from "../core/wording.ts";
 import { confine, isInside, realPathOf } from "./confine.ts";
+import { relativePath } from "./relative-path.ts";
+import { isSecretFile } from "./secret-files.ts";
 import { isFolder } from "./stats.ts";
 
 /** The folders that a caller may reach, as real paths. */
@@ -32,12 +34,22 @@ export function chooseWorkspace(roots: Roots, asked: string | undefined, host: H
     const remedy = 'Only the user can add a root, with --root or "roots" in config.json.';
     throw new GravlockError("outside_workspace", `The workspace ${asked} is outside ${reach}.`, remedy);
   }
+  // gravlock would withhold every file there, but a CLI that starts in it reads by its own rules.
+  if (roots.all.some((root) => isInside(root, workspace) && isSecretFile(relativePath(root, workspace)))) {
+    const reason = `The workspace ${asked} is a folder that holds secrets.`;
+    throw new GravlockError("protected_path", reason, "Name the project's own folder.");
+  }
   if (isFolder(workspace)) return workspace;
   throw new GravlockError(
     "not_found",
     `The workspace ${asked} is not a folder.`,
     "Name a folder that exists.",
   );
+}
+
+/** Every folder that the user or the client named. */
+export function namedIn({ all, usual }: Roots): string[] {
+  return usual === undefined ? all : [...all, usual];
 }
 
 export function requireWorkspace(workspace: string | undefined): string {
@@ -47,7 +59,7 @@ export function requireWorkspace(workspace: string | undefined): string {
 }
 
 // Desktop clients start their servers in / or the home folder, and nobody means to share all of that.
-function isTooWide(folder: string, host: Host): boolean {
+export function isTooWide(folder: string, host: Host): boolean {
   return isInside(folder, realPathOf(host.home)) || /^([a-z]:)?[\\/]$/i.test(folder);
 }
 

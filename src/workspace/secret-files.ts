@@ -26,9 +26,12 @@ export function isSecretFile(relative: string): boolean {
   return SECRET_PATH.test(path) && (SECRET_FOLDER.test(path) || !ENV_TEMPLATE.test(path));
 }
 
-/** Whether the `allowSecrets` setting, whose globs start at the workspace's root, lists a path. */
-export function allowedSecrets(globs: readonly string[]): (relative: string) => boolean {
+/** Whether the `allowSecrets` setting lists a path. Its globs start at each project, as `prefixes` place them. */
+export function allowedSecrets(
+  globs: readonly string[],
+  prefixes: readonly string[],
+): (relative: string) => boolean {
   // As in policy, a backslash is the Windows separator, and a final slash covers all that a folder holds.
   const matchers = globs.map((glob) => compileGlob(glob.replaceAll("\\", "/").replace(/\/$/, "/**")));
-  return (relative) => matchers.some((matches) => matches(relative));
+  return (relative) => matchers.some((matches) => prefixes.some((prefix) => matches(prefix + relative)));
 }

@@ -18,11 +18,12 @@ export interface SecretRules {
 
 const MARKER = /\[gravlock-redacted:[a-z0-9-]+\]/g;
 
-/** `allow` holds globs, from the workspace's root, of files that are sent as they are. */
-export function secretRules(allow: readonly string[]): SecretRules {
-  const isAllowed = allowedSecrets(allow);
+/** `allow` holds globs of files that are sent as they are. `prefixes` are those of `projectsAround`. */
+export function secretRules(allow: readonly string[], prefixes: readonly string[] = [""]): SecretRules {
+  const isAllowed = allowedSecrets(allow, prefixes);
   return {
-    withholds: (relative) => isSecretFile(relative) && !isAllowed(relative),
+    withholds: (relative) =>
+      prefixes.some((prefix) => isSecretFile(prefix + relative)) && !isAllowed(relative),
     redact: async (text, relative) =>
       mask(text, relative !== undefined && isAllowed(relative) ? [] : await findSecrets(text)),
   };

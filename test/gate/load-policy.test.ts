@@ -7,7 +7,7 @@ import { errorOf, testHost } from "../support/machine.ts";
 
 function load({ extra, ...machine } = {}) {
   const host = testHost(machine);
-  return loadPolicy({ settings: loadSettings(host), workspace: host.cwd, extra });
+  return loadPolicy({ settings: loadSettings(host), host }, { workspace: host.cwd }, extra);
 }
 const ruleFor = (policy, path) => judge(policy, { kind: "edit", path }).rule;
 const denying = (match) => ({ paths: [{ match, decision: "deny" }] });
@@ -67,7 +67,7 @@ test("the user's policy and the caller's are checked too", async () => {
 test("gravlock's own folder is protected when it lies in the workspace", () => {
   const host = testHost();
   const settings = loadSettings({ ...host, env: { GRAVLOCK_HOME: join(host.cwd, "var", "Home") } });
-  const policy = loadPolicy({ settings, workspace: host.cwd });
+  const policy = loadPolicy({ settings, host }, { workspace: host.cwd });
   const rules = ["var/Home/ledger.db", "var/Homely"].map(
     (path) => judge(policy, { kind: "read", path }).rule,
   );

@@ -7,7 +7,7 @@ import { change, version } from "./changes.ts";
 const policyOf = (user = {}, workspace = {}, more = {}) =>
   buildPolicy({
     user: [{ name: "user", data: user }],
-    workspace: [{ name: "repo", data: workspace }],
+    around: [{ name: "repo", data: workspace, prefix: "" }],
     ...more,
   });
 const outcome = (policy, subject) => {

@@ -78,6 +78,6 @@ async function show(shell: Shell, run: string): Promise<void> {
     change &&
     (await (
       await import("../../gate/shown-diff.ts")
-    ).shownDiff(change.files, await shell.services.secrets()));
+    ).shownDiff(change.files, await shell.services.secrets(change)));
   shell.result(timeline, presentTimeline(timeline, diff));
 }

@@ -102,7 +102,7 @@ async function changeOf(
 ): Promise<Content> {
   const stored = await ledger.changes.get(run);
   if (!change || !stored) return null;
-  const diff = await shownDiff(stored.files, await services.secrets());
+  const diff = await shownDiff(stored.files, await services.secrets(stored));
   const paging = {
     page: query.diff,
     linkTo: (page: number) => `${linkTo("run", { ...query, diff: page })}#change`,

@@ -10,15 +10,17 @@ export const apply = defineTool({
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   async run({ id, allowPartial }, open) {
-    const [{ services, roots, signal, notices }, { applyChange }, { presentLanded }] = await Promise.all([
-      open(),
-      import("../../tasks/apply/index.ts"),
-      import("../../present/changes.ts"),
-    ]);
+    const [{ services, roots, signal, notices }, { applyChange }, { presentLanded }, { namedIn }] =
+      await Promise.all([
+        open(),
+        import("../../tasks/apply/index.ts"),
+        import("../../present/changes.ts"),
+        import("../../workspace/roots.ts"),
+      ]);
     const landed = await applyChange(services, {
       run: id,
       by: "caller",
-      roots: roots.all,
+      roots: namedIn(roots),
       allowPartial,
       signal,
     });

@@ -38,7 +38,7 @@ export function applyChange(services: Services, request: ApplyRequest): Promise<
     const change = await ledger.changes.get(run.id);
     if (!change) throw await noChange(ledger, run, "apply");
     const workspace = folderFor(services, run, "apply", request);
-    await admit(change, loadPolicy({ settings: services.settings, workspace }), ledger, request);
+    await admit(change, loadPolicy(services, { workspace, roots: request.roots }), ledger, request);
 
     const { approval } = request;
     const by = request.by === "user" ? personAt(services) : "caller";

@@ -76,7 +76,8 @@ function examineRoots({ settings, host }: Services): Diagnosis["roots"] {
 
 function examinePolicy({ settings, host }: Services, roots: readonly string[]): Diagnosis["policy"] {
   try {
-    for (const workspace of roots.length > 0 ? roots : [host.cwd]) loadPolicy({ settings, workspace });
+    for (const workspace of roots.length > 0 ? roots : [host.cwd])
+      loadPolicy({ settings, host }, { workspace });
     return { problem: null };
   } catch (error) {
     return { problem: problemOf(error, settings) };

@@ -20,7 +20,7 @@ export async function checkPolicy(
   workspace: string,
   question: PolicyQuestion,
 ): Promise<PolicyAnswer> {
-  const policy = loadPolicy({ settings: services.settings, workspace });
+  const policy = loadPolicy(services, { workspace });
   const paths = new AgentPaths([workspace, AGENT_ROOT]);
   const notices: string[] = [];
   let found: Decision[];

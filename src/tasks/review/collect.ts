@@ -31,7 +31,7 @@ export async function collectChange(
   const changes = await listChanges(repository, { start, staged: request.staged, paths });
   for (const path of paths) requireKnown(path, folder, changes);
 
-  const secrets = await services.secrets();
+  const secrets = await services.secrets(run);
   const isHidden = hidingRules(services.host, folder);
   const reasonToSkip = ({ path, from, obstacle }: GitChange): Omission["reason"] | undefined => {
     if (secrets.withholds(path) || secrets.withholds(from)) return "secret";

@@ -19,7 +19,7 @@ export async function work(
   const { host, settings } = services;
   const key = environmentKey(services);
   // What would fail every run should fail before an interaction is taken from the other workers.
-  loadPolicy({ settings, workspace: request.workspace });
+  loadPolicy(services, { workspace: request.workspace });
   await services.ledger();
   request.onStatus(`Waiting for interactions, to serve ${request.workspace} in ${request.mode} mode.`);
 

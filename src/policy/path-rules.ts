@@ -1,0 +1,61 @@
+import { foldersTo } from "../workspace/relative-path.ts";
+import type { PolicySource } from "./data.ts";
+import { type NamedRule, named } from "./decision.ts";
+import { globMatcher } from "./globs.ts";
+import { folded, spellingsOf } from "./names.ts";
+
+export type PathMatcher = NamedRule & { on: "read" | "write" | "both"; matches(path: string): boolean };
+
+/**
+ * The path rules of a source whose globs start at each of `prefixes`. One that restricts also starts at the
+ * workspace if `isEverywhere`. An `allow` never does, or the choice of a workspace would widen it.
+ */
+export function pathRules(
+  source: PolicySource,
+  prefixes: readonly string[],
+  isEverywhere = false,
+): PathMatcher[] {
+  const restricting = isEverywhere ? [...new Set(["", ...prefixes])] : prefixes;
+  return compiled(source).map((rule) => {
+    const starts = rule.decision === "allow" ? prefixes : restricting;
+    return { ...rule, matches: (path) => starts.some((prefix) => rule.matches(prefix + path)) };
+  });
+}
+
+/** For a path, the rules that start at the projects inside the workspace that hold it. They only restrict. */
+export function innerRules(
+  user: readonly PolicySource[],
+  policyAt: (folder: string) => PolicySource | undefined,
+): (path: string) => PathMatcher[] {
+  const known = new Map<string, PathMatcher[]>();
+  const rulesAt = (folder: string): PathMatcher[] => {
+    const own = policyAt(folder);
+    return (own ? [...user, own] : [])
+      .flatMap(compiled)
+      .filter(({ decision }) => decision !== "allow")
+      .map((rule) => ({ ...rule, matches: (path) => rule.matches(path.slice(folder.length + 1)) }));
+  };
+  return (path) =>
+    foldersTo(path).flatMap((folder) => {
+      const rules = known.get(folder) ?? rulesAt(folder);
+      known.set(folder, rules);
+      return rules;
+    });
+}
+
+function compiled({ name, data }: PolicySource): PathMatcher[] {
+  const generated = {
+    id: `${name}: generated`,
+    match: data.generated ?? [],
+    on: "write",
+    decision: "review",
+    reason: "it is generated, so change its source instead",
+  } as const;
+  return [...named(`${name}: paths`, data.paths), generated].map((rule) => {
+    const globs = [rule.match].flat();
+    // To allow takes the exact name. To restrict, any name that some file system takes for it will do.
+    const isMatch = globMatcher(rule.decision === "allow" ? globs : globs.map(folded));
+    const matches = rule.decision === "allow" ? isMatch : (path: string) => spellingsOf(path).some(isMatch);
+    return { ...rule, on: rule.on ?? "write", matches };
+  });
+}

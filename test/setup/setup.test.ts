@@ -112,6 +112,12 @@ test("replaces gemini-mcp-tool with its variables, moves its key, and warns of a
   expect(stdout).not.toMatch(new RegExp(`${KEY}|private`));
 });
 
+test("says so when the key that it moves is not this shell's", async () => {
+  const host = testHost({ env: { GEMINI_API_KEY: "newer" } });
+  writeFiles(host.home, { [CURSOR]: JSON.stringify({ mcpServers: { mine: old({ GEMINI_API_KEY: KEY }) } }) });
+  expect((await setup(host, "cursor")).stderr).toContain("not this shell's GEMINI_API_KEY");
+});
+
 test("never overwrites a stored key, and leaves a project's own config alone", async () => {
   const files = { [CURSOR]: JSON.stringify({ mcpServers: { shared: old({}) } }) };
   const host = testHost({ config: { apiKey: "stored" }, files });

@@ -43,20 +43,21 @@ export async function planKey(
     const served = { ...settings, api: { ...settings.api, key } };
     return { env, toStore: undefined, settings: served, notices: [], ...rest };
   };
+  const fromConfig = (key: string, rest: Partial<KeyPlan> = {}) => {
+    const differs = `${client.title} will use the key in ${configFile}, which is not this shell's ${KEY}.`;
+    return plan(key, { notices: inShell && inShell !== key ? [differs] : [], ...rest });
+  };
   const mayStore = (from: string) =>
     request.confirm(`Store the API key from ${from} in ${configFile}, which only you can read?`);
 
   if (inEntry?.trim()) {
     if (ownEnv[KEY] || isReference(inEntry)) return plan(inEntry);
-    if (inEntry === stored) return plan(stored, { env: others });
+    if (inEntry === stored) return fromConfig(stored, { env: others });
     const moves = !stored && (await mayStore("that entry"));
-    return moves ? plan(inEntry, { env: others, toStore: inEntry }) : plan(inEntry);
+    return moves ? fromConfig(inEntry, { env: others, toStore: inEntry }) : plan(inEntry);
   }
   if (client.passesEnvironment && inShell) return plan(inShell);
-  if (stored) {
-    const differs = `${client.title} will use the key in ${configFile}, which is not this shell's ${KEY}.`;
-    return plan(stored, { notices: inShell && inShell !== stored ? [differs] : [] });
-  }
+  if (stored) return fromConfig(stored);
   const toStore = request.typedKey ?? (inShell && (await mayStore(KEY)) ? inShell : undefined);
   return plan(toStore, { toStore });
 }

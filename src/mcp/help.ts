@@ -1,7 +1,7 @@
-import { selectBackends } from "../backends/select.ts";
 import { toGravlockError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { size } from "../core/wording.ts";
+import { currentChoice } from "../tasks/rollout/choice.ts";
 import type { Services } from "../tasks/services.ts";
 import type { Call, Tool } from "./tool.ts";
 
@@ -17,15 +17,15 @@ export async function helpText({ services, roots, signal }: Call, tools: readonl
   ].join("\n\n");
 }
 
-async function describeBackend({ settings, backends, host }: Services, signal: AbortSignal): Promise<string> {
-  const { names, why } = await selectBackends(settings.backends, backends, host.now());
+async function describeBackend(services: Services, signal: AbortSignal): Promise<string> {
+  const { names, why, models } = await currentChoice(services);
   const [name = "api", ...fallbacks] = names;
-  const backend = await backends.get(name);
+  const backend = await services.backends.get(name);
   const [found, can] = await Promise.all([backend.inspect(), backend.capabilities(signal)]);
   return [
     `Active backend: ${[name, found.version].filter(Boolean).join(" ")} over ${can.channel}, because ${why}.`,
     fallbacks.length > 0 && `Then: ${fallbacks.join(", ")}.`,
-    `Model: ${settings.models.join(", then ") || (can.defaultModel ?? "its own default")}.`,
+    `Model: ${models.join(", then ") || (can.defaultModel ?? "its own default")}.`,
     `A message holds ${size(can.maxTextBytes)} of text${can.mediaTypes.length > 0 ? ", and media" : ""}.`,
     can.confinedBy
       ? `Questions are kept read-only by ${can.confinedBy}.`

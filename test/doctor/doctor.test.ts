@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { testHost, writeFiles } from "../support/machine.ts";
-import { gravlock, hostWith } from "../support/product.ts";
+import { connect, gravlock, hostWith } from "../support/product.ts";
 
 const KEY = ["stand", "in", "key"].join("-");
 const backendIn = (json, name) => json.backends.find((backend) => backend.name === name);
@@ -110,4 +110,15 @@ test("prints no key and no password, even from a setting that it refuses", async
   expect(stdout).toContain("htps://(hidden)@127.0.0.1:1/?key=(hidden)");
   expect(stdout).toMatch(/FAIL +ledger .*127\.0\.0\.1:1/);
   expect(stdout + stderr).not.toMatch(new RegExp(`${password}|${KEY}`));
+});
+
+test("doctor and Help go by a rollout, as a question does", async () => {
+  const { host } = await hostWith("api", () => "unused");
+  await gravlock(host, ["rollout", "set", "--stable", "gemini", "--candidate", "api", "--phase", "shadow"]);
+  const { status, json } = await gravlock(host, ["doctor", "--json"]);
+  expect([status, json.active.problem.reason]).toEqual([
+    1,
+    expect.stringContaining("stable runtime is gemini"),
+  ]);
+  expect((await (await connect(host)).call("Help")).text).toContain("No backend is active");
 });

@@ -1,8 +1,9 @@
 import type { Capabilities, Installation } from "../../backends/backend.ts";
 import { isRetired, retirementNotice } from "../../backends/retirement.ts";
-import { checkTerms, selectBackends } from "../../backends/select.ts";
+import { checkTerms } from "../../backends/select.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { BACKEND_NAMES, type BackendName } from "../../core/runtime.ts";
+import { currentChoice } from "../rollout/choice.ts";
 import type { Services } from "../services.ts";
 import { type Problem, problemOf } from "./problem.ts";
 
@@ -72,11 +73,8 @@ async function examine(name: BackendName, { backends, settings, host }: Services
   }
 }
 
-async function activeOf(
-  findings: readonly BackendFinding[],
-  { settings, backends, host }: Services,
-): Promise<ActiveFinding> {
-  const { names, why } = await selectBackends(settings.backends, backends, host.now());
+async function activeOf(findings: readonly BackendFinding[], services: Services): Promise<ActiveFinding> {
+  const { names, why } = await currentChoice(services);
   const problemIn = (name: BackendName) => findings.find((finding) => finding.name === name)?.problem;
   const [backend, ...fallbacks] = names.filter((name) => !problemIn(name));
   if (backend) {

@@ -1,3 +1,5 @@
+import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
@@ -60,6 +62,20 @@ export function refuseBlankOptions(command: Command): void {
       `${blank.long} must not be blank.`,
       "Give it a value, or leave it out.",
     );
+}
+
+/** A shell turns `--files src/*.js` into one file for the option, and the rest into words of the prompt. */
+export function refuseStrayFiles(command: Command, cwd: string): void {
+  if (command.getOptionValue("files") === undefined) return;
+  const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
+  const stray = command.args.find((word) => isFile(resolve(cwd, word)));
+  if (stray === undefined) return;
+  const reason = `--files takes one path, so ${stray} would be a word of the prompt.`;
+  throw new GravlockError(
+    "invalid_usage",
+    reason,
+    "Quote the glob, repeat --files, or quote the whole prompt.",
+  );
 }
 
 function optionFor(name: string, field: z.infer<typeof fieldSchema>): Option {

@@ -3,7 +3,7 @@ import { GravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { VERSION } from "../core/version.ts";
 import { COMMANDS } from "./commands/index.ts";
-import { refuseBlankOptions } from "./options.ts";
+import { refuseBlankOptions, refuseStrayFiles } from "./options.ts";
 import { EXIT, Shell } from "./shell.ts";
 
 /** Runs one command line and gives its exit status. */
@@ -18,6 +18,7 @@ export async function runProgram(args: readonly string[], host: Host, signal: Ab
     .configureOutput({ outputError: () => {} })
     .hook("preAction", (_, command) => {
       refuseBlankOptions(command);
+      refuseStrayFiles(command, host.cwd);
       shell.useFlags(command.optsWithGlobals());
     });
   try {

@@ -21,7 +21,16 @@ export function isPathLike({ name, inCode }: Mention, isFolder: (name: string) =
   if (isAlias(name, inCode)) return false;
   const [first = "", second] = name.split("/");
   if (ANCHORED.test(name) || /^\*\*?[./]/.test(name)) return true;
-  return second !== undefined && (name.endsWith("/") || isFolder(first));
+  if (second === undefined) return swapsOf(name).some(isFolder);
+  return name.endsWith("/") || isFolder(first);
+}
+
+/** A short word with two neighbouring letters swapped, as `scr` is typed for `src`. */
+function swapsOf(word: string): string[] {
+  if (!/^[a-z]{3,10}$/.test(word)) return [];
+  const swapped = (at: number) =>
+    word.slice(0, at) + word.charAt(at + 1) + word.charAt(at) + word.slice(at + 2);
+  return Array.from({ length: word.length - 1 }, (_, at) => swapped(at));
 }
 
 /** Whether it can be nothing else: it says where it starts from, or has both a folder and an extension. */

@@ -20,3 +20,13 @@ test("a worker that cannot start says so in one line of JSON", async () => {
   const { status, stdout } = await gravlock(testHost(), ["worker", "--json", "--workspace", "nope"]);
   expect([status, stdout]).toEqual([2, expect.stringMatching(/^\{"error":.*nope is not a folder.*\n$/)]);
 });
+
+test("a glob that the shell expanded after --files is refused, not half attached", async () => {
+  const host = testHost({ files: { "a.js": "", "b.js": "" } });
+  const ask = (...args) => gravlock(host, ["ask", "--dry-run", "--files", ...args]);
+  expect(await ask("a.js", "b.js", "explain")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("b.js would be a word of the prompt"),
+  });
+  expect(await ask("*.js", "compare with b.js")).toMatchObject({ status: 0 });
+});

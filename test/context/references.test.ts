@@ -130,6 +130,7 @@ describe("a path that matches nothing", () => {
     ["@src/onw.ts,", "@src/onw.ts (did you mean src/one.ts?)"],
     ["@two.ts:3", "@two.ts:3 (did you mean src/v2/two.ts?)"],
     ["@src/v3", "@src/v3 (did you mean src/v2?)"],
+    ["@scr", "@scr (did you mean src?)"],
     ["@src/無い.md", "@src/無い.md"],
     ["@app/[slug]/nothing.tsx", "@app/[slug]/nothing.tsx"],
     ["@src/**/*.py", "@src/**/*.py."],

@@ -64,5 +64,9 @@ export async function observeCall(
     if (isIncompatible(toGravlockError(thrown))) error = toGravlockError(thrown);
   }
   if (seen.isHere && seen.error !== undefined) error ??= entry.objection();
-  return entry.close("observed", { result: {}, error, message: seen.error && excerpt(seen.error, 500) });
+  const message = seen.error && excerpt(seen.error, 500);
+  const handled = await entry.close("observed", { result: {}, error, message });
+  // Or an ignored file that it wrote would pass for build output, and be dropped.
+  if (seen.error === undefined && handled.path !== undefined) desk.place.noteEdit?.(handled.path);
+  return handled;
 }

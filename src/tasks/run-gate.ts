@@ -13,6 +13,8 @@ import type { Run } from "./run.ts";
 
 type Offer = Parameters<typeof declarationsOf>[1];
 
+const USE_OFFERED = "Use only the functions that were offered.";
+
 /** What the gate needs of a run. `extraPolicy` is a library caller's. */
 export async function scopeOf(run: Run, extraPolicy?: unknown): Promise<GateScope> {
   const { services, signal } = run;
@@ -57,7 +59,12 @@ export function toolboxOf(
   const isHere = runtime.backend === "agy" || runtime.backend === "gemini";
   return {
     declarations: declarationsOf(reading.dialect, offer),
-    handle: (call) => gate.handle(call, reading),
+    async handle(call) {
+      const handled = await gate.handle(call, reading);
+      // The dialect's own advice lists names that were not offered, and that Google's sandbox would answer to.
+      const error = `unknown_tool: There is no such function. ${USE_OFFERED}`;
+      return handled.code === "unknown_tool" ? { ...handled, result: { error } } : handled;
+    },
     observe: async (call, seen) => void (await gate.observe(call, reading, { ...seen, isHere })),
   };
 }
@@ -85,5 +92,5 @@ function requireOffered(step: Step, offer: Offer): void {
   if (!isBeyond) return;
   const reason =
     offer === "look" ? "This call is read-only." : "Commands are not allowed in this approval mode.";
-  throw new GravlockError("policy_denied", reason, "Use only the functions that were offered.");
+  throw new GravlockError("policy_denied", reason, USE_OFFERED);
 }

@@ -120,6 +120,14 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
     expect(contentsOf(outside)).toEqual({});
   });
 
+  test("an ignored file that the agent writes is in the change, with a notice if it replaces one", async () => {
+    const files = { ".gitignore": "build/\nlocal.json\n", "local.json": "mine" };
+    const moves = [fix, write("src/build/rates.js", "new"), write("local.json", "theirs")];
+    const result = await delegated(backend, inOrder(...moves, "Fixed."), { files });
+    expect(result.files.map(({ path }) => path)).toEqual(["local.json", "src/build/rates.js", "src/cart.js"]);
+    expect(result.notices.join()).toContain("replaces local.json, which the agent never saw");
+  });
+
   test("plan mode changes nothing", async () => {
     const result = await delegated(backend, inOrder(fix, "My plan."), { args: ["--approval-mode", "plan"] });
     expect(result).toMatchObject({ files: [], summary: "My plan.", status: 1 });
@@ -214,6 +222,25 @@ test("a refusal reaches the model as a tool error, and it can try again", async 
     delivery: "verified",
     calls: [{ outcome: "refused", code: "stale_edit" }, { outcome: "executed" }],
   });
+});
+
+test("an agent is not told that an ignored file is missing, and cannot create it anew", async () => {
+  const moves = [
+    call("local_view_file", { AbsolutePath: "local.json" }),
+    replace("local.json", "mine", "theirs"),
+    call("local_write_to_file", { TargetFile: "local.json", CodeContent: "theirs", Overwrite: false }),
+  ];
+  const files = { ".gitignore": "local.json\n", "local.json": "mine" };
+  const result = await delegated("api", inOrder(...moves, "Stuck."), { files, args: ["--attempts", "1"] });
+  const told = moves.map(() => ({ message: expect.stringContaining("local.json exists, but") }));
+  expect(result).toMatchObject({ calls: told, files: [] });
+});
+
+test("a model that calls an unknown function is not pointed at tools that it was not offered", async () => {
+  const result = await delegated("agent", inOrder(call("local_frob", {}), "Stuck."));
+  const [{ output }] = result.requests[1].results;
+  expect(output).toContain("unknown_tool");
+  expect(output).not.toContain("write_to_file");
 });
 
 test("an agent that edits only Google's sandbox has delivered nothing", async () => {

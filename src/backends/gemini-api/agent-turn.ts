@@ -78,7 +78,7 @@ function sandboxNotice({ kind }: Access, { ran }: Calls): string | undefined {
   // Running code is an ordinary way to answer a question, but in a task it may be where the work went.
   const used = (kind === "edit" ? [...WRITERS, ...SHELLS] : WRITERS).filter((name) => ran.atGoogle.has(name));
   if (used.length === 0) return undefined;
-  const workedHere = [...WRITERS, ...SHELLS].some((name) => ran.here.has(name));
+  const workedHere = [...ran.here].some((name) => !READERS.includes(name));
   const upshot = workedHere ? "That part of its work was not delivered." : "Nothing was delivered locally.";
   return `The agent used ${used.join(", ")} in Google's sandbox, whose files are not kept. ${upshot}`;
 }

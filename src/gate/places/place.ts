@@ -11,6 +11,10 @@ export interface Place {
   /** Where an edit reaches the user at once: refuses one too many, and gives what undo needs on record first. */
   beforeWriting?(change: FileChange, changedLines: number): Content;
   write(change: FileChange): void | Promise<void>;
+  /** Told of a file that the provider says it edited here by itself. */
+  noteEdit?(relative: string): void;
+  /** Whether the user has something at this path that is missing here. */
+  lacks?(path: ConfinedPath): boolean;
   /** `inFolder` gives the request for the folder in which it will really run. */
   run(inFolder: (folder: string) => CommandRequest): Promise<CommandResult & { note?: string }>;
   /** The run's whole change so far. */

@@ -1,10 +1,12 @@
 import { join } from "node:path";
 import type { FileChange } from "../../core/change.ts";
+import { some } from "../../core/wording.ts";
 import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
 import { type CommandRequest, type CommandResult, runCommand } from "../../executor/run-command.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
 import { createStage, type Stage } from "../../workspace/stage/index.ts";
+import { statsAt } from "../../workspace/stats.ts";
 import type { GateScope } from "../scope.ts";
 import type { Place } from "./place.ts";
 
@@ -33,8 +35,20 @@ export async function stagedPlace(scope: GateScope, options: StagingOptions = {}
       commitEdit(stage.path, change, { vacate: scope.system.host.platform === "linux" });
       edited.add(change.path);
     },
+    noteEdit: (path) => void edited.add(path),
+    lacks: ({ relative, absolute }) => stage.isLeftOut(relative) && !statsAt(absolute),
     run: (inFolder) => runOn(stage, inFolder(stage.path), scope),
-    changes: () => stage.changes(edited),
+    async changes() {
+      const files = await stage.changes(edited);
+      const unseen = files
+        .filter(({ path, before }) => before && stage.isLeftOut(path))
+        .map(({ path }) => path);
+      if (unseen.length > 0)
+        scope.notify(
+          `The change replaces ${some(unseen)}, which the agent never saw: the stage leaves out ignored files.`,
+        );
+      return files;
+    },
     files: () => stage.files(),
     close: () => stage.remove(),
   };

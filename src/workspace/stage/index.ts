@@ -12,6 +12,7 @@ import { pacer } from "./pace.ts";
 import { restore } from "./restore.ts";
 import { type StageState, scan } from "./scan.ts";
 import { surveyWorkspace } from "./survey.ts";
+import { isLeftOut } from "./unstaged.ts";
 
 export interface StageOptions {
   /** Asked about each file, link and folder. What it picks is not copied, and never shows as deleted. */
@@ -34,6 +35,8 @@ export interface Stage {
   readonly notices: readonly string[];
   /** The files and links that are there now, sorted, without dependencies and build output. */
   files(): string[];
+  /** Whether the user has something at this path that was not copied, such as an ignored file. */
+  isLeftOut(relative: string): boolean;
   /** Call before editing a file, so that its first content is kept even if it is large. */
   remember(relative: string): void;
   /** The difference from how the stage began, sorted. Paths in `also` count even if they are ignored. */
@@ -74,6 +77,7 @@ export async function createStage(
       readable: dependencies.readable,
       notices: [...survey.notices, ...job.omissions.notices(), ...dependencies.notices],
       files: () => [...scan(state)].flatMap(({ path, isFolder }) => (isFolder ? [] : [path])).sort(),
+      isLeftOut: (relative) => isLeftOut(state, relative),
       remember: (relative) => baseline.remember(relative, limits.changedFileBytes),
       changes: (also = []) => changesOf(state, also).catch(rethrowCoded),
       restore: (files) => restore(state, files).catch(rethrowCoded),

@@ -22,6 +22,12 @@ export function unstagedVersion(
   return isOld() ? version : null;
 }
 
+/** Whether the user has something at a path that the stage was not given. */
+export function isLeftOut({ layout, skipped, dependencies }: StageState, path: string): boolean {
+  const isSkipped = [...foldersTo(path), path].some((part) => skipped.has(part) && !dependencies.has(part));
+  return isSkipped && statsAt(join(layout.workspace, path)) !== undefined;
+}
+
 /** Dependencies are not in the baseline, yet a file of theirs can be deleted on purpose. */
 export function missingDependencies({ layout, deliberate, dependencies }: StageState): string[] {
   return [...deliberate].filter(

@@ -1,8 +1,5 @@
 import { type Context, type ContextRequest, gatherContext } from "../context/gather.ts";
-import { loadPolicy } from "../gate/load-policy.ts";
-import { explainPath } from "../policy/paths.ts";
-import type { Policy } from "../policy/policy.ts";
-import type { Site } from "../workspace/projects.ts";
+import { readRules } from "./read-rules.ts";
 import type { Services } from "./services.ts";
 
 interface Scene {
@@ -21,17 +18,4 @@ export async function gather(
   const mayRead = workspace === undefined ? undefined : readRules(services, { workspace, roots });
   const secrets = await services.secrets({ workspace, roots });
   return gatherContext({ ...request, workspace, signal, system, mayRead, secrets });
-}
-
-/** The built-in protections are left to the secret rules, which the user can lift for what they attach. */
-function readRules(services: Services, site: Site): (path: string) => boolean {
-  let policy: Policy | undefined;
-  return (path) => {
-    policy ??= loadPolicy(services, site);
-    // Most policies have no rule on reading, and judging costs a large folder a tenth of a second.
-    if ([...policy.written.paths, ...policy.inner(path)].every(({ on }) => on === "write")) return true;
-    return explainPath(policy, path, "read").every(
-      ({ verdict, code }) => verdict === "allow" || code === "protected_path",
-    );
-  };
 }

@@ -292,3 +292,20 @@ test("a tracked file is reviewed even though .gitignore matches it", async () =>
   });
   expect((await review("--json")).json).toMatchObject({ reviewed: [".gitignore", "a.ts"], omitted: [] });
 });
+
+test("a file that policy forbids reading is not sent, when named or renamed either", async () => {
+  const policy = { paths: [{ match: "customers", on: "read", decision: "deny" }] };
+  const { git, review, sent } = await repository({
+    committed: { ...ONE_EDIT.committed, "customers/a.csv": "PRIVATE\n", "customers/b.csv": "PRIVATE too\n" },
+    changed: { ...ONE_EDIT.changed, "customers/a.csv": "PRIVATE 2\n" },
+    config: { policy },
+  });
+  git("mv", "customers/b.csv", "b.csv");
+  const { json } = await review("--json");
+  expect([json.reviewed, reasons(json)]).toEqual([
+    ["a.ts"],
+    { "b.csv": "denied", "customers/a.csv": "denied" },
+  ]);
+  expect(reasons((await review("--json", "customers/a.csv")).json)).toEqual({ "customers/a.csv": "denied" });
+  expect(sent()).not.toContain("PRIVATE");
+});

@@ -8,6 +8,7 @@ import { openRepository, startingPoint } from "../../workspace/git-repository.ts
 import { hidingRules } from "../../workspace/ignore-rules.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
 import type { ReviewArguments } from "../arguments.ts";
+import { readRules } from "../read-rules.ts";
 import type { Run } from "../run.ts";
 import { type ChangedFile, changedFile } from "./changed-file.ts";
 import { requireRoom } from "./limits.ts";
@@ -32,9 +33,11 @@ export async function collectChange(
   for (const path of paths) requireKnown(path, folder, changes);
 
   const secrets = await services.secrets(run);
+  const mayRead = readRules(services, { workspace: folder, roots: run.roots });
   const isHidden = hidingRules(services.host, folder);
   const reasonToSkip = ({ path, from, obstacle }: GitChange): Omission["reason"] | undefined => {
     if (secrets.withholds(path) || secrets.withholds(from)) return "secret";
+    if (!mayRead(path) || !mayRead(from)) return "denied";
     if (obstacle || paths.includes(path)) return obstacle;
     if (isHidden(path) || isHidden(from)) return "ignored";
     return GENERATED.test(path) ? "generated" : undefined;

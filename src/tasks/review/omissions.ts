@@ -6,6 +6,7 @@ import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
 /** Why a changed file is not reviewed. A `gap` is one that should have been, and leaves the review incomplete. */
 const REASONS = {
   secret: { ...SKIP_REASONS.secret, gap: false },
+  denied: { ...SKIP_REASONS.denied, gap: false },
   ignored: { label: "ignored", remedy: "To review one, name it.", gap: false },
   generated: { label: "lock or generated file", remedy: "To review one, name it.", gap: false },
   binary: { label: "binary", remedy: "", gap: false },

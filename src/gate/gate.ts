@@ -146,7 +146,7 @@ export class Gate {
         denied: denied.map(({ reason }) => reason),
         held: held.map(({ reason }) => reason),
         weakened: [
-          ...new Set([...weakensTests(files, policy.prefixes[0]), ...(check ? scriptsOf(check, files) : [])]),
+          ...new Set([...weakensTests(files, policy.testPrefix), ...(check ? scriptsOf(check, files) : [])]),
         ],
         verify,
         recordComplete: recorder.isComplete,

@@ -8,7 +8,7 @@ import type { PolicyData, PolicySource } from "../policy/data.ts";
 import { buildPolicy, type Policy } from "../policy/policy.ts";
 import { policySchema, tighteningSchema } from "../policy/schema.ts";
 import { isInside, realPathOf } from "../workspace/confine.ts";
-import { isProject, projectsAround, type Site } from "../workspace/projects.ts";
+import { isProject, prefixInRepository, projectsAround, type Site } from "../workspace/projects.ts";
 import { relativePath } from "../workspace/relative-path.ts";
 import { WORKSPACE_POLICY } from "../workspace/settings-files.ts";
 
@@ -32,16 +32,18 @@ export function loadPolicy(
   const { configFile, state } = settings.folders;
   const root = realPathOf(site.workspace);
   const user = readJsonFile(configFile, userFile, "invalid_policy");
+  const projects = projectsAround({ ...site, workspace: root }, host);
   return buildPolicy({
     user: [
       { name: "config.json", data: user?.policy ?? {} },
       { name: "policy option", data: checked(extra ?? {}) },
     ],
-    around: projectsAround({ ...site, workspace: root }, host).map(({ folder, prefix }) => ({
-      ...policyIn(folder, root),
-      prefix,
-    })),
-    within: (relative) => innerPolicy(join(root, relative), root),
+    around: projects.map(({ folder, prefix }) => ({ ...policyIn(folder, root), prefix })),
+    testPrefix: prefixInRepository(projects),
+    within(relative) {
+      const folder = join(root, relative);
+      return site.roots?.includes(folder) || isProject(folder) ? innerPolicy(folder, root) : undefined;
+    },
     root,
     ownPaths: [configFile, state]
       .map((own) => realPathOf(own))
@@ -58,8 +60,7 @@ function policyIn(folder: string, root: string): PolicySource {
 }
 
 /** It is read in the middle of a run, so a fault in it closes its folder and lets the run go on. */
-function innerPolicy(folder: string, root: string): PolicySource | undefined {
-  if (!isProject(folder)) return undefined;
+function innerPolicy(folder: string, root: string): PolicySource {
   try {
     return policyIn(folder, root);
   } catch (error) {

@@ -60,10 +60,13 @@ export async function runCheck(
   }
 }
 
-/** Changed files that the check itself runs, such as `./check.sh`, whatever folder they are in. */
+/** Changed files that the check itself runs, such as `./check.sh`, from whatever folder it has gone to. */
 export function scriptsOf({ command }: Check, files: readonly FileChange[]): string[] {
-  const words = new Set(command.split(/[\s"';&|()]+/).map((word) => posix.normalize(word)));
-  const isScript = (path: string) => words.has(path) && CHECK_SCRIPT.test(posix.basename(path));
+  const words = command.replaceAll("\\", "/").split(/[\s"';&|()=]+/);
+  const named = words.map((word) => posix.join("/", word));
+  const isScript = (path: string) =>
+    CHECK_SCRIPT.test(posix.basename(path)) &&
+    named.some((name) => `/${path}`.endsWith(name) || name.endsWith(`/${path}`));
   return files.filter(({ path, before }) => before !== null && isScript(path)).map(({ path }) => path);
 }
 

@@ -23,18 +23,13 @@ export function pathRules(
 }
 
 /** For a path, the rules that start at the projects inside the workspace that hold it. They only restrict. */
-export function innerRules(
-  user: readonly PolicySource[],
-  policyAt: (folder: string) => PolicySource | undefined,
-): (path: string) => PathMatcher[] {
+export function innerRules(sourcesAt: (folder: string) => PolicySource[]): (path: string) => PathMatcher[] {
   const known = new Map<string, PathMatcher[]>();
-  const rulesAt = (folder: string): PathMatcher[] => {
-    const own = policyAt(folder);
-    return (own ? [...user, own] : [])
+  const rulesAt = (folder: string): PathMatcher[] =>
+    sourcesAt(folder)
       .flatMap(compiled)
       .filter(({ decision }) => decision !== "allow")
       .map((rule) => ({ ...rule, matches: (path) => rule.matches(path.slice(folder.length + 1)) }));
-  };
   return (path) =>
     foldersTo(path).flatMap((folder) => {
       const rules = known.get(folder) ?? rulesAt(folder);

@@ -20,7 +20,8 @@ export function explainPath(
   const matching = (rules: PathMatcher[]) =>
     rules.filter((rule) => (rule.on === access || rule.on === "both") && rule.matches(normal));
   const written = matching([...policy.written.paths, ...policy.inner(normal)]);
-  const rules = withDefaults(written, [...matching(policy.defaults.paths), ...more]);
+  const defaults = matching([...policy.defaults.paths, ...policy.innerDefaults(normal)]);
+  const rules = withDefaults(written, [...defaults, ...more]);
   return [
     ...protectionsOf(policy, normal, access).map((rule) => decide(rule, what, "protected_path")),
     ...rules.map((rule) => decide(rule, what)),

@@ -11,8 +11,12 @@ export interface Policy {
   defaults: Rules;
   /** More written rules for a path, from projects inside the workspace. */
   inner(path: string): PathMatcher[];
+  /** The same for the defaults. */
+  innerDefaults(path: string): PathMatcher[];
   /** What turns a path into one from each project around the workspace, nearest first. */
   prefixes: readonly string[];
+  /** The one by which a file is known for a test. */
+  testPrefix: string;
   /** The workspace's absolute path, by which a command's absolute paths are placed. */
   root: string | undefined;
   /** gravlock's own config and state, where they lie in the workspace, and relative to it. */
@@ -39,6 +43,7 @@ interface PolicyParts {
   around?: readonly (PolicySource & { prefix: string })[];
   /** The same for a folder in the workspace, if it is a project. */
   within?(folder: string): PolicySource | undefined;
+  testPrefix?: string;
   root?: string;
   ownPaths?: readonly string[];
   allowSecrets?: readonly string[];
@@ -50,6 +55,7 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
     user = [],
     around = [],
     within = () => undefined,
+    testPrefix = "",
     root,
     ownPaths = [],
     allowSecrets = [],
@@ -70,8 +76,13 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
   return {
     written: { ...rulesOf([...user, ...around]), paths },
     defaults: { ...defaults, limits },
-    inner: innerRules(user, within),
+    inner: innerRules((folder) => {
+      const own = within(folder);
+      return own ? [...user, own] : [];
+    }),
+    innerDefaults: innerRules((folder) => (within(folder) ? [builtIn] : [])),
     prefixes,
+    testPrefix,
     root,
     ownPaths: ownPaths.map(folded),
     isAllowedSecret: allowedSecrets(allowSecrets, prefixes),

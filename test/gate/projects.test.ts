@@ -96,13 +96,24 @@ describe("a subfolder as the workspace loosens nothing", () => {
       reason: expect.stringContaining("alters what checks it: cart.js"),
     });
   });
+
+  test("nor does it when that folder is an MCP root", async () => {
+    const { host } = await hostWith("api", inOrder(write("cart.js", ""), "Done."), {
+      files: { ...GIT, "test/cart.js": "process.exit(1);\n" },
+    });
+    const server = await connect(host, { roots: [join(host.cwd, "test")] });
+    const reply = await server.call("delegate", { task: "Fix", verify: "node --version" });
+    expect(reply.text).toContain("alters what checks it: cart.js");
+  });
 });
 
 describe("a folder above as the workspace loosens nothing", () => {
   test.each([
     ["app/src/cart.js", "deny by app/.gravlock.json: paths[0]"],
     ["clone/db/migrations/1.sql", "review by config.json: paths[0]"],
+    ["clone/dist/a.js", "review by default: generated"],
     ["plain/db/migrations/1.sql", "allow by default"],
+    ["plain/dist/a.js", "allow by default"],
     ["src/cart.js", "allow by default"],
     ["broken/a.js", "deny by broken/.gravlock.json: paths[0]"],
   ])("%s gets %s", (path, expected) => {
@@ -114,6 +125,25 @@ describe("a folder above as the workspace loosens nothing", () => {
     expect(decisionOn(".", path, testHost({ files, config: rule("db/migrations", "review") }))).toBe(
       expected,
     );
+  });
+
+  test("an MCP root inside it is a project", () => {
+    const host = testHost({ config: rule("db/migrations", "deny") });
+    const site = { workspace: host.cwd, roots: [host.cwd, join(host.cwd, "app")] };
+    const policy = loadPolicy({ settings: loadSettings(host), host }, site);
+    expect(judge(policy, { kind: "edit", path: "app/db/migrations/1.sql" }).verdict).toBe("deny");
+  });
+
+  test.each([
+    ["cd app && node check.js", "unverified"],
+    ["node ./app/check.js", "unverified"],
+    ["node app/precheck.js", "verified"],
+  ])("rewriting app/check.js under `%s` is %s", async (verify, delivery) => {
+    const { host } = await hostWith("api", inOrder(write("app/check.js", ""), "Done."), {
+      files: { "app/check.js": "process.exit(1);\n", "app/precheck.js": "" },
+    });
+    const { json } = await gravlock(host, ["delegate", "Fix", "--verify", verify, "--json"]);
+    expect(json.delivery).toBe(delivery);
   });
 
   test("a rule on reading holds for attached files", async () => {

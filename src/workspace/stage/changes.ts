@@ -26,7 +26,8 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
     checkLimits(changes.length, bytes, limits);
   };
 
-  for (const { path, isFolder } of scan(state)) {
+  const output: string[] = [];
+  for (const { path, isFolder } of scan(state, (ignored) => output.push(ignored))) {
     if (pace.isDue()) await pace.rest();
     if (isFolder) continue;
     const isUntouched = baseline.isUntouched(path);
@@ -38,7 +39,20 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
     if (pace.isDue()) await pace.rest();
     compare(path, null);
   }
+  for (const { path, after } of movedInto(output, changes, state)) compare(path, after);
   return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** Ignored files that hold what a deleted file held. Without them, a move there would land as a deletion. */
+function movedInto(ignored: readonly string[], changes: readonly FileChange[], state: StageState) {
+  const deleted = changes.flatMap(({ before, after }) => (before?.bytes.length && !after ? before : []));
+  if (deleted.length === 0) return [];
+  const sizes = new Set<number | undefined>(deleted.map(({ bytes }) => bytes.length));
+  const digests = new Set(deleted.map(({ digest }) => digest));
+  return ignored.flatMap((path) => {
+    const after = sizes.has(statsAt(join(state.layout.stage, path))?.size) && stagedVersion(state, path);
+    return after && digests.has(after.digest) ? { path, after } : [];
+  });
 }
 
 function stagedVersion({ layout, limits }: StageState, path: string): FileVersion | null {

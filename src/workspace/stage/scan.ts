@@ -31,10 +31,16 @@ interface Found {
 /** Which entries of a folder count: those not ignored, all (it is one that policy must see), or only deliberate ones. */
 type Reach = "usual" | "all" | "deliberate";
 
-/** Everything now in the stage but dependencies and build output, parents first. It follows no link. */
-export function* scan(state: StageState): Generator<Found> {
+/**
+ * Everything now in the stage but dependencies and build output, parents first. It follows no link.
+ * `onOutput` hears of each file that is passed over as build output.
+ */
+export function* scan(state: StageState, onOutput?: (path: string) => void): Generator<Found> {
   const { layout, baseline, deliberate } = state;
   const leadsToDeliberate = new Set([...deliberate].flatMap(foldersTo));
+  const passOver = (entry: Dirent, path: string, reach: Reach) => {
+    if (entry.isFile() && reach === "usual") onOutput?.(path);
+  };
 
   function* visit(folder: string, inherited: IgnoreRules | undefined, reach: Reach): Generator<Found> {
     const rules = state.rules.get(folder) ?? inherited;
@@ -43,6 +49,7 @@ export function* scan(state: StageState): Generator<Found> {
       const isOld = isFolder ? baseline.folders.has(path) : baseline.entries.has(path);
       const [counts, inner] = isOld ? [true, reach] : judge(state, entry, path, rules, reach);
       if (counts || (!isFolder && deliberate.has(path))) yield { path, isFolder };
+      else passOver(entry, path, inner);
       if (isFolder && (inner !== "deliberate" || leadsToDeliberate.has(path))) {
         yield* visit(`${path}/`, rules, inner);
       }

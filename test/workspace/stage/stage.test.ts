@@ -207,6 +207,19 @@ describe("changes", () => {
     });
   });
 
+  test("a file that is moved to an ignored place is not lost", async () => {
+    const { stage } = project({ ".gitignore": "build", "deploy.js": "work", empty: "" });
+    const made = await stage();
+    writeFiles(made.path, { "build/same-size.js": "else", "build/empty": "" });
+    fs.renameSync(join(made.path, "deploy.js"), join(made.path, "build/deploy.js"));
+    fs.rmSync(join(made.path, "empty"));
+    expect(summary(await made.changes())).toEqual([
+      ["build/deploy.js", null, "work"],
+      ["deploy.js", "work", null],
+      ["empty", "", null],
+    ]);
+  });
+
   test("build output is left out by the first rules, but never what policy has to see", async () => {
     const { stage } = project({
       ".gitignore": "dist\n.env\n",

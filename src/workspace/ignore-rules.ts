@@ -13,6 +13,7 @@ import { relativePath } from "./relative-path.ts";
 /** Whether a path from the root, with forward slashes, is ignored. A folder's path ends with a slash. */
 export type IsIgnored = (relative: string) => boolean;
 
+const GIT_FILES = [".git/info/exclude", ".gitignore"];
 const MAX_IGNORE_FILE_BYTES = MIB;
 // A pattern becomes a regular expression, which has a greatest size, and backtracks at each `**`.
 const MAX_PATTERNS = 20_000;
@@ -26,14 +27,13 @@ const MAX_GLOBSTARS = 5;
 export function ignoreRules(host: Host, root: string): IsIgnored {
   const top = repositoryOf(root) ?? root;
   const globalFile = path.join(host.env.XDG_CONFIG_HOME || path.join(host.home, ".config"), "git", "ignore");
-  const excludes = [globalFile, path.join(top, ".git", "info", "exclude")].flatMap(patternsIn);
 
   const prefix = top === root ? "" : `${relativePath(top, root)}/`;
-  const repository = nestedRules(host, top, ".gitignore", excludes);
+  const repository = nestedRules(host, top, GIT_FILES, patternsIn(globalFile));
   // A workspace that its repository ignores, such as a scratch folder, would otherwise be empty.
   const git: IsIgnored =
     prefix && repository(prefix)
-      ? nestedRules(host, root, ".gitignore")
+      ? nestedRules(host, root, GIT_FILES)
       : (relative) => repository(prefix + relative);
   const isHidden = hidingRules(host, root);
   return (relative) => git(relative) || isHidden(relative);
@@ -45,17 +45,17 @@ export function ignoreRules(host: Host, root: string): IsIgnored {
  */
 export function hidingRules(host: Host, root: string): IsIgnored {
   const { folder, prefix } = foldersAround(root).at(-1) ?? { folder: root, prefix: "" };
-  const kinds = [".geminiignore", ".gravlockignore"].map((name) => nestedRules(host, folder, name));
+  const kinds = [".geminiignore", ".gravlockignore"].map((name) => nestedRules(host, folder, [name]));
   return (relative) => kinds.some((isIgnored) => isIgnored(prefix + relative));
 }
 
-/** The rules of every file called `name` under `top`. Each is read when a path first needs it. */
-function nestedRules(host: Host, top: string, name: string, first: string[] = []): IsIgnored {
+/** The rules of these files in every folder under `top`. Each is read when a path first needs it. */
+function nestedRules(host: Host, top: string, names: readonly string[], first: string[] = []): IsIgnored {
   const ignorecase = host.platform === "darwin" || host.platform === "win32";
   const byFolder = new Map<string, Ignore | undefined>();
   const rulesIn = (folder: string): Ignore | undefined => {
     if (byFolder.has(folder)) return byFolder.get(folder);
-    const own = patternsIn(path.join(top, folder, name));
+    const own = names.flatMap((name) => patternsIn(path.join(top, folder, name)));
     const added = [...(folder === "" ? first : []), ...own.map((pattern) => rebased(pattern, folder))];
     const outer = folder === "" ? undefined : rulesIn(parentOf(folder));
     const rules =

@@ -72,6 +72,11 @@ test("takes rules from the repository around the workspace, unless they ignore a
   expect(await list({}, join(root, "tmp"))).toEqual(["b"]);
 });
 
+test("a repository inside the workspace keeps its own excludes", async () => {
+  const { list } = project({ "app/.git/info/exclude": "mine", ...empty("app/a app/mine mine") });
+  expect(await list()).toEqual(["app/a", "mine"]);
+});
+
 test.each([
   ["darwin", []],
   ["linux", ["A.LOG"]],

@@ -67,8 +67,11 @@ export function refuseBlankOptions(command: Command): void {
 /** A shell turns `--files src/*.js` into one file for the option, and the rest into words of the prompt. */
 export function refuseStrayFiles(command: Command, cwd: string): void {
   if (command.getOptionValue("files") === undefined) return;
-  const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
-  const stray = command.args.find((word) => isFile(resolve(cwd, word)));
+  // A bare word such as "test" is often a folder's name by chance.
+  const stray = command.args.find((word) => {
+    const path = resolve(cwd, word);
+    return existsSync(path) && (/.[\\/]/.test(word) || statSync(path).isFile());
+  });
   if (stray === undefined) return;
   const reason = `--files takes one path, so ${stray} would be a word of the prompt.`;
   throw new GravlockError(

@@ -22,11 +22,13 @@ test("a worker that cannot start says so in one line of JSON", async () => {
 });
 
 test("a glob that the shell expanded after --files is refused, not half attached", async () => {
-  const host = testHost({ files: { "a.js": "", "b.js": "" } });
+  const host = testHost({ files: { "a.js": "", "b.js": "", "apps/a/x": "", "apps/b/x": "" } });
   const ask = (...args) => gravlock(host, ["ask", "--dry-run", "--files", ...args]);
   expect(await ask("a.js", "b.js", "explain")).toMatchObject({
     status: 2,
     stderr: expect.stringContaining("b.js would be a word of the prompt"),
   });
+  expect((await ask("apps/a", "apps/b", "explain")).stderr).toContain("apps/b would be a word");
+  expect(await ask("a.js", "explain", "apps")).toMatchObject({ status: 0 });
   expect(await ask("*.js", "compare with b.js")).toMatchObject({ status: 0 });
 });

@@ -33,7 +33,7 @@ export async function replay(): Promise<Finding[]> {
 
 export async function replayTenfold(): Promise<Finding[]> {
   const costs = await interleave(
-    2,
+    3,
     () => replayed(10 * EDITS, "live"),
     () => replayed(EDITS, "live"),
   );

@@ -19,13 +19,14 @@ const ROWS: Readonly<Record<string, Row>> = {
   pack,
   "tool-list": toolList,
   replay,
-  stage,
   "pack-10x": packTenfold,
   "replay-10x": replayTenfold,
   ledger,
   "leaks-api": () => leaks("api"),
   "leaks-agy": () => leaks("agy"),
   "leaks-gemini": () => leaks("gemini"),
+  // Last, since it deletes 200,000 files, after which ext4 can be ten times as slow to create one.
+  stage,
 };
 
 const wanted = process.argv.slice(2);

@@ -8,8 +8,8 @@ import type { PolicyData, PolicySource } from "../policy/data.ts";
 import { buildPolicy, type Policy } from "../policy/policy.ts";
 import { policySchema, tighteningSchema } from "../policy/schema.ts";
 import { isInside, realPathOf } from "../workspace/confine.ts";
-import { isProject, prefixInRepository, projectsAround, type Site } from "../workspace/projects.ts";
-import { relativePath } from "../workspace/relative-path.ts";
+import { isProject, projectsAround, type Site } from "../workspace/projects.ts";
+import { foldersTo, relativePath } from "../workspace/relative-path.ts";
 import { WORKSPACE_POLICY } from "../workspace/settings-files.ts";
 
 // The other keys of config.json were checked with the settings.
@@ -39,7 +39,8 @@ export function loadPolicy(
       { name: "policy option", data: checked(extra ?? {}) },
     ],
     around: projects.map(({ folder, prefix }) => ({ ...policyIn(folder, root), prefix })),
-    testPrefix: prefixInRepository(projects),
+    // A mere MCP root may be a folder of tests.
+    testPrefix: (projects.find(({ folder }) => isProject(folder)) ?? projects[0])?.prefix,
     within(relative) {
       const folder = join(root, relative);
       return site.roots?.includes(folder) || isProject(folder) ? innerPolicy(folder, root) : undefined;
@@ -51,6 +52,11 @@ export function loadPolicy(
       .map((own) => (isInside(own, root) ? "." : relativePath(root, own))),
     allowSecrets: settings.allowSecrets,
   });
+}
+
+/** Throws the fault of a broken policy on the way to a path, for a caller that cannot go on without the file. */
+export function requireSoundPolicies(root: string, path: string): void {
+  for (const folder of foldersTo(path)) policyIn(join(root, folder), root);
 }
 
 function policyIn(folder: string, root: string): PolicySource {

@@ -32,11 +32,6 @@ export function projectsAround({ workspace, roots = [] }: Site, host: Host): Pro
   return projects.length > 0 ? projects : [{ folder: workspace, prefix: "" }];
 }
 
-/** The prefix from the repository, or else from the nearest project. An MCP root can be a folder of tests. */
-export function prefixInRepository(projects: readonly Project[]): string {
-  return (projects.find(({ folder }) => existsSync(join(folder, ".git"))) ?? projects[0])?.prefix ?? "";
-}
-
 export function isProject(folder: string): boolean {
   return [".git", WORKSPACE_POLICY].some((name) => existsSync(join(folder, name)));
 }

@@ -97,14 +97,17 @@ describe("a subfolder as the workspace loosens nothing", () => {
     });
   });
 
-  test("nor does it when that folder is an MCP root", async () => {
-    const { host } = await hostWith("api", inOrder(write("cart.js", ""), "Done."), {
-      files: { ...GIT, "test/cart.js": "process.exit(1);\n" },
-    });
-    const server = await connect(host, { roots: [join(host.cwd, "test")] });
-    const reply = await server.call("delegate", { task: "Fix", verify: "node --version" });
-    expect(reply.text).toContain("alters what checks it: cart.js");
-  });
+  test.each([GIT, { ".gravlock.json": "{}" }])(
+    "nor does it when that folder is an MCP root, case %#",
+    async (marker) => {
+      const { host } = await hostWith("api", inOrder(write("cart.js", ""), "Done."), {
+        files: { ...marker, "test/cart.js": "process.exit(1);\n" },
+      });
+      const server = await connect(host, { roots: [join(host.cwd, "test")] });
+      const reply = await server.call("delegate", { task: "Fix", verify: "node --version" });
+      expect(reply.text).toContain("alters what checks it: cart.js");
+    },
+  );
 });
 
 describe("a folder above as the workspace loosens nothing", () => {

@@ -309,3 +309,12 @@ test("a file that policy forbids reading is not sent, when named or renamed eith
   expect(reasons((await review("--json", "customers/a.csv")).json)).toEqual({ "customers/a.csv": "denied" });
   expect(sent()).not.toContain("PRIVATE");
 });
+
+test("a broken policy in a subfolder fails the review of that folder's files", async () => {
+  const { review, requests } = await repository({
+    committed: { "app/.gravlock.json": "{", "app/a.ts": "1\n" },
+    changed: { "app/a.ts": "2\n" },
+  });
+  const { json, status } = await review("--json");
+  expect([json.error.code, status, requests]).toEqual(["invalid_policy", 2, []]);
+});

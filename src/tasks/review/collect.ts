@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { GravlockError } from "../../core/errors.ts";
+import { requireSoundPolicies } from "../../gate/load-policy.ts";
 import { confine } from "../../workspace/confine.ts";
 import { type GitChange, isUnder, listChanges } from "../../workspace/git-changes.ts";
 import { openRepository, startingPoint } from "../../workspace/git-repository.ts";
@@ -37,15 +38,21 @@ export async function collectChange(
   const isHidden = hidingRules(services.host, folder);
   const reasonToSkip = ({ path, from, obstacle }: GitChange): Omission["reason"] | undefined => {
     if (secrets.withholds(path) || secrets.withholds(from)) return "secret";
-    if (!mayRead(path) || !mayRead(from)) return "denied";
     if (obstacle || paths.includes(path)) return obstacle;
     if (isHidden(path) || isHidden(from)) return "ignored";
     return GENERATED.test(path) ? "generated" : undefined;
   };
+  const denial = ({ path, from }: GitChange) => {
+    const denied = [path, from].find((name) => !mayRead(name));
+    if (denied === undefined) return undefined;
+    // A typo in a policy must not pass for a review that found nothing.
+    requireSoundPolicies(folder, denied);
+    return "denied";
+  };
   const omitted: Omission[] = [];
   const wanted: GitChange[] = [];
   for (const change of changes) {
-    const reason = reasonToSkip(change);
+    const reason = reasonToSkip(change) ?? denial(change);
     if (reason) omitted.push({ path: change.path, reason });
     else wanted.push(change);
   }

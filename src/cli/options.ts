@@ -70,7 +70,7 @@ export function refuseStrayFiles(command: Command, cwd: string): void {
   // A bare word such as "test" is often a folder's name by chance.
   const stray = command.args.find((word) => {
     const path = resolve(cwd, word);
-    return existsSync(path) && (/.[\\/]/.test(word) || statSync(path).isFile());
+    return existsSync(path) && ((/.[\\/]/.test(word) && !/\s/.test(word)) || statSync(path).isFile());
   });
   if (stray === undefined) return;
   const reason = `--files takes one path, so ${stray} would be a word of the prompt.`;

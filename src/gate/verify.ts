@@ -2,6 +2,8 @@ import { posix } from "node:path";
 import type { FileChange } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { judge } from "../policy/index.ts";
+import { isTestFile } from "../policy/tests.ts";
+import { foldersTo } from "../workspace/relative-path.ts";
 import { refusalOf } from "./judge-change.ts";
 import { runOn, stageFor } from "./places/staged.ts";
 import type { Recorder } from "./record.ts";
@@ -14,6 +16,8 @@ export interface Check extends Pick<VerifyReport, "command" | "chosenBy"> {
 
 const SHOWN_CHARS = 4000;
 const CHECK_SCRIPT = /(^|[._-])(check|verify|validate|test|ci)s?([._-]|$)/i;
+/** A leading `../` or `$PWD/`, and a final slash. */
+const PATH_TRIMMINGS = /^(\.\.\/|\$[\w{}]+\/)+|\/$/g;
 
 /** Refuses a check that a calling model chose, unless policy would let an agent run it. */
 export async function admitCheck({ command, chosenBy }: Check, scope: GateScope): Promise<void> {
@@ -60,13 +64,18 @@ export async function runCheck(
   }
 }
 
-/** Changed files that the check itself runs, such as `./check.sh`, from whatever folder it has gone to. */
+/**
+ * Changed files that the check itself runs, as in `./check.sh` or `cd app && sh check.sh`. Tests are left to
+ * `weakensTests`, which knows what may be added to one.
+ */
 export function scriptsOf({ command }: Check, files: readonly FileChange[]): string[] {
-  const words = command.replaceAll("\\", "/").split(/[\s"';&|()=]+/);
-  const named = words.map((word) => posix.join("/", word));
+  const typed = command.replaceAll("\\", "/").split(/[\s"';&|()=]+/);
+  const words = new Set(typed.map((word) => posix.normalize(word).replace(PATH_TRIMMINGS, "")));
+  const isNamed = (path: string) =>
+    words.has(path) ||
+    foldersTo(path).some((folder) => words.has(folder) && words.has(path.slice(folder.length + 1)));
   const isScript = (path: string) =>
-    CHECK_SCRIPT.test(posix.basename(path)) &&
-    named.some((name) => `/${path}`.endsWith(name) || name.endsWith(`/${path}`));
+    CHECK_SCRIPT.test(posix.basename(path)) && !isTestFile(path) && isNamed(path);
   return files.filter(({ path, before }) => before !== null && isScript(path)).map(({ path }) => path);
 }
 

@@ -30,5 +30,6 @@ test("a glob that the shell expanded after --files is refused, not half attached
   });
   expect((await ask("apps/a", "apps/b", "explain")).stderr).toContain("apps/b would be a word");
   expect(await ask("a.js", "explain", "apps")).toMatchObject({ status: 0 });
+  expect(await ask("a.js", "explain the line cd ../..")).toMatchObject({ status: 0 });
   expect(await ask("*.js", "compare with b.js")).toMatchObject({ status: 0 });
 });

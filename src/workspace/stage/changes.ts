@@ -43,9 +43,12 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
   return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
-/** Ignored files that hold what a deleted file held. Without them, a move there would land as a deletion. */
+/** Ignored files that hold what the change would otherwise lose. Without them, a move there would land as a deletion. */
 function movedInto(ignored: readonly string[], changes: readonly FileChange[], state: StageState) {
-  const deleted = changes.flatMap(({ before, after }) => (before?.bytes.length && !after ? before : []));
+  const kept = new Set(changes.map(({ after }) => after?.digest));
+  const deleted = changes.flatMap(({ before, after }) =>
+    before?.bytes.length && !after && !kept.has(before.digest) ? before : [],
+  );
   if (deleted.length === 0) return [];
   const sizes = new Set<number | undefined>(deleted.map(({ bytes }) => bytes.length));
   const digests = new Set(deleted.map(({ digest }) => digest));

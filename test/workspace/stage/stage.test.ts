@@ -220,6 +220,13 @@ describe("changes", () => {
     ]);
   });
 
+  test("a built copy of a renamed file is still build output", async () => {
+    const made = await project({ ".gitignore": "build", "logo.svg": "art" }).stage();
+    fs.renameSync(join(made.path, "logo.svg"), join(made.path, "brand.svg"));
+    writeFiles(made.path, { "build/brand.svg": "art" });
+    expect((await made.changes()).map(({ path }) => path)).toEqual(["brand.svg", "logo.svg"]);
+  });
+
   test("build output is left out by the first rules, but never what policy has to see", async () => {
     const { stage } = project({
       ".gitignore": "dist\n.env\n",

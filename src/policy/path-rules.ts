@@ -22,20 +22,41 @@ export function pathRules(
   });
 }
 
+export interface InnerRules {
+  written: PathMatcher[];
+  defaults: PathMatcher[];
+}
+
 /** For a path, the rules that start at the projects inside the workspace that hold it. They only restrict. */
-export function innerRules(sourcesAt: (folder: string) => PolicySource[]): (path: string) => PathMatcher[] {
-  const known = new Map<string, PathMatcher[]>();
-  const rulesAt = (folder: string): PathMatcher[] =>
-    sourcesAt(folder)
-      .flatMap(compiled)
-      .filter(({ decision }) => decision !== "allow")
-      .map((rule) => ({ ...rule, matches: (path) => rule.matches(path.slice(folder.length + 1)) }));
-  return (path) =>
-    foldersTo(path).flatMap((folder) => {
+export function innerRules(
+  user: readonly PolicySource[],
+  builtIn: PolicySource,
+  policyAt: (folder: string) => PolicySource | undefined,
+): (path: string) => InnerRules {
+  const known = new Map<string, InnerRules>();
+  const rulesAt = (folder: string): InnerRules => {
+    const own = policyAt(folder);
+    if (!own) return { written: [], defaults: [] };
+    return { written: startingAt(folder, [...user, own]), defaults: startingAt(folder, [builtIn]) };
+  };
+  return (path) => {
+    const found = foldersTo(path).map((folder) => {
       const rules = known.get(folder) ?? rulesAt(folder);
       known.set(folder, rules);
       return rules;
     });
+    return {
+      written: found.flatMap(({ written }) => written),
+      defaults: found.flatMap(({ defaults }) => defaults),
+    };
+  };
+}
+
+function startingAt(folder: string, sources: readonly PolicySource[]): PathMatcher[] {
+  return sources
+    .flatMap(compiled)
+    .filter(({ decision }) => decision !== "allow")
+    .map((rule) => ({ ...rule, matches: (path) => rule.matches(path.slice(folder.length + 1)) }));
 }
 
 function compiled({ name, data }: PolicySource): PathMatcher[] {

@@ -19,8 +19,9 @@ export function explainPath(
   const normal = posix.normalize(path);
   const matching = (rules: PathMatcher[]) =>
     rules.filter((rule) => (rule.on === access || rule.on === "both") && rule.matches(normal));
-  const written = matching([...policy.written.paths, ...policy.inner(normal)]);
-  const defaults = matching([...policy.defaults.paths, ...policy.innerDefaults(normal)]);
+  const inner = policy.inner(normal);
+  const written = matching([...policy.written.paths, ...inner.written]);
+  const defaults = matching([...policy.defaults.paths, ...inner.defaults]);
   const rules = withDefaults(written, [...defaults, ...more]);
   return [
     ...protectionsOf(policy, normal, access).map((rule) => decide(rule, what, "protected_path")),

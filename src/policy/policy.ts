@@ -3,16 +3,14 @@ import type { PolicySource } from "./data.ts";
 import { type NamedRule, named } from "./decision.ts";
 import { DEFAULTS } from "./defaults.ts";
 import { folded } from "./names.ts";
-import { innerRules, type PathMatcher, pathRules } from "./path-rules.ts";
+import { type InnerRules, innerRules, type PathMatcher, pathRules } from "./path-rules.ts";
 
 /** Every source of policy, ready to be asked. */
 export interface Policy {
   written: Rules;
   defaults: Rules;
-  /** More written rules for a path, from projects inside the workspace. */
-  inner(path: string): PathMatcher[];
-  /** The same for the defaults. */
-  innerDefaults(path: string): PathMatcher[];
+  /** More rules for a path, from projects inside the workspace. */
+  inner(path: string): InnerRules;
   /** What turns a path into one from each project around the workspace, nearest first. */
   prefixes: readonly string[];
   /** The one by which a file is known for a test. */
@@ -76,11 +74,7 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
   return {
     written: { ...rulesOf([...user, ...around]), paths },
     defaults: { ...defaults, limits },
-    inner: innerRules((folder) => {
-      const own = within(folder);
-      return own ? [...user, own] : [];
-    }),
-    innerDefaults: innerRules((folder) => (within(folder) ? [builtIn] : [])),
+    inner: innerRules(user, builtIn, within),
     prefixes,
     testPrefix,
     root,

@@ -13,7 +13,8 @@ export function readRules(services: Services, site: Site): (path: string) => boo
   return (path) => {
     policy ??= loadPolicy(services, site);
     // Most policies have no rule on reading, and judging costs a large folder a tenth of a second.
-    if ([...policy.written.paths, ...policy.inner(path)].every(({ on }) => on === "write")) return true;
+    const written = [...policy.written.paths, ...policy.inner(path).written];
+    if (written.every(({ on }) => on === "write")) return true;
     return explainPath(policy, path, "read").every(
       ({ verdict, code }) => verdict === "allow" || code === "protected_path",
     );

@@ -17,6 +17,10 @@ export interface CommandRequest {
   command: string;
   cwd?: string;
   timeoutMs?: number;
+  /** Given the variables that the command would have, more to set. */
+  moreEnv?(env: Readonly<Record<string, string>>): Record<string, string>;
+  /** Hears all that it prints, unredacted, as it comes. */
+  onOutput?(chunk: Buffer, stream: "stdout" | "stderr"): void;
 }
 
 const DEFAULT_TIMEOUT_MS = 2 * 60_000;
@@ -36,13 +40,14 @@ export async function runCommand(request: CommandRequest, scope: CommandScope): 
   const folder = workingFolder(root, cwd);
   const temp = system.scratch("command");
   try {
+    const env = environmentOf(scope, temp.path);
     const bare: Launch = {
       ...shellOf(command, system.host),
       cwd: folder,
-      env: environmentOf(scope, temp.path),
+      env: { ...env, ...request.moreEnv?.(env) },
     };
     const launch = sandbox ? sandbox.wrap(bare, await confinementOf(scope, temp.path)) : bare;
-    return await supervise(launch, Math.min(timeoutMs, MAX_TIMEOUT_MS), scope);
+    return await supervise(launch, Math.min(timeoutMs, MAX_TIMEOUT_MS), scope, request.onOutput);
   } catch (error) {
     throw toGravlockError(error);
   } finally {

@@ -28,6 +28,7 @@ export async function supervise(
   launch: Launch,
   timeoutMs: number,
   scope: CommandScope,
+  onOutput?: (chunk: Buffer, stream: "stdout" | "stderr") => void,
 ): Promise<CommandResult> {
   const { system, secrets, signal } = scope;
   signal?.throwIfAborted();
@@ -44,16 +45,17 @@ export async function supervise(
   const timer = setTimeout(stop, timeoutMs, "time");
   const forget = stopOnAbort(child, signal);
   let printed = 0;
-  const tailOf = (stream: typeof child.stdout) => {
-    const tail = capture(stream, MAX_KEPT_CHARS + MARGIN_CHARS, "tail");
-    stream.on("data", (chunk: Buffer) => {
+  const tailOf = (name: "stdout" | "stderr") => {
+    const tail = capture(child[name], MAX_KEPT_CHARS + MARGIN_CHARS, "tail");
+    child[name].on("data", (chunk: Buffer) => {
+      onOutput?.(chunk, name);
       printed += chunk.length;
       if (printed > MAX_PRINTED_BYTES) stop("output");
     });
     return tail;
   };
   child.stdin.end();
-  const [exit, out, err] = await Promise.all([child.exited, tailOf(child.stdout), tailOf(child.stderr)]);
+  const [exit, out, err] = await Promise.all([child.exited, tailOf("stdout"), tailOf("stderr")]);
   clearTimeout(timer);
   forget();
   signal?.throwIfAborted();

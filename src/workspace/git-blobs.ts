@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { GravlockError } from "../core/errors.ts";
 import { type Git, gitOutput } from "./git.ts";
 
@@ -8,22 +9,32 @@ export async function blobSizes(git: Git, ids: readonly string[]): Promise<Map<s
   return new Map(Array.from(found, ([, id = "", bytes]) => [id, Number(bytes)]));
 }
 
-/** Each blob as it is stored, through no filter. */
-export async function readBlobs(git: Git, ids: readonly string[]): Promise<Map<string, Buffer>> {
-  const output = await gitOutput(git, ["cat-file", "--batch"], linesOf(ids));
-  const blobs = new Map<string, Buffer>();
-  let at = 0;
-  for (const id of ids) {
-    const start = output.indexOf("\n", at) + 1;
-    const end = start + Number(output.toString("latin1", at, start).split(" ")[2]);
-    if (!(end < output.length))
-      throw new GravlockError("io_error", `git could not read the object ${id}.`, "Run git fsck.");
-    blobs.set(id, output.subarray(start, end));
-    at = end + 1;
-  }
-  return blobs;
+/** Each blob as it is stored. */
+export function readBlobs(git: Git, ids: readonly string[]): Promise<Buffer[]> {
+  return batch(git, [], ids);
 }
 
-function linesOf(ids: readonly string[]): string {
-  return ids.map((id) => `${id}\n`).join("");
+/** Each blob with the line endings and encoding that a checkout would give it. Paths are from the repository's top. */
+export function readCheckedOut(git: Git, blobs: readonly { id: string; path: string }[]): Promise<Buffer[]> {
+  // The path only selects attributes, and a line of input can hold neither of these.
+  const lines = blobs.map(({ id, path }) => `${id} ${path.replace(/^\s|[\r\n]/g, "_")}`);
+  return batch(git, ["--filters"], lines);
+}
+
+async function batch(git: Git, options: readonly string[], lines: readonly string[]): Promise<Buffer[]> {
+  if (lines.length === 0) return [];
+  // The usual header gives a blob's size before conversion, so it cannot show where the blob ends.
+  const header = `${randomUUID()}\n`;
+  const output = await gitOutput(git, ["cat-file", `--batch=${header.trim()}`, ...options], linesOf(lines));
+  const starts: number[] = [];
+  for (let at = output.indexOf(header); at !== -1; at = output.indexOf(header, at + 1)) starts.push(at);
+  if (starts.length !== lines.length)
+    throw new GravlockError("io_error", "git could not read one of its objects.", "Run git fsck.");
+  return starts.map((start, at) =>
+    output.subarray(start + header.length, (starts[at + 1] ?? output.length) - 1),
+  );
+}
+
+function linesOf(lines: readonly string[]): string {
+  return lines.map((line) => `${line}\n`).join("");
 }

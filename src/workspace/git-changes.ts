@@ -1,8 +1,11 @@
+import { join } from "node:path";
 import { GravlockError } from "../core/errors.ts";
 import { MIB } from "../core/limits.ts";
 import { grouped } from "../core/wording.ts";
 import { gitFields, gitOutput } from "./git.ts";
-import type { Repository } from "./git-repository.ts";
+import { openRepository, type Repository, startingPoint } from "./git-repository.ts";
+import { foldersTo } from "./relative-path.ts";
+import { statsAt } from "./stats.ts";
 
 /** An entry of a tree or of the index. */
 export interface Stored {
@@ -10,8 +13,8 @@ export interface Stored {
   id: string;
 }
 
-/** A path that may have changed. Paths are from the folder that git ran in, and none lies outside it. */
-export interface GitChange {
+/** A path that changed. Paths are from the folder that git first ran in, and none lies outside it. */
+export interface ChangedPath {
   path: string;
   /** Its earlier path, which differs after a rename. */
   from: string;
@@ -19,7 +22,11 @@ export interface GitChange {
   /** Only the disk can tell what is at a `modified` or `untracked` path now. */
   after: Stored | null | "modified" | "untracked";
   /** Why its two sides cannot be compared, if they cannot. */
-  obstacle?: "submodule" | "unmerged" | "filtered";
+  obstacle?: "submodule" | "unmerged" | "unreadable";
+  /** Under git-lfs or git-crypt the disk holds something other than what is stored, and perhaps a secret. */
+  isFiltered: boolean;
+  /** The one that stores it: the workspace's own, or a submodule. */
+  repository: Repository;
 }
 
 export interface Comparison {
@@ -27,8 +34,12 @@ export interface Comparison {
   start: string;
   /** Whether to stop at the index, and leave out the working tree. */
   staged: boolean;
+  /** Whether a moved file is one change, or a deletion and an addition. */
+  renames: boolean;
   paths: readonly string[];
 }
+
+type Difference = Omit<ChangedPath, "isFiltered" | "repository">;
 
 const SUBMODULE_MODE = 0o160000;
 const MAX_LISTED_PATHS = 100_000;
@@ -36,34 +47,42 @@ const MAX_LIST_BYTES = 16 * MIB;
 
 /**
  * What differs, sorted by path. This is all plumbing, since `git diff` rewrites the index and runs
- * the repository's diff programs, and `git status` runs git again in each submodule.
+ * the repository's diff programs, and `git status` runs git in each submodule with its filters on.
  */
-export async function listChanges(repository: Repository, comparison: Comparison): Promise<GitChange[]> {
-  const changes = await indexChanges(repository, comparison);
-  if (!comparison.staged) {
-    const { paths } = comparison;
-    const renamedOut = [...changes.keys()].filter((path) => !isUnder(paths, path));
-    await addWorkingTree(repository, [...paths, ...renamedOut], changes);
-    await markFiltered(repository, changes);
+export async function listChanges(repository: Repository, comparison: Comparison): Promise<ChangedPath[]> {
+  const { staged, paths } = comparison;
+  const differences = await indexChanges(repository, comparison);
+  if (!staged) {
+    const renamedOut = [...differences.keys()].filter((path) => !isUnder(paths, path));
+    await addWorkingTree(repository, [...paths, ...renamedOut], differences);
   }
-  return [...changes.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+  const filtered = await filteredAmong(repository, [...differences.keys()]);
+  const own = [...differences.values()].map((found) => ({
+    ...found,
+    isFiltered: filtered.has(found.path),
+    repository,
+  }));
+  const inner = staged ? [] : await submoduleChanges(repository, comparison);
+  return [...own, ...inner].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
 async function indexChanges(
   repository: Repository,
-  { start, staged, paths }: Comparison,
-): Promise<Map<string, GitChange>> {
-  const options = ["--cached", "--raw", "-z", "--no-abbrev", "--relative", "-M", "--ignore-submodules=none"];
+  { start, staged, renames, paths }: Comparison,
+): Promise<Map<string, Difference>> {
+  const options = ["--cached", "--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules=none"];
+  if (renames) options.push("-M");
   if (staged) options.push("--ita-invisible-in-index");
   // Given the paths, git would take a secret file that was renamed into them for a new file.
   const fields = (await listing(repository, ["diff-index", ...options, start, "--"], 2)).values();
-  const changes = new Map<string, GitChange>();
+  const changes = new Map<string, Difference>();
   for (const record of fields) {
     const [oldMode, newMode, oldId, newId, status = ""] = record.slice(1).split(" ");
     const from = fields.next().value ?? "";
     const path = status.startsWith("R") ? (fields.next().value ?? "") : from;
-    const [before, after] = [stored(oldMode, oldId), stored(newMode, newId)];
-    const obstacle = status === "U" && staged ? "unmerged" : submoduleIn(before, after);
+    const before = stored(oldMode, oldId);
+    const after = status === "U" && !staged ? "modified" : stored(newMode, newId);
+    const obstacle = status === "U" && staged ? "unmerged" : submoduleIn(before, stored(newMode, newId));
     if (isUnder(paths, path) || isUnder(paths, from))
       changes.set(path, { path, from, before, after, obstacle });
   }
@@ -73,18 +92,16 @@ async function indexChanges(
 async function addWorkingTree(
   repository: Repository,
   paths: readonly string[],
-  changes: Map<string, GitChange>,
+  changes: Map<string, Difference>,
 ): Promise<void> {
   const list = (...options: string[]) =>
     listing(repository, ["ls-files", "-z", ...options, "--", ...paths], 1);
-  const [modified, untracked] = await Promise.all([
-    list("--modified", "--stage"),
-    list("--others", "--exclude-standard"),
-  ]);
-  for (const record of modified) {
-    const path = record.slice(record.indexOf("\t") + 1);
-    const before = stored(...record.split(" ", 2));
-    const change = changes.get(path) ?? { path, from: path, before, obstacle: submoduleIn(before) };
+  const [names, untracked] = await Promise.all([list("--modified"), list("--others", "--exclude-standard")]);
+  // Given --stage as well, git would print the whole index among them.
+  const modified = new Set(names);
+  for (const { path, entry } of modified.size > 0 ? await watchedEntries(repository, paths) : []) {
+    if (!modified.has(path)) continue;
+    const change = changes.get(path) ?? { path, from: path, before: entry, obstacle: submoduleIn(entry) };
     changes.set(path, { ...change, after: "modified" });
   }
   for (const name of untracked) {
@@ -96,14 +113,65 @@ async function addWorkingTree(
   }
 }
 
-/** Under git-lfs or git-crypt the disk holds something other than what is committed, and perhaps a secret. */
-async function markFiltered(repository: Repository, changes: Map<string, GitChange>): Promise<void> {
-  if (repository.filters.size === 0) return;
-  const names = [...changes.keys()].map((path) => `${path}\0`).join("");
-  const fields = await gitFields(repository, ["check-attr", "-z", "--stdin", "filter"], names);
-  for (const [at, change] of [...changes.values()].entries()) {
-    if (repository.filters.has(fields[3 * at + 2] ?? "")) change.obstacle ??= "filtered";
+/** The index, less what git is told not to look at on disk: by skip-worktree, assume-unchanged or a sparse checkout. */
+async function watchedEntries(repository: Repository, paths: readonly string[]) {
+  const records = await gitFields(repository, ["ls-files", "-z", "-v", "--stage", "--", ...paths]);
+  return records
+    .filter((record) => /^[HM] /.test(record))
+    .map((record) => ({
+      path: record.slice(record.indexOf("\t") + 1),
+      entry: stored(...record.slice(2).split(" ", 2)),
+    }));
+}
+
+/** The uncommitted work in each submodule that is checked out. */
+async function submoduleChanges(repository: Repository, comparison: Comparison): Promise<ChangedPath[]> {
+  const { paths } = comparison;
+  const entries = await watchedEntries(repository, []);
+  const submodules = new Set(entries.filter(({ entry }) => submoduleIn(entry)).map(({ path }) => path));
+  const changes: ChangedPath[][] = [];
+  for (const path of submodules) {
+    const inside = paths.filter((named) => named.startsWith(`${path}/`));
+    const isWhole = isUnder(paths, path);
+    if (!(isWhole || inside.length > 0) || !isOnDisk(repository.folder, `${path}/.git`)) continue;
+    const named = isWhole ? [] : inside.map((name) => name.slice(path.length + 1));
+    changes.push(await changesInside(repository, path, { ...comparison, paths: named }));
   }
+  return changes.flat();
+}
+
+async function changesInside(
+  outer: Repository,
+  path: string,
+  comparison: Comparison,
+): Promise<ChangedPath[]> {
+  const folder = join(outer.folder, path);
+  const inner = await openRepository({ ...outer, folder, config: [], index: undefined }).catch((error) => {
+    if (error instanceof GravlockError && error.code === "invalid_usage") return undefined;
+    throw error;
+  });
+  // Past a `.git` that is no repository, git finds the outer one.
+  if (inner?.prefix !== "") {
+    const nothing = { before: null, after: null, isFiltered: false };
+    return [{ path, from: path, ...nothing, obstacle: "unreadable", repository: outer }];
+  }
+  const repository = { ...inner, mount: `${outer.mount}${path}/` };
+  const changes = await listChanges(repository, {
+    ...comparison,
+    start: await startingPoint(inner, undefined),
+  });
+  return changes.map((change) => ({
+    ...change,
+    path: `${path}/${change.path}`,
+    from: `${path}/${change.from}`,
+  }));
+}
+
+async function filteredAmong(repository: Repository, paths: readonly string[]): Promise<Set<string>> {
+  if (repository.filters.size === 0 || paths.length === 0) return new Set();
+  const names = paths.map((path) => `${path}\0`).join("");
+  const fields = await gitFields(repository, ["check-attr", "-z", "--stdin", "filter"], names);
+  return new Set(paths.filter((_, at) => repository.filters.has(fields[3 * at + 2] ?? "")));
 }
 
 /** The fields of a list that nothing else bounds, as when a folder of dependencies is not ignored. */
@@ -116,11 +184,13 @@ async function listing(repository: Repository, args: string[], fieldsPerPath: nu
     .slice(0, -1);
   if (fields.length <= most) return fields;
   const reason = `git lists over ${grouped(MAX_LISTED_PATHS)} changed paths.`;
-  throw new GravlockError(
-    "too_large",
-    reason,
-    "Review less at once, or list generated folders in .gitignore.",
-  );
+  throw new GravlockError("too_large", reason, "Take less at once, or list generated folders in .gitignore.");
+}
+
+/** To git, a path is gone once a link stands for one of its folders. Following the link could leave the workspace. */
+export function isOnDisk(folder: string, path: string): boolean {
+  const statsOf = (name: string) => statsAt(join(folder, name));
+  return foldersTo(path).every((name) => statsOf(name)?.isDirectory()) && statsOf(path) !== undefined;
 }
 
 /** No paths means all. macOS may spell an accent in two code points where git uses one. */

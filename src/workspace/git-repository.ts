@@ -5,15 +5,24 @@ import { type Git, gitFields, gitOutput, runGit } from "./git.ts";
 
 /** A working tree in which git can compare files without running anything of the repository's. */
 export interface Repository extends Git {
-  /** The names of its clean and process filters, all switched off. */
+  /** The names of its filters, all switched off. */
   filters: ReadonlySet<string>;
   /** Whether the executable bits on disk mean anything. */
   hasModes: boolean;
+  /** The way from the top of the working tree to `folder`. It is empty, or ends with a slash. */
+  prefix: string;
+  /** Likewise from the workspace to `folder`, which differ in a submodule. */
+  mount: string;
 }
 
 export async function openRepository(git: Git): Promise<Repository> {
-  const found = await runGit(git, ["rev-parse", "--is-inside-work-tree", "--absolute-git-dir"]);
-  const [inside, gitFolder = ""] = found.stdout.toString().split("\n");
+  const found = await runGit(git, [
+    "rev-parse",
+    "--is-inside-work-tree",
+    "--absolute-git-dir",
+    "--show-prefix",
+  ]);
+  const [inside, gitFolder = "", prefix = ""] = found.stdout.toString().split("\n");
   if (inside !== "true") {
     const reason = `${git.folder} is not in a git working tree.${found.complaint && `\n${found.complaint}`}`;
     throw new GravlockError(
@@ -24,7 +33,7 @@ export async function openRepository(git: Git): Promise<Repository> {
   }
   const settings = await gitFields(git, ["config", "-z", "--list"]);
   const filters = new Set(
-    settings.flatMap((setting) => /^filter\.([^\n]*)\.(?:clean|process)\n/.exec(setting)?.[1] ?? []),
+    settings.flatMap((setting) => /^filter\.([^\n]*)\.(?:clean|smudge|process)\n/.exec(setting)?.[1] ?? []),
   );
   const fileMode = settings.findLast((setting) => setting.startsWith("core.filemode\n")) ?? "";
   return {
@@ -33,6 +42,8 @@ export async function openRepository(git: Git): Promise<Repository> {
     index: hookIndex(git, gitFolder),
     filters,
     hasModes: !/\n(false|no|off|0)$/i.test(fileMode),
+    prefix,
+    mount: "",
   };
 }
 
@@ -65,7 +76,7 @@ async function commitOf(git: Git, ref: string): Promise<string | undefined> {
 
 function switchedOff(filter: string): string[] {
   if (!/[=\ufffd]/.test(filter))
-    return ["clean=", "process=", "required=false"].map((end) => `filter.${filter}.${end}`);
+    return ["clean=", "smudge=", "process=", "required=false"].map((end) => `filter.${filter}.${end}`);
   // `-c` ends a name at its first "=", and a name that is not UTF-8 reaches us altered.
   const reason = `git has a filter named ${JSON.stringify(filter)}, which cannot be switched off.`;
   throw new GravlockError("unsupported", reason, 'Give it a plain name, with no "=", in your git config.');

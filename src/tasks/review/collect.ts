@@ -4,8 +4,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { GravlockError } from "../../core/errors.ts";
 import { requireSoundPolicies } from "../../gate/load-policy.ts";
 import { confine } from "../../workspace/confine.ts";
-import { type GitChange, isUnder, listChanges } from "../../workspace/git-changes.ts";
+import { type ChangedPath, isUnder, listChanges } from "../../workspace/git-changes.ts";
 import { openRepository, startingPoint } from "../../workspace/git-repository.ts";
+import { readSides } from "../../workspace/git-sides.ts";
 import { hidingRules } from "../../workspace/ignore-rules.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
 import type { ReviewArguments } from "../arguments.ts";
@@ -15,7 +16,6 @@ import { type ChangedFile, changedFile } from "./changed-file.ts";
 import { requireRoom } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
 import { type Screened, screen } from "./screen.ts";
-import { readSides } from "./sides.ts";
 
 const GENERATED =
   /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|go\.sum)$|\.(lock|min\.js|min\.css|js\.map|css\.map)$/;
@@ -30,19 +30,19 @@ export async function collectChange(
   const paths = (request.paths ?? []).map((path) => confine(folder, path).relative);
   const repository = await openRepository({ system: services.system, folder, signal });
   const start = await startingPoint(repository, request.base);
-  const changes = await listChanges(repository, { start, staged: request.staged, paths });
+  const changes = await listChanges(repository, { start, staged: request.staged, renames: true, paths });
   for (const path of paths) requireKnown(path, folder, changes);
 
   const secrets = await services.secrets(run);
   const mayRead = readRules(services, { workspace: folder, roots: run.roots });
   const isHidden = hidingRules(services.host, folder);
-  const reasonToSkip = ({ path, from, obstacle }: GitChange): Omission["reason"] | undefined => {
+  const reasonToSkip = ({ path, from, obstacle }: ChangedPath): Omission["reason"] | undefined => {
     if (secrets.withholds(path) || secrets.withholds(from)) return "secret";
     if (obstacle || paths.includes(path)) return obstacle;
     if (isHidden(path) || isHidden(from)) return "ignored";
     return GENERATED.test(path) ? "generated" : undefined;
   };
-  const denial = ({ path, from }: GitChange) => {
+  const denial = ({ path, from }: ChangedPath) => {
     const denied = [path, from].find((name) => !mayRead(name));
     if (denied === undefined) return undefined;
     // A typo in a policy must not pass for a review that found nothing.
@@ -50,7 +50,7 @@ export async function collectChange(
     return "denied";
   };
   const omitted: Omission[] = [];
-  const wanted: GitChange[] = [];
+  const wanted: ChangedPath[] = [];
   for (const change of changes) {
     const reason = reasonToSkip(change) ?? denial(change);
     if (reason) omitted.push({ path: change.path, reason });
@@ -61,10 +61,10 @@ export async function collectChange(
   // All are screened before any is compared, so that a change past a limit is refused quickly.
   const screened: Screened[] = [];
   let lines = 0;
-  for await (const sides of readSides(repository, wanted)) {
+  for await (const sides of readSides(wanted, "stored")) {
     const file = "reason" in sides ? sides : screen(sides);
-    if (file && "reason" in file) omitted.push(file);
-    else if (file) {
+    if ("reason" in file) omitted.push(file);
+    else {
       screened.push(file);
       lines += file.lines;
       requireRoom({ lines });
@@ -88,7 +88,7 @@ export async function collectChange(
 }
 
 /** A mistyped path would otherwise pass as one with nothing to review. */
-function requireKnown(path: string, folder: string, changes: readonly GitChange[]): void {
+function requireKnown(path: string, folder: string, changes: readonly ChangedPath[]): void {
   if (
     existsSync(join(folder, path)) ||
     changes.some((change) => isUnder([path], change.path) || isUnder([path], change.from))

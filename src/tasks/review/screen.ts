@@ -1,8 +1,8 @@
 import { type FileVersion, versionOf } from "../../core/change.ts";
 import { decodeText } from "../../core/text.ts";
+import type { Sides } from "../../workspace/git-sides.ts";
 import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
-import type { Sides } from "./sides.ts";
 
 /** Two texts that are small enough to compare. */
 export interface Screened extends Sides {
@@ -10,11 +10,10 @@ export interface Screened extends Sides {
   lines: number;
 }
 
-/** What can be told of a file without the work of a diff. Gives nothing for one that has not changed. */
-export function screen(sides: Sides): Screened | Omission | undefined {
+/** What can be told of a file without the work of a diff. */
+export function screen(sides: Sides): Screened | Omission {
   const { path, before, after } = sides;
   const hasSameBytes = before?.digest === after?.digest;
-  if (hasSameBytes && isSameEntry(sides)) return undefined;
   const [old, now] = [measure(before), measure(after)];
   if (old === "binary" || now === "binary") return { path, reason: "binary" };
   if (old !== "too_large" && now !== "too_large") return { ...sides, lines: old + now };

@@ -6,6 +6,7 @@ import { size } from "../core/wording.ts";
 import type { Launch } from "../system/child.ts";
 import { childEnvironment } from "../system/environment.ts";
 import { confine } from "../workspace/confine.ts";
+import type { Stage } from "../workspace/stage/index.ts";
 import { isFolder } from "../workspace/stats.ts";
 import { confinementOf } from "./command/confinement.ts";
 import type { CommandScope } from "./command/scope.ts";
@@ -31,6 +32,20 @@ const MAX_COMMAND_BYTES = 100 * 1024;
 // cmd.exe does not undo the quoting that arguments get on Windows. Node's `shell` option hands it the line as it is.
 const THROUGH_CMD =
   'process.exit(require("child_process").spawnSync(process.argv[1], { shell: true, stdio: "inherit", windowsHide: true }).status ?? 1)';
+
+/** Runs a command on a stage. The scope's own `writable` and `readable` are added to the stage's. */
+export function runOnStage(
+  stage: Stage,
+  request: CommandRequest,
+  scope: Omit<CommandScope, "root">,
+): Promise<CommandResult> {
+  return runCommand(request, {
+    ...scope,
+    root: stage.path,
+    readable: [...stage.readable, ...(scope.readable ?? [])],
+    writable: [...stage.writable, ...(scope.writable ?? [])],
+  });
+}
 
 /** Runs a shell command to its end. A non-zero exit, a missing program and a timeout are results, not errors. */
 export async function runCommand(request: CommandRequest, scope: CommandScope): Promise<CommandResult> {

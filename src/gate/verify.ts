@@ -1,11 +1,12 @@
 import { posix } from "node:path";
 import type { FileChange } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
+import { runOnStage } from "../executor/run-command.ts";
 import { judge } from "../policy/index.ts";
 import { isTestFile } from "../policy/tests.ts";
 import { foldersTo } from "../workspace/relative-path.ts";
 import { refusalOf } from "./judge-change.ts";
-import { runOn, stageFor } from "./places/staged.ts";
+import { stageFor } from "./places/staged.ts";
 import type { Recorder } from "./record.ts";
 import type { VerifyReport } from "./report.ts";
 import type { GateScope } from "./scope.ts";
@@ -49,11 +50,10 @@ export async function runCheck(
   const stage = await stageFor(scope, { isShared: true });
   try {
     await stage.restore(files);
-    const { exitCode, stdout, stderr } = await runOn(
+    const { exitCode, stdout, stderr } = await runOnStage(
       stage,
       { command, timeoutMs: scope.settings.timeoutMs },
-      scope,
-      network,
+      { ...scope, sandbox: await scope.sandbox(), network },
     );
     const facts = { command, chosenBy, passed: exitCode === 0, exitCode };
     const streams = [stdout, stderr].map((text) => text.trimEnd()).filter((text) => text !== "");

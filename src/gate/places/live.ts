@@ -1,7 +1,7 @@
 import type { FileChange } from "../../core/change.ts";
 import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
-import type { CommandRequest } from "../../executor/run-command.ts";
+import { type CommandRequest, runOnStage } from "../../executor/run-command.ts";
 import type { Content } from "../../ledger/ledger.ts";
 import type { ConfinedPath } from "../../workspace/confine.ts";
 import { judgeChange, refusalOf } from "../judge-change.ts";
@@ -12,7 +12,7 @@ import { NetChange } from "./net-change.ts";
 import { OriginalFolders } from "./original-folders.ts";
 import type { Place } from "./place.ts";
 import { SizeLimit } from "./size-limit.ts";
-import { runOn, stageFor } from "./staged.ts";
+import { stageFor } from "./staged.ts";
 
 const COPY_NOTE =
   "It ran on a copy of the workspace. Its changes were kept, except to ignored files such as build output.";
@@ -50,7 +50,8 @@ export class LivePlace implements Place {
   async run(inFolder: (folder: string) => CommandRequest) {
     const stage = await stageFor(this.#scope, { isShared: true });
     try {
-      const result = await runOn(stage, inFolder(stage.path), this.#scope);
+      const sandbox = await this.#scope.sandbox();
+      const result = await runOnStage(stage, inFolder(stage.path), { ...this.#scope, sandbox });
       const files = await stage.changes();
       if (files.length > 0) await this.#land(files);
       return { ...result, note: COPY_NOTE };

@@ -3,7 +3,7 @@ import type { FileChange } from "../../core/change.ts";
 import { some } from "../../core/wording.ts";
 import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
-import { type CommandRequest, type CommandResult, runCommand } from "../../executor/run-command.ts";
+import { runOnStage } from "../../executor/run-command.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
 import { createStage, type Stage } from "../../workspace/stage/index.ts";
 import { statsAt } from "../../workspace/stats.ts";
@@ -37,7 +37,8 @@ export async function stagedPlace(scope: GateScope, options: StagingOptions = {}
     },
     noteEdit: (path) => void edited.add(path),
     lacks: ({ relative, absolute }) => stage.isLeftOut(relative) && !statsAt(absolute),
-    run: (inFolder) => runOn(stage, inFolder(stage.path), scope),
+    run: async (inFolder) =>
+      runOnStage(stage, inFolder(stage.path), { ...scope, sandbox: await scope.sandbox() }),
     async changes() {
       const files = await stage.changes(edited);
       const unseen = files
@@ -73,17 +74,6 @@ export async function stageFor(
   });
   scope.notify(...stage.notices);
   return stage;
-}
-
-export async function runOn(
-  stage: Stage,
-  request: CommandRequest,
-  scope: GateScope,
-  network = false,
-): Promise<CommandResult> {
-  const { path: root, readable, writable } = stage;
-  const sandbox = await scope.sandbox();
-  return runCommand(request, { ...scope, root, readable, writable, sandbox, network });
 }
 
 async function putOn(stage: Stage, files: readonly FileChange[]): Promise<void> {

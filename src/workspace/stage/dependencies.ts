@@ -12,7 +12,7 @@ export async function provideDependencies(
   paths: readonly string[],
   job: StageJob,
   isolate: boolean,
-): Promise<{ readable: string[]; notices: string[] }> {
+): Promise<{ mirror: Mirror; readable: string[]; notices: string[] }> {
   const { layout } = job;
   const roots = [...paths.map((path) => join(layout.workspace, path)), ...layout.outerModules].map(
     resolveRoot,
@@ -28,7 +28,11 @@ export async function provideDependencies(
     if (isLinked) readable.add(root.source);
     await mirror.add({ ...root, isLinked });
   }
-  return { readable: [...readable], notices: [...outsideNotice(outside), ...pythonNotice(roots, layout)] };
+  return {
+    mirror,
+    readable: [...readable],
+    notices: [...outsideNotice(outside), ...pythonNotice(roots, layout)],
+  };
 }
 
 /** A linked folder is followed only to another of its kind, so that a link cannot open up just any folder. */

@@ -41,7 +41,7 @@ export interface Stage {
   remember(relative: string): void;
   /** The difference from how the stage began, sorted. Paths in `also` count even if they are ignored. */
   changes(also?: Iterable<string>): Promise<FileChange[]>;
-  /** Puts the stage back to its start plus exactly these changes. Ignored build output stays. */
+  /** Puts the stage back to its start plus exactly these changes. Of what commands left, only cargo's cache stays. */
   restore(files: readonly FileChange[]): Promise<void>;
   remove(): Promise<void>;
 }
@@ -80,7 +80,7 @@ export async function createStage(
       isLeftOut: (relative) => isLeftOut(state, relative),
       remember: (relative) => baseline.remember(relative, limits.changedFileBytes),
       changes: (also = []) => changesOf(state, also).catch(rethrowCoded),
-      restore: (files) => restore(state, files).catch(rethrowCoded),
+      restore: (files) => restore(state, dependencies.mirror, files).catch(rethrowCoded),
       remove,
     };
   } catch (error) {

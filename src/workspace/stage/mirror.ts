@@ -12,9 +12,12 @@ import { GravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { count, size } from "../../core/wording.ts";
 import { isInside } from "../confine.ts";
+import { statsAt } from "../stats.ts";
 import { CLONE, writeNew } from "./copy-file.ts";
 import type { StageJob } from "./layout.ts";
 import { makeLink, repoint } from "./links.ts";
+import { isSameStamp, type Stamp, stampOf } from "./stamp.ts";
+import { openFolder, removeEntry } from "./tidy.ts";
 
 /** Patterns for paths inside a dependency folder, each with a leading slash. */
 const SHAPES = {
@@ -43,9 +46,13 @@ interface Root {
   isLinked: boolean;
 }
 
+/** What was put at each place in the stage. */
+type Made = Map<string, Stamp | "folder">;
+
 /** Rebuilds dependency folders in the stage, from links to their packages or from copies. */
 export class Mirror {
   readonly #job: StageJob;
+  readonly #made = new Map<Root, Made>();
   #files = 0;
   #bytes = 0;
 
@@ -53,7 +60,40 @@ export class Mirror {
     this.#job = job;
   }
 
-  async add(root: Root, inner = ""): Promise<void> {
+  async add(root: Root): Promise<void> {
+    this.#made.set(root, new Map());
+    await this.#build(root, "");
+  }
+
+  /** Removes what commands have added, such as caches, and builds a folder again if they changed it otherwise. */
+  async restore(): Promise<void> {
+    const { layout } = this.#job;
+    for (const [root, made] of this.#made) {
+      const top = layout.placeOf(root.path);
+      if ((await this.#sweep(top, made)) === made.size) continue;
+      await removeEntry(top);
+      made.clear();
+      [this.#files, this.#bytes] = [0, 0];
+      await this.#build(root, "");
+    }
+  }
+
+  /** Counts the entries that are as they were made, and removes the rest. */
+  async #sweep(place: string, made: Made): Promise<number> {
+    const { pace } = this.#job;
+    if (pace.isDue()) await pace.rest();
+    const [stamp, stats] = [made.get(place), statsAt(place)];
+    if (stamp === "folder" && stats?.isDirectory()) {
+      let intact = 1;
+      for (const { name } of openFolder(place)) intact += await this.#sweep(join(place, name), made);
+      return intact;
+    }
+    if (typeof stamp === "object" && isSameStamp(stamp, stats)) return 1;
+    await removeEntry(place);
+    return 0;
+  }
+
+  async #build(root: Root, inner: string): Promise<void> {
     const { layout, omissions, pace } = this.#job;
     if (pace.isDue()) await pace.rest();
     const shape = root.kind && SHAPES[root.kind];
@@ -76,8 +116,10 @@ export class Mirror {
     else {
       mkdirSync(place);
       const children = omissions.attempt(name, () => readdirSync(source)) ?? [];
-      for (const child of children) await this.add(root, `${inner}/${child}`);
+      for (const child of children) await this.#build(root, `${inner}/${child}`);
     }
+    const built = statsAt(place);
+    if (built) this.#made.get(root)?.set(place, built.isDirectory() ? "folder" : stampOf(built));
   }
 
   #copyLink(root: Root, inner: string, name: string): void {

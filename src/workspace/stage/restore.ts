@@ -1,5 +1,4 @@
-import { mkdirSync, readdirSync, rmdirSync, symlinkSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { type Dirent, mkdirSync, readdirSync, rmdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { FileChange, FileVersion } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
@@ -9,11 +8,19 @@ import { statsAt } from "../stats.ts";
 import { writeNew } from "./copy-file.ts";
 import type { Layout } from "./layout.ts";
 import { repoint } from "./links.ts";
+import type { Mirror } from "./mirror.ts";
 import { pacer } from "./pace.ts";
-import { type StageState, scan } from "./scan.ts";
-import { missingDependencies, unstagedVersion } from "./unstaged.ts";
+import type { StageState } from "./scan.ts";
+import { openFolder, removeEntry } from "./tidy.ts";
 
-export async function restore(state: StageState, files: readonly FileChange[]): Promise<void> {
+const CARGO_PROFILE = /^\/(?!tmp$|doc$)[^/]+(\/(debug|release))?$/;
+const CARGO_CACHE = /^\/(CACHEDIR\.TAG|\.rustc_info\.json|.+\/(\.fingerprint|build|deps|incremental))$/;
+
+export async function restore(
+  state: StageState,
+  mirror: Mirror,
+  files: readonly FileChange[],
+): Promise<void> {
   const { layout, baseline, deliberate } = state;
   for (const { path } of files) {
     if (!isPlainPath(path, layout.platform)) {
@@ -28,10 +35,7 @@ export async function restore(state: StageState, files: readonly FileChange[]): 
     await clear(layout, path);
     await baseline.putBack(path);
   }
-  for (const path of missingDependencies(state)) {
-    const version = unstagedVersion(state, path);
-    if (version) await write(layout, path, version);
-  }
+  await mirror.restore();
 
   // Deletions go first and take emptied folders with them, as when the change is applied.
   const deleted = files.filter(({ after }) => after === null);
@@ -43,19 +47,37 @@ export async function restore(state: StageState, files: readonly FileChange[]): 
 
 /** Removes whatever is new or was touched, and gives the paths of the baseline that are now missing. */
 async function removeStrays(state: StageState): Promise<Set<string>> {
-  const { layout, baseline } = state;
+  const { layout, baseline, dependencies } = state;
   const pace = pacer();
   const lost = new Set(baseline.entries.keys());
-  const newFolders: string[] = [];
-  for (const { path, isFolder } of scan(state)) {
+  const folders = [""];
+  for (const folder of folders) {
     if (pace.isDue()) await pace.rest();
-    if (isFolder) {
-      if (!baseline.folders.has(path)) newFolders.push(path);
-    } else if (baseline.isUntouched(path)) lost.delete(path);
-    else removeFile(join(layout.stage, path));
+    for (const entry of openFolder(join(layout.stage, folder, "."))) {
+      const path = folder + entry.name;
+      if (entry.isDirectory() && baseline.folders.has(path)) folders.push(`${path}/`);
+      else if (baseline.isUntouched(path)) lost.delete(path);
+      else if (!dependencies.has(path)) await removeStray(state, folder, entry);
+    }
   }
-  removeEmpty(layout, newFolders);
   return lost;
+}
+
+function removeStray({ layout, baseline }: StageState, folder: string, entry: Dirent): Promise<void> {
+  const place = join(layout.stage, folder, entry.name);
+  const isTarget =
+    entry.isDirectory() && entry.name === "target" && baseline.entries.has(`${folder}Cargo.toml`);
+  return isTarget ? keepCargoCache(place) : removeEntry(place);
+}
+
+/** Cargo checks these against the sources before it uses them. It does not check a finished program, so those go. */
+async function keepCargoCache(target: string, inner = ""): Promise<void> {
+  for (const entry of openFolder(join(target, inner))) {
+    const path = `${inner}/${entry.name}`;
+    if (CARGO_CACHE.test(path)) continue;
+    if (entry.isDirectory() && CARGO_PROFILE.test(path)) await keepCargoCache(target, path);
+    else await removeEntry(join(target, path));
+  }
 }
 
 async function write(layout: Layout, path: string, version: FileVersion): Promise<void> {
@@ -72,8 +94,7 @@ async function write(layout: Layout, path: string, version: FileVersion): Promis
 async function clear(layout: Layout, path: string): Promise<string> {
   for (const folder of foldersTo(path)) makeFolder(join(layout.stage, folder));
   const place = join(layout.stage, path);
-  if (statsAt(place)?.isDirectory()) await rm(place, { recursive: true, force: true });
-  else removeFile(place);
+  await removeEntry(place);
   return place;
 }
 

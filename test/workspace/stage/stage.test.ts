@@ -285,11 +285,24 @@ describe("restore", () => {
     fs.symlinkSync(outside, at("src"));
     fs.symlinkSync(outside, at("new"));
     await made.restore(changes);
-    expect(contentsOf(made.path)).toEqual({ ...wanted, "built.o": "o" });
+    expect(contentsOf(made.path)).toEqual(wanted);
     expect([contentsOf(outside), fs.existsSync(at("report"))]).toEqual([{ e: "outside" }, false]);
     expect(await made.changes()).toEqual(changes);
     await made.restore([]);
-    expect(contentsOf(made.path)).toEqual({ ...files, "built.o": "o" });
+    expect(contentsOf(made.path)).toEqual(files);
+  });
+
+  test("leaves nothing of earlier runs but cargo's cache", async () => {
+    const files = { ".gitignore": "target\nnode_modules\nvendor\n*.pyc", "Cargo.toml": "", "vendor/a": "a" };
+    const made = await project({ ...files, "node_modules/.modules.yaml": "" }).stage();
+    const start = contentsOf(made.path);
+    const cache = { "target/debug/deps/a.rlib": "", "target/wasm32/release/.fingerprint/a/b": "" };
+    const output = ["target/debug/app", "target/tmp/deps/a", "java/target/debug/deps/a", "__pycache__/a.pyc"];
+    for (const path of [...output, "node_modules/.cache/a", "vendor/a"])
+      writeFiles(made.path, { [path]: "x" });
+    writeFiles(made.path, cache);
+    await made.restore([]);
+    expect(contentsOf(made.path)).toEqual({ ...start, ...cache });
   });
 
   test("refuses a path that leaves the stage", async () => {

@@ -1,4 +1,6 @@
-import { runSecretlint, SECRETLINT_HINT } from "./secretlint.ts";
+import { findPasswords } from "./find-passwords.ts";
+import { isStandIn } from "./is-credential.ts";
+import { runSecretlint } from "./secretlint.ts";
 
 /** Where a secret lies in a text. */
 export interface Secret {
@@ -9,28 +11,61 @@ export interface Secret {
 
 // What secretlint's preset misses. The first group is the secret. Every repeat has a bound, here and below,
 // because V8 runs out of stack on an unbounded one over megabytes of base64.
-const PATTERNS = [
+const SHAPES = [
   { kind: "google-api-key", pattern: /(AIza[\w-]{35,8192})/dg },
   { kind: "google-oauth-secret", pattern: /(GOCSPX-[\w-]{28,8192}|ya29\.[\w.-]{50,8192})/dg },
   { kind: "aws-key-id", pattern: /\b(A[KS]IA[A-Z0-9]{16})\b(?<!EXAMPLE)/dg },
   { kind: "npm-token", pattern: /:_authToken="?([\w+/=.-]{16,8192})/dg },
+  { kind: "stripe-token", pattern: /\b(whsec_[A-Za-z0-9]{24,256})/dg },
+  {
+    kind: "gitlab-token",
+    pattern: /\b(gl(?:pat|dt|rt|ptt|cbt|oas|ft|imt|agent|soat)-[\w-]{20,512}(?:\.\w{2,16}){0,2})/dg,
+  },
+  { kind: "huggingface-token", pattern: /\b(hf_[A-Za-z0-9]{34,64})\b/dg },
+  { kind: "jwt", pattern: /(?<![\w-])(eyJ[\w-]{8,8192}\.eyJ[\w-]{2,16384}\.[\w-]{8,8192})/dg },
 ];
-const OWN_HINT = /AIza|GOCSPX-|ya29\.|A[KS]IA\w{16}|:_authToken=/;
-const HINT = new RegExp(`${OWN_HINT.source}|${SECRETLINT_HINT.source}`, "i");
+
+// A password that is known by where it stands.
+const PLACES = [
+  {
+    kind: "url-password",
+    pattern:
+      /:\/\/[^\s:/"'`]{0,256}:(?!\d{1,5}[/?#,"'])([^\s"'`]{1,256}?)@(?=[\w[${.%-][^\s@/"'`,]{0,256}(?![^\s/"'`,]))/dg,
+  },
+  { kind: "url-password", pattern: /@(?:tcp|unix)\((?<=\w:([^\s:"'`]{1,256})(?<!\])@\w{3,4}\()/dg },
+  { kind: "url-password", pattern: /jdbc:oracle:\w{1,8}:\w{1,128}\/([^\s"']{1,256})@/dg },
+  { kind: "password", pattern: /IDENTIFIED (?:WITH \w{1,40} )?BY ["']([^\s"']{1,256})["']/dg },
+  {
+    kind: "password",
+    pattern:
+      /(?:mysql|mariadb|sshpass(?= -p ))[^\n|;&]{0,200}? -p(?:(?<=sshpass -p) )?["']?([^\s"'`]{4,256})/dg,
+  },
+  { kind: "password", pattern: /curl [^\n|;]{0,200}?(?:-u|--user) ["']?[^\s:]{1,128}:([^\s"'`]{1,256})/dg },
+  { kind: "token", pattern: /(?:Bearer|Basic) (?=[\w+/.~-]{0,64}[\d=])([\w+/.~-]{16,8192}={0,2})/dg },
+];
+
+// Every match of those and of a private key holds one of these, so most texts need one pass.
+const HINT =
+  /AIza|GOCSPX-|ya29\.|A[KS]IA\w{16}|:_authToken=|whsec_|\bgl[a-z]{2,5}-|\bhf_|\.eyJ|PRIVATE KEY|:\/\/[^\s:/]{0,256}:|@(?:tcp|unix)\(|jdbc:oracle|IDENTIFIED |mysql|mariadb|sshpass|curl |Bearer |Basic /;
 
 const KEY_PART = /-----(BEGIN|END)[ A-Z0-9]{0,24}PRIVATE KEY(?: BLOCK)?-----|[A-Za-z0-9+/]{32,8192}={0,2}/g;
 // Room for indentation, quotes, a short last line, and headers such as `Proc-Type`.
 const MAX_KEY_GAP = 160;
 
-/** The secrets in a text, in order and never overlapping. */
-export async function findSecrets(text: string): Promise<Secret[]> {
-  // Nearly every file stops here, after one pass.
-  if (!HINT.test(text)) return [];
-  return merged([...privateKeys(text), ...(await runSecretlint(text)), ...patternMatches(text)]);
+/** The secrets in a text, in order and never overlapping. `path` tells code from configuration. */
+export async function findSecrets(text: string, path?: string): Promise<Secret[]> {
+  // Where two start together, the first gives the kind.
+  return merged([...(await runSecretlint(text)), ...ownMatches(text), ...findPasswords(text, path)]);
 }
 
-function patternMatches(text: string): Secret[] {
-  return PATTERNS.flatMap(({ kind, pattern }) =>
+function ownMatches(text: string): Secret[] {
+  if (!HINT.test(text)) return [];
+  const placed = matchesOf(PLACES, text).filter(({ start, end }) => !isStandIn(text.slice(start, end)));
+  return [...privateKeys(text), ...matchesOf(SHAPES, text), ...placed];
+}
+
+function matchesOf(patterns: typeof SHAPES, text: string): Secret[] {
+  return patterns.flatMap(({ kind, pattern }) =>
     Array.from(text.matchAll(pattern), (match) => {
       const [start, end] = match.indices?.[1] ?? [match.index, match.index + match[0].length];
       return { start, end, kind };

@@ -25,13 +25,17 @@ export function secretRules(allow: readonly string[], prefixes: readonly string[
     withholds: (relative) =>
       prefixes.some((prefix) => isSecretFile(prefix + relative)) && !isAllowed(relative),
     redact: async (text, relative) =>
-      mask(text, relative !== undefined && isAllowed(relative) ? [] : await findSecrets(text)),
+      mask(text, relative !== undefined && isAllowed(relative) ? [] : await findSecrets(text, relative)),
   };
 }
 
 /** How many of our markers a text holds. Writing one back to a file would destroy the secret behind it. */
 export function countRedactions(text: string): number {
   return text.match(MARKER)?.length ?? 0;
+}
+
+export function markerOf(kind: string): string {
+  return `[gravlock-redacted:${kind}]`;
 }
 
 function mask(text: string, secrets: readonly Secret[]): Redacted {
@@ -45,7 +49,7 @@ function mask(text: string, secrets: readonly Secret[]): Redacted {
     found.push({ line, kind });
     line += countBreaks(secret);
     // Every line gets a marker, so that any cut of the text shows that something is missing.
-    masked += before + secret.replace(/\S[^\r\n]*/g, `[gravlock-redacted:${kind}]`);
+    masked += before + secret.replace(/\S[^\r\n]*/g, markerOf(kind));
     done = end;
   }
   return { text: masked + text.slice(done), found };

@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { promote, setRollout } from "../../src/rollout/controls.ts";
 import { readRollout } from "../../src/rollout/switch.ts";
 import { call, change, exported, tamper } from "../ledger/ledgers.ts";
+import { runCalls, write } from "../support/changes.ts";
 import { testHost, writeFiles } from "../support/machine.ts";
 import { gravlock } from "../support/product.ts";
 import { dashboard, HAND } from "./rig.ts";
@@ -171,3 +172,17 @@ test.skipIf(process.platform === "win32")(
     });
   },
 );
+
+test("no secret is shown: not in a raw call, its action, its diff, or a call to a secret file", async () => {
+  const [old, now, key, plain] = ["hun", "Zk2V", "AI", "bare"].map((start) => `${start}zaXr4Tb8Nm`);
+  const { get, host } = await dashboard({ "db.yml": `user: app\npassword: ${old}\n` });
+  const args = { TargetFile: "db.yml", TargetContent: old, ReplacementContent: now };
+  const { run } = await runCalls(host, [
+    { name: "replace_file_content", args },
+    write("a.txt", `first line\n${key}${"q7".repeat(14)}\n`),
+    write(".env", `ANY=${plain}\n`),
+  ]);
+  const { body } = await get(`run?id=${run}`);
+  expect(body).toMatch(/Raw call.*TargetContent.{1,20}\[gravlock-redacted:password\].*first line/s);
+  expect(body).not.toContain("Xr4Tb8Nm");
+});

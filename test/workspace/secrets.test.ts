@@ -8,6 +8,7 @@ import { countRedactions, secretRules } from "../../src/workspace/secrets.ts";
 const { redact } = secretRules([]);
 const noise = (length) => "q7Zk2Vw9Xr4Tb8Nm".repeat(20).slice(0, length);
 const token = (prefix, length) => prefix + noise(length);
+const base64 = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
 const keyWith = (options) =>
   generateKeyPairSync("rsa", { modulusLength: 1024 }).privateKey.export({ format: "pem", ...options });
 const KEY = keyWith({ type: "pkcs8" }).trim();
@@ -42,6 +43,28 @@ const SAMPLES = [
     "@db/x",
   ],
   ["database-connection-string", "url-password", "jdbc:mysql://app:", noise(12), "@db"],
+  ["stripe", "stripe-token", "", token("sk_" + "live_", 24), ""],
+  ["gitlab", "gitlab-token", "", token("glp" + "at-", 20), ""],
+  ["grafana", "grafana-token", "", token("glc_", 40), ""],
+  ["groq", "groq-token", "", token("gsk_", 52), ""],
+  ["huggingface", "huggingface-token", "", token("hf_", 34).replace(/\d/g, "j"), ""],
+  ["notion", "notion-token", "", token("ntn_12345678901", 35), ""],
+  ["hashicorp-vault", "hashicorp-vault-token", "", token("hvs.", 95), ""],
+  ["vercel", "vercel-token", "", token("vcp_", 40), ""],
+  ["databricks", "databricks-token", "", `dapi${"3fa9c07e".repeat(4)}`, ""],
+  ["docker", "docker-token", "", token("dckr_pat_", 27), ""],
+  ["figma", "figma-token", "", token("figd_", 40), ""],
+  ["cloudflare", "cloudflare-token", "", `${token("cfut_", 40)}3fa9c07e`, ""],
+  ["tailscale", "tailscale-token", "", `${token("tskey-auth-", 12)}-${noise(32)}`, ""],
+  ["ours", "stripe-token", "", token("whsec_", 32), ""],
+  ["ours", "gitlab-token", "", token("glrt-", 20), ""],
+  [
+    "ours",
+    "jwt",
+    "Cookie: id=",
+    `${base64({ alg: "HS256" })}.${base64({ sub: "42" })}.${noise(43)}`,
+    "; a=b",
+  ],
   ["ours", "google-api-key", "?key=", GOOGLE_KEY, "&alt=sse"],
   ["ours", "google-oauth-secret", "", token("GOCSPX-", 28), ""],
   ["ours", "aws-key-id", "", token("AKIA", 16).toUpperCase(), ""],

@@ -1,5 +1,6 @@
 import { sha256 } from "../../core/digest.ts";
 import { type ItemDetails, showItem } from "../../tasks/queue.ts";
+import { hiderOf } from "../hide.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { fieldsOf, idField, linkTo, pageField, type View, type Visit } from "../page.ts";
 import { badge } from "../parts/badge.ts";
@@ -27,7 +28,7 @@ export async function itemPage(visit: Visit): Promise<View> {
         decision && html`by ${decision.by} at ${time(decision.at)}${decision.why && `: ${decision.why}`}`,
     })}</div>
     ${warningsOn(item)}
-    ${contentOf(item, query.page)}
+    ${await contentOf(item, query.page)}
     ${!decision && section("Decide", choicesOn(item))}`;
   return { title: `${name} ${id}`, section: "Queue", body };
 }
@@ -52,12 +53,15 @@ export function fingerprintOf({ change }: ItemDetails): string {
   return sha256(JSON.stringify(change?.files ?? null));
 }
 
-function contentOf({ id, kind, change, payload, decision }: ItemDetails, page: number): Content {
+async function contentOf(
+  { id, kind, change, payload, decision }: ItemDetails,
+  page: number,
+): Promise<Content> {
   if (change) {
     const paging = { page, linkTo: (to: number) => `${linkTo("item", { id, page: to })}#diff` };
     return html`<section id="diff"><h2>${decision ? "The change" : "What would change"}</h2>${fileList(change.files)}${pagedDiff(change.diff, paging)}</section>`;
   }
-  if (payload !== null) return section("The call as it arrived", block(payload));
+  if (payload !== null) return section("The call as it arrived", block((await hiderOf(payload))(payload)));
   return notice(
     kind === "change" ? "The change was pruned." : "The call was pruned, or stayed on another machine.",
   );

@@ -7,6 +7,8 @@ import { originOf } from "../../present/report.ts";
 import { lengthOf } from "../../present/runs.ts";
 import { type Timeline, timelineOf } from "../../tasks/records/timeline.ts";
 import { secondReadingsOf } from "../../tasks/rollout/second-readings.ts";
+import type { SecretRules } from "../../workspace/secrets.ts";
+import { type Hide, hiderOf } from "../hide.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { fieldsOf, idField, linkTo, pageField, type View, type Visit } from "../page.ts";
 import { badge } from "../parts/badge.ts";
@@ -18,12 +20,16 @@ import { verdictBadge } from "../parts/run-facts.ts";
 
 const CALLS_PER_PAGE = 50;
 
+const WITHHELD = "# What this call holds is secret, and is not shown.";
+
 const QUERY = { id: idField, calls: pageField, diff: pageField, only: z.literal("wrong").optional() };
 type Query = z.infer<z.ZodObject<typeof QUERY>>;
 
 export async function runPage(visit: Visit): Promise<View> {
   const query = fieldsOf(visit, QUERY);
   const run = await timelineOf(visit.ledger, query.id);
+  const secrets = await visit.services.secrets({ workspace: run.workspace ?? undefined });
+  const hide = await hiderOf([run.prompt, run.checks, run.reply, run.partialText]);
   const { prompt, checks, history, reply, partialText, missing } = run;
   const review =
     run.change?.state === "held" &&
@@ -31,13 +37,19 @@ export async function runPage(visit: Visit): Promise<View> {
   const body = html`${heading(html`Run <span class="id">${run.run}</span> ${verdictBadge(run)}`, run.reason, review)}
     <div class="card">${factsOf(run)}</div>
     ${missing.length > 0 && notice(`Pruned, or kept only on ${run.machine}: ${some(missing)}.`)}
-    ${prompt && section("Prompt", block(prompt))}
-    ${await callsOf(visit, run, query)}
-    ${checks.length > 0 && section("Checks", checks.map(checkOf))}
+    ${prompt && section("Prompt", block(hide(prompt)))}
+    ${await callsOf(visit, run, query, secrets)}
+    ${
+      checks.length > 0 &&
+      section(
+        "Checks",
+        checks.map((check) => checkOf(check, hide)),
+      )
+    }
     ${await changeOf(visit, run, query)}
     ${history.length > 0 && section("History", html`<ol class="card history">${history.map(stepOf)}</ol>`)}
-    ${reply && section("Reply", block(reply))}
-    ${partialText && section("Partial text", block(partialText))}
+    ${reply && section("Reply", block(hide(reply)))}
+    ${partialText && section("Partial text", block(hide(partialText)))}
     <p class="quiet after">To save the evidence, with nothing cut short: ${code(`gravlock ledger bundle ${run.run} DIR`)}</p>`;
   return { title: `Run ${run.run}`, section: "Runs", body };
 }
@@ -59,7 +71,12 @@ function factsOf(run: Timeline): Html {
   });
 }
 
-async function callsOf({ ledger }: Visit, { run, calls }: Timeline, query: Query): Promise<Content> {
+async function callsOf(
+  { ledger }: Visit,
+  { run, calls }: Timeline,
+  query: Query,
+  secrets: SecretRules,
+): Promise<Content> {
   if (calls.length === 0)
     return section("Calls", html`<p class="quiet">This run has no tool calls on record.</p>`);
   const wrong = calls.filter(wentWrong);
@@ -73,7 +90,10 @@ async function callsOf({ ledger }: Visit, { run, calls }: Timeline, query: Query
     shown.map(async (call) => {
       const reading = readings.get(call.index);
       const step = reading && (await ledger.events.content(reading.event, "action"));
-      return callEntry(call, reading && { reading, step });
+      const second = reading && { reading, step };
+      // Whatever such a file holds is secret, with or without a shape or a name.
+      const isWithheld = call.path !== undefined && secrets.withholds(call.path);
+      return callEntry(call, second, isWithheld ? () => WITHHELD : await hiderOf([call, step]));
     }),
   );
   const choice = (name: string, amount: number, only: Query["only"]) =>
@@ -87,11 +107,14 @@ async function callsOf({ ledger }: Visit, { run, calls }: Timeline, query: Query
   </section>`;
 }
 
-function checkOf({ command, chosenBy, passed, exitCode, output }: Timeline["checks"][number]): Html {
+function checkOf(
+  { command, chosenBy, passed, exitCode, output }: Timeline["checks"][number],
+  hide: Hide,
+): Html {
   const end = exitCode === null ? "stopped" : `exit code ${exitCode}`;
   return html`<div class="card check">
-    <p>${badge(passed ? "passed" : "failed")} ${code(command)} <span class="quiet">${end}, ${originOf(chosenBy)}</span></p>
-    ${output && block(stripVTControlCharacters(output))}
+    <p>${badge(passed ? "passed" : "failed")} ${code(hide(command))} <span class="quiet">${end}, ${originOf(chosenBy)}</span></p>
+    ${output && block(hide(stripVTControlCharacters(output)))}
   </div>`;
 }
 

@@ -2,6 +2,7 @@ import { oneLine } from "../../present/columns.ts";
 import { subjectOf } from "../../present/runs.ts";
 import type { TimelineCall } from "../../tasks/records/timeline.ts";
 import { remarksOn, type SecondReading } from "../../tasks/rollout/second-readings.ts";
+import type { Hide } from "../hide.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { badge } from "./badge.ts";
 import { block, code, facts, time } from "./basics.ts";
@@ -20,9 +21,11 @@ export function wentWrong({ outcome, code }: TimelineCall): boolean {
 }
 
 /** One call: a line that opens on all that is known of it. One that went wrong starts open. */
-export function callEntry(call: TimelineCall, second: Second | undefined): Html {
+export function callEntry(call: TimelineCall, second: Second | undefined, hide: Hide): Html {
   const { index, name, action, decision, diff } = call;
-  const subject = subjectOf(call) ?? "";
+  const subject = call.path ?? hide(subjectOf(call) ?? "");
+  const pane = (title: string, value: unknown) =>
+    value !== undefined && html`<div><h3>${title}</h3>${block(hide(JSON.stringify(value, null, 2)))}</div>`;
   return html`<li><details id="call-${index}" ${wentWrong(call) && "open"}>
     <summary>
       <span class="index">${index}</span>
@@ -39,26 +42,22 @@ export function callEntry(call: TimelineCall, second: Second | undefined): Html 
         "Range mismatch": call.rangeMismatch && "The text ran outside the lines that the call named.",
       })}
       <div class="panes">${pane("Raw call", call.call)}${pane("Action", action)}${pane("Result", call.result)}</div>
-      ${diff && shortDiff(diff)}
-      ${second && secondOf(second)}
+      ${diff && shortDiff(hide(diff))}
+      ${second && secondOf(second, hide)}
     </div>
   </details></li>`;
 }
 
-function secondOf({ reading, step }: Second): Html {
+function secondOf({ reading, step }: Second, hide: Hide): Html {
   const { runtime, dialect, decision } = reading;
   return html`<div class="second"><h3>The candidate's reading, which was not performed</h3>${facts({
     Runtime: runtime,
     Dialect: dialect,
     Found: remarksOn(reading).join("; ") || "read alike",
     Decision: decisionOf(decision),
-  })}</div>${step && block(step)}`;
+  })}</div>${step && block(hide(step))}`;
 }
 
 function decisionOf(decision: TimelineCall["decision"]): Content {
   return decision && html`${decision.verdict}, by the rule ${code(decision.rule)}`;
-}
-
-function pane(title: string, value: unknown): Content {
-  return value !== undefined && html`<div><h3>${title}</h3>${block(JSON.stringify(value, null, 2))}</div>`;
 }

@@ -1,0 +1,129 @@
+import type { Secret } from "./find-secrets.ts";
+import { isCredential, type Syntax, syntaxOf } from "./is-credential.ts";
+
+// The last word of a name, which may be numbered or staged. Every repeat in this file has a bound, so the work for each name has one too.
+const NAME_END =
+  /(pass(?:word|wd|phrase)?|pwd|_pw|secret|token|credentials?|key(?:_base)?)(?:_?(?:\d\d?|confirmation|prod|production|staging|dev|old|new))?(?=["'\]\\>\s:=(?])/gi;
+const NAME_BEHIND = /(?<=(\w[\w.-]{0,80}))/y;
+const PASSWORD_NAME =
+  /(?:password|passwd|passphrase|pwd|_pw|(?:^|[_.-]|db|ssh|store|key|require)pass|secret(?:[_.-]?key)?)$/i;
+const CAMEL_PASS = /[a-z]Pass$/;
+const TOKEN_NAME =
+  /(?:token|credentials?|key_base|(?:api|app|access|account|auth|private|master|encryption|signing|license|subscription)[_.-]?key)$/i;
+
+const GAP = String.raw`[ \t]{0,40}`;
+const CLOSE = String.raw`(?:\\?["'])?\]?`;
+const TYPE = String.raw`(?::${GAP}[\w&'[\]| ]{1,30}?| string)`;
+
+/** What stands between a name and its value. The first row that fits counts. */
+const LINKS: readonly { before?: RegExp; link: string; bare?: RegExp }[] = [
+  // ${DB_PASSWORD:-value}
+  { before: /\$\{$/, link: ":[-=?+]?", bare: /(?<![?+])[^\s}]{1,8192}/y },
+  // <password>value</password>
+  {
+    before: /<(?:\w+:)?$/,
+    link: String.raw`>\s{0,80}(?:<!\[CDATA\[)?`,
+    bare: /[^\s<]{1,8192}?(?=\]\]>|\s{0,80}<\/)/y,
+  },
+  // key="Password" value="…", and the same pair in JSON and Kubernetes
+  {
+    before: /(?:name|key)["']?\s?[:=]\s?["']?$/i,
+    link: String.raw`["']?,?\s{1,80}["']?value["']?${GAP}[:=]${GAP}`,
+  },
+  // variable "db_password" { default = "…" }
+  { before: /variable "$/, link: String.raw`" \{[^{}]{0,400}?\bdefault${GAP}=${GAP}(?=")` },
+  // define("DB_PASSWORD", "…"), getenv("DB_PASSWORD", "…")
+  { before: /(?:define|env|get|fetch|put|set\w{0,12})\(\s?["']$/i, link: `["'],${GAP}(?:default=)?(?=["'])` },
+  // ENV DB_PASSWORD value, --password value
+  { before: /(?:\b(?:ENV|setx?|setenv) +|[\s"']--)$/, link: " {1,40}(?![-=])" },
+  // setPassword("…"), and SQL's PASSWORD '…'
+  { link: String.raw`(?<=(?:set|with)\w{1,40})\((?=["'])|(?<=\bPASSWORD) (?=')|(?<=\brequirepass) ` },
+  // A YAML block, with all its lines
+  {
+    link: String.raw`: [|>][+-]?\r?\n {1,80}`,
+    bare: /(?<=\n( +))\S{1,8192}(?:\r?\n\1\S{1,8192}){0,100}(?!.)/y,
+  },
+  // password: string = "…", password == "…", env.PASSWORD ?? "…"
+  { link: String.raw`${CLOSE}(?:${TYPE} =|${GAP}(?:[=!]==?|\|\||\?\?))${GAP}(?=["'\`])` },
+  { link: `${CLOSE}${GAP}(?:=>|[:?]?=(?!=)|:(?!:))${GAP}` },
+];
+const FORMS = LINKS.map((form) => ({ ...form, link: new RegExp(form.link, "y") }));
+
+const QUOTED = /(?:[bru@]?)("""|'''|\\"|["'`])((?:(?!\1)(?:[^\\\r\n]|\\.)){0,8192})\1/dy;
+/** One `name=value` of a connection string or a query. */
+const IN_LIST = /(?:[^\s"'`;&<\\]|&(?![\w;]{1,40}=|&)){1,8192}/y;
+const SHELL_WORD = /\S{1,8192}(?<!;)/y;
+const REST_OF_LINE = /\S(?:(?![ \t][#;]).){0,8192}/y;
+const IN_BRACES = /[^\s,}]{1,8192}/y;
+const LOOK_BACK = 240;
+
+/** Values that have no shape of their own, and are known by the name that they are given. */
+export function findPasswords(text: string, path: string | undefined): Secret[] {
+  const syntax = syntaxOf(path);
+  const secrets: Secret[] = [];
+  let done = 0;
+  for (const { 0: ending, 1: word = "", index } of text.matchAll(NAME_END)) {
+    if (index < done) continue;
+    const name = nameAt(text, index + word.length);
+    const kind = kindOf(name);
+    const value = kind && valueAfter(text, index + word.length - name.length, index + ending.length, syntax);
+    if (!value) continue;
+    const isSecret = isCredential(value.text, { name, kind, syntax, isQuoted: value.isQuoted });
+    if (isSecret) secrets.push({ start: value.start, end: value.start + value.text.length, kind });
+    // A short value may hold another name, as `${PASSWORD:-value}` does. Rereading long ones would be quadratic.
+    if (isSecret || value.text.length > LOOK_BACK) done = value.start + value.text.length;
+  }
+  return secrets;
+}
+
+function nameAt(text: string, end: number): string {
+  return matchAt(NAME_BEHIND, text, end)?.[1] ?? "";
+}
+
+function kindOf(name: string): "password" | "token" | undefined {
+  if (PASSWORD_NAME.test(name) || CAMEL_PASS.test(name)) return "password";
+  return TOKEN_NAME.test(name) ? "token" : undefined;
+}
+
+function valueAfter(text: string, nameStart: number, nameEnd: number, syntax: Syntax) {
+  const lead = text.slice(Math.max(0, nameStart - LOOK_BACK), nameStart);
+  const line = lead.slice(lead.lastIndexOf("\n") + 1);
+  // In `shown ? "password" : "text"` it names nothing.
+  if (/\? ["']$/.test(line)) return undefined;
+  for (const { before, link, bare } of FORMS) {
+    const joint = matchAt(link, text, nameEnd)?.[0];
+    if (joint === undefined || before?.test(line) === false) continue;
+    const start = nameEnd + joint.length;
+    const open = /^\\?["']/.test(joint) ? undefined : openQuote(line);
+    // In "password=" + typed, the quote ends a string and starts none.
+    const quoted = text[start] === open ? undefined : quotedAt(text, start);
+    // In code a bare value is an expression, unless it is part of a string.
+    const mayBeBare = syntax !== "code" || bare || (open && joint === "=");
+    if (quoted || !mayBeBare) return quoted;
+    const value = matchAt(bare ?? bareValue(line, joint, open), text, start)?.[0] ?? "";
+    return { start, text: value.trimEnd(), isQuoted: false };
+  }
+  return undefined;
+}
+
+function quotedAt(text: string, at: number) {
+  const [start, end] = matchAt(QUOTED, text, at)?.indices?.[2] ?? [];
+  return start === undefined ? undefined : { start, text: text.slice(start, end), isQuoted: true };
+}
+
+/** Where a value with no quotes ends depends on what it stands in. */
+function bareValue(line: string, joint: string, open: string | undefined): RegExp {
+  if (open || /[;?&]$/.test(line)) return IN_LIST;
+  if (/[{,] ?$/.test(line)) return IN_BRACES;
+  return joint === "=" || !/[:=]/.test(joint) ? SHELL_WORD : REST_OF_LINE;
+}
+
+/** The quote of a string that is still open at the end of this text. */
+function openQuote(line: string): string | undefined {
+  return /["'`]/.exec(line.replace(/"[^"]*"|'[^']*'|`[^`]*`/g, ""))?.[0];
+}
+
+function matchAt(sticky: RegExp, text: string, at: number): RegExpExecArray | null {
+  sticky.lastIndex = at;
+  return sticky.exec(text);
+}

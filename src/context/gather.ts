@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { System } from "../system/system.ts";
 import type { SecretRules } from "../workspace/secrets.ts";
+import type { Visibility } from "../workspace/visibility.ts";
 import { attachFile, attachPasted, type Context } from "./attach.ts";
 import type { Manifest } from "./manifest.ts";
 import { findMentions } from "./mentions.ts";
@@ -26,12 +27,10 @@ export interface ContextRequest {
   numbered?: boolean;
   /** For the prompt, the pasted texts and the files together, judged by their sizes before any is read. */
   maxBytes?: number;
-  /** A real path, or `undefined` when there is no root. */
-  workspace: string | undefined;
+  /** The workspace's, or `undefined` when there is no root. */
+  visibility: Visibility | undefined;
   system: System;
   secrets: SecretRules;
-  /** Whether policy lets a file be read. Without this, every file may be. */
-  mayRead?(relative: string): boolean;
   signal?: AbortSignal;
 }
 
@@ -69,19 +68,9 @@ export async function gatherContext(request: ContextRequest): Promise<Context> {
 async function findFiles(
   request: ContextRequest,
 ): Promise<{ files: SelectedFile[] } & Pick<Manifest, "skipped" | "missing">> {
-  const {
-    prompt,
-    scan = [prompt],
-    files = [],
-    filePrefix = false,
-    workspace: root,
-    system,
-    secrets,
-    mayRead = () => true,
-    signal,
-  } = request;
+  const { prompt, scan = [prompt], files = [], filePrefix = false, visibility, system } = request;
   const mentions = findMentions(scan, filePrefix);
-  if (root === undefined) {
+  if (visibility === undefined) {
     const names = [...new Set(unresolvable(files, mentions))];
     return {
       files: [],
@@ -89,10 +78,9 @@ async function findFiles(
       missing: names.map((reference) => ({ reference, reason: "no_workspace" })),
     };
   }
-  const place = { system, root, secrets, mayRead, signal };
   const { unmatched, ...selection } = await selectFiles(
-    resolveReferences(system.host, root, files, mentions),
-    place,
+    resolveReferences(system.host, visibility.workspace, files, mentions),
+    visibility,
   );
-  return { ...selection, missing: await reportMissing(unmatched, place) };
+  return { ...selection, missing: await reportMissing(unmatched, visibility) };
 }

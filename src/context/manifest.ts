@@ -41,6 +41,10 @@ export interface Missing {
 export const SKIP_REASONS = {
   secret: { label: "may hold secrets", remedy: "To send one, add it to allowSecrets in your config.json." },
   denied: { label: "policy forbids reading it", remedy: "`gravlock policy check read FILE` shows the rule." },
+  hidden: {
+    label: "hidden by .gravlockignore or .geminiignore",
+    remedy: "To send a hidden file, give its own path.",
+  },
   ignored: { label: "ignored", remedy: "To send an ignored file, give its own path." },
   binary: { label: "binary", remedy: "" },
   symlink: { label: "symlink, not followed", remedy: "" },

@@ -2,10 +2,9 @@ import { statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { GravlockError } from "../core/errors.ts";
 import { grouped } from "../core/wording.ts";
-import type { System } from "../system/system.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
-import { type Entry, listEntries } from "../workspace/list-files.ts";
-import type { SecretRules } from "../workspace/secrets.ts";
+import type { Listed, Visibility } from "../workspace/visibility.ts";
+import { parentOf } from "../workspace/walk.ts";
 import type { LineRange } from "./lines.ts";
 import type { Skipped } from "./manifest.ts";
 import type { Reference } from "./references.ts";
@@ -25,18 +24,19 @@ export interface Selection {
   unmatched: Reference[];
 }
 
-export interface Place {
-  system: System;
-  root: string;
-  secrets: SecretRules;
-  mayRead(relative: string): boolean;
-  signal: AbortSignal | undefined;
+interface Entry {
+  /** It ends with a slash for a folder that was not entered. */
+  path: string;
+  kind: "file" | Skipped["reason"];
 }
 
 const MAX_FILES = 100_000;
 
 /** Turns references into the files to read, and says why each of the others will not be. */
-export async function selectFiles(references: readonly Reference[], place: Place): Promise<Selection> {
+export async function selectFiles(
+  references: readonly Reference[],
+  visibility: Visibility,
+): Promise<Selection> {
   const files = new Map<string, SelectedFile>();
   const skipped = new Map<string, Skipped>();
   const unmatched: Reference[] = [];
@@ -47,20 +47,21 @@ export async function selectFiles(references: readonly Reference[], place: Place
     const whole = !target.ranges || (earlier && !earlier.ranges);
     files.set(path, {
       relative: path,
-      absolute: join(place.root, path),
+      absolute: join(visibility.workspace, path),
       ranges: whole ? undefined : [...(earlier?.ranges ?? []), ...(target.ranges ?? [])],
       incidental: path !== target.relative && !target.matches && earlier?.incidental !== false,
     });
+    if (path === target.relative && whole) visibility.open(path);
     if (files.size > MAX_FILES) throw tooMany();
   };
 
   for (const reference of references) {
     const { target } = reference;
-    const entries = target ? await entriesOf(target, place, listings) : [];
+    const entries = target ? await entriesOf(target, visibility, listings) : [];
     if (!target || entries.length === 0) unmatched.push(reference);
     else
       for (const { path, kind } of entries) {
-        const reason = barrierTo({ path, kind }, target, place) ?? kind;
+        const reason = (kind === "file" && barrierByLink(path, target, visibility)) || kind;
         if (reason === "file") take(path, target);
         else skipped.set(path, { path, reason });
       }
@@ -72,11 +73,19 @@ export async function selectFiles(references: readonly Reference[], place: Place
   };
 }
 
-async function entriesOf(target: Target, place: Place, listings: Map<string, Entry[]>): Promise<Entry[]> {
+async function entriesOf(
+  target: Target,
+  visibility: Visibility,
+  listings: Map<string, Entry[]>,
+): Promise<Entry[]> {
   const { relative, matches } = target;
   const stats = statSync(target.absolute, { throwIfNoEntry: false });
-  if (!stats?.isDirectory())
-    return stats && !matches ? [{ path: relative, kind: stats.isFile() ? "file" : "special" }] : [];
+  if (!stats?.isDirectory()) {
+    if (!stats || matches) return [];
+    return [
+      { path: relative, kind: stats.isFile() ? (visibility.whyForbidden(relative) ?? "file") : "special" },
+    ];
+  }
   if (target.ranges) {
     throw new GravlockError(
       "invalid_usage",
@@ -84,9 +93,7 @@ async function entriesOf(target: Target, place: Place, listings: Map<string, Ent
       "Give the range of a file.",
     );
   }
-  const listing =
-    listings.get(relative) ??
-    (await listEntries(place.system, place.root, { under: relative, signal: place.signal }));
+  const listing = listings.get(relative) ?? (await listingOf(relative, visibility));
   listings.set(relative, listing);
   if (!matches) return listing;
   const prefixLength = relative === "." ? 0 : relative.length + 1;
@@ -98,17 +105,33 @@ async function entriesOf(target: Target, place: Place, listings: Map<string, Ent
   return hits.length > 0 && target.deep ? [...hits, ...listing.filter(mayHideMore)] : hits;
 }
 
-/** Why an entry may not be sent, by its real name or by the name that a symlink gave it. */
-function barrierTo(
-  { path, kind }: Entry,
-  { relative, spelled }: Target,
-  { secrets, mayRead }: Place,
-): "secret" | "denied" | undefined {
-  if (kind !== "file") return path === `${relative}/` && secrets.withholds(relative) ? "secret" : undefined;
-  const linked = spelled !== "" && spelled !== relative;
-  const names = linked ? [path, posix.join(spelled, posix.relative(`/${relative}`, `/${path}`))] : [path];
-  if (names.some(secrets.withholds)) return "secret";
-  return names.every(mayRead) ? undefined : "denied";
+async function listingOf(relative: string, visibility: Visibility): Promise<Entry[]> {
+  const folder = relative === "." ? "" : `${relative}/`;
+  await visibility.learn(parentOf(folder));
+  const barrier = folder && visibility.whyUnlisted(folder);
+  if (barrier) return [{ path: folder, kind: barrier }];
+  const entries: Entry[] = [];
+  for await (const listed of visibility.list(folder)) {
+    const kind = kindOf(listed);
+    if (kind) entries.push({ path: listed.path || "./", kind });
+  }
+  return entries;
+}
+
+/** A folder that was entered has none. */
+function kindOf({ dirent, barrier }: Listed): Entry["kind"] | undefined {
+  if (!dirent) return "unreadable";
+  // Nobody who attaches a project means its `.git`, so that needs no warning of secrets.
+  if (barrier) return dirent.name.toLowerCase() === ".git" ? "ignored" : barrier;
+  if (dirent.isDirectory()) return undefined;
+  if (dirent.isFile()) return "file";
+  return dirent.isSymbolicLink() ? "symlink" : "special";
+}
+
+/** Why a file may not be sent under the name that a symlink gave it. */
+function barrierByLink(path: string, { relative, spelled }: Target, visibility: Visibility) {
+  if (spelled === "" || spelled === relative) return undefined;
+  return visibility.whyForbidden(posix.join(spelled, posix.relative(`/${relative}`, `/${path}`)));
 }
 
 function tooMany(): GravlockError {

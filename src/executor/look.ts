@@ -11,7 +11,7 @@ export type { LookScope };
 export async function look(action: LookAction, scope: LookScope): Promise<Record<string, unknown>> {
   try {
     scope.signal?.throwIfAborted();
-    const target = reach(action.path, scope);
+    const target = await reach(action.path, scope);
     switch (action.kind) {
       case "read":
         return await read(action, target, scope);

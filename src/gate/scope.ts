@@ -4,6 +4,7 @@ import type { Policy } from "../policy/index.ts";
 import type { Sandbox } from "../system/sandbox.ts";
 import type { System } from "../system/system.ts";
 import type { SecretRules } from "../workspace/secrets.ts";
+import type { Visibility } from "../workspace/visibility.ts";
 
 /** What every part of the gate works with, for one run. */
 export interface GateScope {
@@ -15,7 +16,8 @@ export interface GateScope {
   system: System;
   settings: Settings;
   secrets: SecretRules;
-  /** What `.gravlockignore` or `.geminiignore` hides. The user may attach such a file; a model may not fetch it. */
+  visibility: Visibility;
+  /** Whether a path is kept from models, tracked or not: a secret file, or one that is hidden or denied. */
   isHidden(path: string): boolean;
   /** `undefined` where none works. */
   sandbox(): Promise<Sandbox | undefined>;

@@ -47,7 +47,7 @@ export async function runCheck(
   const { command, chosenBy, network } = check;
   await admitCheck(check, scope);
   if (!(await scope.sandbox())) scope.notify("No OS sandbox works here, so the check ran unconfined.");
-  const stage = await stageFor(scope, { isShared: true });
+  const stage = await stageFor(scope, { isShared: true, withHidden: true });
   try {
     await stage.restore(files);
     const { exitCode, stdout, stderr } = await runOnStage(

@@ -1,22 +1,44 @@
 import { loadPolicy } from "../gate/load-policy.ts";
 import { explainPath } from "../policy/paths.ts";
 import type { Policy } from "../policy/policy.ts";
-import type { Site } from "../workspace/projects.ts";
+import { projectsAround, type Site } from "../workspace/projects.ts";
+import { Visibility, type VisibilityRules } from "../workspace/visibility.ts";
 import type { Services } from "./services.ts";
 
-/**
- * Whether policy lets a file be sent to a model. The built-in protections are left to the secret rules, which
- * the user can lift for what they attach.
- */
-export function readRules(services: Services, site: Site): (path: string) => boolean {
-  let policy: Policy | undefined;
+/** Where a model is to look. A `Run` will do. */
+export interface Scene {
+  services: Services;
+  workspace: string | undefined;
+  roots?: readonly string[];
+  signal: AbortSignal;
+  opened?: Set<string>;
+}
+
+/** What a model may see of a workspace, under the user's settings and policy. */
+export async function visibilityOf(
+  { services, roots, signal, opened }: Scene,
+  workspace: string,
+  { policy, hidingTexts }: { policy?: Policy } & Pick<VisibilityRules, "hidingTexts"> = {},
+): Promise<Visibility> {
+  const { system, settings, host } = services;
+  const site = { workspace, roots };
+  const allowSecrets = projectsAround(site, host).flatMap(({ prefix }) =>
+    settings.allowSecrets
+      .map((glob) => glob.replaceAll("\\", "/").replace(/^\.\//, ""))
+      .flatMap((glob) => (glob.startsWith(prefix) ? glob.slice(prefix.length) : [])),
+  );
+  const [secrets, mayRead] = [await services.secrets(site), readRules(services, site, policy)];
+  return new Visibility({ system, workspace, secrets, allowSecrets, mayRead, opened, hidingTexts, signal });
+}
+
+/** Whether policy lets a path be read. It is loaded on first use, so a question with no files needs none. */
+export function readRules(services: Services, site: Site, loaded?: Policy): (path: string) => boolean {
+  let policy = loaded;
   return (path) => {
     policy ??= loadPolicy(services, site);
     // Most policies have no rule on reading, and judging costs a large folder a tenth of a second.
     const written = [...policy.written.paths, ...policy.inner(path).written];
-    if (written.every(({ on }) => on === "write")) return true;
-    return explainPath(policy, path, "read").every(
-      ({ verdict, code }) => verdict === "allow" || code === "protected_path",
-    );
+    if (policy.ownPaths.length === 0 && written.every(({ on }) => on === "write")) return true;
+    return explainPath(policy, path, "read").every(({ verdict }) => verdict === "allow");
   };
 }

@@ -6,9 +6,9 @@ import { type Assessment, type Ending, Gate, type GateOptions } from "../gate/ga
 import { loadPolicy } from "../gate/load-policy.ts";
 import type { Report } from "../gate/report.ts";
 import type { GateScope } from "../gate/scope.ts";
-import { hidingRules } from "../workspace/ignore-rules.ts";
 import { requireWorkspace } from "../workspace/roots.ts";
 import type { Listener } from "./conversation/index.ts";
+import { visibilityOf } from "./read-rules.ts";
 import type { Run } from "./run.ts";
 
 type Offer = Parameters<typeof declarationsOf>[1];
@@ -20,15 +20,18 @@ export async function scopeOf(run: Run, extraPolicy?: unknown): Promise<GateScop
   const { services, signal } = run;
   const { system, settings } = services;
   const workspace = requireWorkspace(run.workspace);
+  const policy = loadPolicy(services, { workspace, roots: run.roots }, extraPolicy);
+  const visibility = await visibilityOf(run, workspace, { policy });
   return {
     run: run.id,
     workspace,
-    policy: loadPolicy(services, { workspace, roots: run.roots }, extraPolicy),
+    policy,
     ledger: run.requireLedger(),
     system,
     settings,
     secrets: await services.secrets(run),
-    isHidden: hidingRules(system.host, workspace),
+    visibility,
+    isHidden: (path) => visibility.whyWithheld(path) !== undefined,
     sandbox: () => services.sandbox().then((probed) => ("wrap" in probed ? probed : undefined)),
     signal,
     nextCall: () => run.nextCall(),

@@ -57,6 +57,8 @@ export class Run {
   readonly services: Services;
   readonly workspace: string | undefined;
   readonly roots: readonly string[] | undefined;
+  /** The ignored or hidden files that its model may see all the same, such as those that the user attached. */
+  readonly opened = new Set<string>();
   readonly #options: RunOptions;
   readonly #stop = new AbortController();
   readonly #notices = new Set<string>();

@@ -9,73 +9,75 @@ import { grouped } from "../core/wording.ts";
 import { foldersAround } from "./projects.ts";
 import { readRegularFile } from "./read-file.ts";
 import { relativePath } from "./relative-path.ts";
+import { parentOf } from "./walk.ts";
 
-/** Whether a path from the root, with forward slashes, is ignored. A folder's path ends with a slash. */
-export type IsIgnored = (relative: string) => boolean;
+/** Texts to use in place of the hiding files on disk, by path from the workspace. An empty one hides nothing. */
+export type HidingTexts = ReadonlyMap<string, string>;
 
-const GIT_FILES = [".git/info/exclude", ".gitignore"];
+const HIDING_FILES = [".geminiignore", ".gravlockignore"];
 const MAX_IGNORE_FILE_BYTES = MIB;
 // A pattern becomes a regular expression, which has a greatest size, and backtracks at each `**`.
 const MAX_PATTERNS = 20_000;
 const MAX_PATTERN_CHARS = 4096;
 const MAX_GLOBSTARS = 5;
 
-/**
- * Git's ignore rules, and those of `.geminiignore` and `.gravlockignore`, in every folder. Each kind is judged
- * apart, so that a `!` line in one cannot bring back what another keeps out.
- */
-export function ignoreRules(host: Host, root: string): IsIgnored {
-  const top = repositoryOf(root) ?? root;
-  const globalFile = path.join(host.env.XDG_CONFIG_HOME || path.join(host.home, ".config"), "git", "ignore");
+/** The patterns in force in one folder, in git's syntax. A folder's path ends with a slash. */
+export class Patterns {
+  readonly #ignorecase: boolean;
+  readonly #matcher: Ignore | undefined;
 
-  const prefix = top === root ? "" : `${relativePath(top, root)}/`;
-  const repository = nestedRules(host, top, GIT_FILES, patternsIn(globalFile));
-  // A workspace that its repository ignores, such as a scratch folder, would otherwise be empty.
-  const git: IsIgnored =
-    prefix && repository(prefix)
-      ? nestedRules(host, root, GIT_FILES)
-      : (relative) => repository(prefix + relative);
-  const isHidden = hidingRules(host, root);
-  return (relative) => git(relative) || isHidden(relative);
+  constructor(ignorecase: boolean, matcher?: Ignore) {
+    this.#ignorecase = ignorecase;
+    this.#matcher = matcher;
+  }
+
+  match(path: string): boolean {
+    return this.#matcher?.ignores(path) ?? false;
+  }
+
+  /** These, and then those of an ignore file in `folder`. */
+  with(patterns: readonly string[], folder: string): Patterns {
+    if (patterns.length === 0) return this;
+    const matcher = ignore({ ignorecase: this.#ignorecase, allowRelativePaths: true })
+      .add(this.#matcher ?? [])
+      .add(patterns.map((pattern) => rebased(pattern, folder)));
+    return new Patterns(this.#ignorecase, matcher);
+  }
 }
 
 /**
- * The rules of `.geminiignore` and `.gravlockignore` alone: what the user keeps from a model, tracked or not.
- * Those above the root count too, or working in a subfolder would show it.
+ * Whether `.geminiignore` or `.gravlockignore` hides a path from the workspace. Each kind is judged apart, so that a
+ * `!` line in one cannot undo the other. Those above the workspace count too, or a subfolder would show everything.
  */
-export function hidingRules(host: Host, root: string): IsIgnored {
-  const { folder, prefix } = foldersAround(root).at(-1) ?? { folder: root, prefix: "" };
-  const kinds = [".geminiignore", ".gravlockignore"].map((name) => nestedRules(host, folder, [name]));
-  return (relative) => kinds.some((isIgnored) => isIgnored(prefix + relative));
-}
-
-/** The rules of these files in every folder under `top`. Each is read when a path first needs it. */
-function nestedRules(host: Host, top: string, names: readonly string[], first: string[] = []): IsIgnored {
-  const ignorecase = host.platform === "darwin" || host.platform === "win32";
-  const byFolder = new Map<string, Ignore | undefined>();
-  const rulesIn = (folder: string): Ignore | undefined => {
-    if (byFolder.has(folder)) return byFolder.get(folder);
-    const own = names.flatMap((name) => patternsIn(path.join(top, folder, name)));
-    const added = [...(folder === "" ? first : []), ...own.map((pattern) => rebased(pattern, folder))];
-    const outer = folder === "" ? undefined : rulesIn(parentOf(folder));
-    const rules =
-      added.length === 0
-        ? outer
-        : ignore({ ignorecase, allowRelativePaths: true })
-            .add(outer ?? [])
-            .add(added);
-    byFolder.set(folder, rules);
-    return rules;
+export function hidingRules(host: Host, workspace: string, texts?: HidingTexts): (path: string) => boolean {
+  const { folder: top, prefix } = foldersAround(workspace).at(-1) ?? { folder: workspace, prefix: "" };
+  const patternsAt = (file: string) => {
+    const text = texts?.get(relativePath(workspace, file));
+    return text === undefined ? patternsIn(file) : patternsOf(text, file);
   };
-  return (relative) => rulesIn(parentOf(relative))?.ignores(relative) ?? false;
+  const byFolder = new Map<string, Patterns[]>();
+  const kindsIn = (folder: string): Patterns[] => {
+    const kinds =
+      byFolder.get(folder) ??
+      HIDING_FILES.map((name, kind) => {
+        const outer = folder === "" ? undefined : kindsIn(parentOf(folder))[kind];
+        return (outer ?? new Patterns(foldsCase(host))).with(
+          patternsAt(path.join(top, folder, name)),
+          folder,
+        );
+      });
+    byFolder.set(folder, kinds);
+    return kinds;
+  };
+  return (relative) => kindsIn(parentOf(prefix + relative)).some((kind) => kind.match(prefix + relative));
 }
 
-function parentOf(relative: string): string {
-  return relative.slice(0, relative.lastIndexOf("/", relative.length - 2) + 1);
+export function foldsCase({ platform }: Host): boolean {
+  return platform === "darwin" || platform === "win32";
 }
 
 /** A pattern of the ignore file in `folder` (empty, or with a final slash), as it would be written at the top. */
-export function rebased(pattern: string, folder: string): string {
+function rebased(pattern: string, folder: string): string {
   if (folder === "") return pattern;
   const negation = pattern.startsWith("!") ? "!" : "";
   const body = pattern.slice(negation.length);
@@ -97,7 +99,8 @@ export function patternsIn(file: string): string[] {
 
 /** A pattern that would take too long to match is refused. */
 function patternsOf(text: string, file: string): string[] {
-  const lines = text.split(/\r\n?|\n/);
+  // To git a lone CR is part of a name, as in macOS's `Icon\r`. Only a file with no LF has it for line ends.
+  const lines = text.split(text.includes("\n") ? /\r?\n/ : "\r");
   const excessive = lines.findIndex((line) => isPattern(line) && isExcessive(line));
   if (excessive === -1) return withinCount(lines.filter(isPattern), file);
   const reason = `${file} line ${excessive + 1} has over ${grouped(MAX_PATTERN_CHARS)} characters, or ** over ${MAX_GLOBSTARS} times.`;
@@ -116,11 +119,4 @@ function isPattern(line: string): boolean {
 
 function isExcessive(pattern: string): boolean {
   return pattern.length > MAX_PATTERN_CHARS || (pattern.match(/\*{2,}/g)?.length ?? 0) > MAX_GLOBSTARS;
-}
-
-/** The nearest folder, from this one up, that has a `.git`. */
-export function repositoryOf(folder: string): string | undefined {
-  if (existsSync(path.join(folder, ".git"))) return folder;
-  const parent = path.dirname(folder);
-  return parent === folder ? undefined : repositoryOf(parent);
 }

@@ -1,6 +1,7 @@
 import { gatherContext } from "../../src/context/gather.ts";
 import { packContext } from "../../src/context/pack.ts";
 import { secretRules } from "../../src/workspace/secrets.ts";
+import { Visibility } from "../../src/workspace/visibility.ts";
 import { setUp, testHost } from "../support/machine.ts";
 
 const ROOMY = { maxTextBytes: 1e7, mediaTypes: ["image/png", "application/pdf"], maxMediaBytes: 1e7 };
@@ -10,7 +11,9 @@ export function project(files, overrides = {}) {
   const { host, system } = setUp(testHost({ files, ...overrides }));
   const pack = async (prompt, { limits = {}, allow = [], ...request } = {}) => {
     const secrets = secretRules(allow);
-    const context = await gatherContext({ prompt, workspace: host.cwd, system, secrets, ...request });
+    const { workspace, signal } = { workspace: host.cwd, signal: undefined, ...request };
+    const visibility = workspace ? new Visibility({ system, workspace, secrets, signal }) : undefined;
+    const context = await gatherContext({ prompt, visibility, system, secrets, ...request });
     return packContext(context, { ...ROOMY, ...limits });
   };
   const attached = async (prompt, request = {}) =>

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { look } from "../../src/executor/look.ts";
 import { secretRules } from "../../src/workspace/secrets.ts";
+import { Visibility } from "../../src/workspace/visibility.ts";
 import { errorOf, folderWith, setUp, testHost } from "../support/machine.ts";
 
 const KEY = ["AI", "za", "Q".repeat(35)].join("");
@@ -15,7 +16,7 @@ function workspace(files, rest = {}) {
     root: host.cwd,
     system,
     secrets: secretRules([]),
-    mayRead: (path) => path !== "denied",
+    visibility: new Visibility({ system, workspace: host.cwd, mayRead: (path) => path !== "denied" }),
     ...rest,
   };
   const doing = (kind, defaults) => (action) => look({ kind, path: ".", ...defaults, ...action }, scope);
@@ -89,7 +90,8 @@ describe("read", () => {
 
 describe("list and find", () => {
   const files = {
-    ".gitignore": "dist",
+    ".gitignore": "dist\nnode_modules",
+    "node_modules/b.ts": "",
     ".env": "",
     "denied/a.ts": "",
     "dist/b.ts": "",
@@ -107,20 +109,20 @@ describe("list and find", () => {
         { name: "src", is_dir: true, size: 0 },
       ],
       withheld: 2,
-      ignored: 1,
+      ignored: 2,
     });
   });
 
   it.each([
     [{ pattern: "*.ts" }, ["a.ts", "src/deep/d.ts"]],
     [{ pattern: "*.ts", ignoreCase: true, maxDepth: 2 }, ["a.ts", "src/B.TS"]],
-    [{ pattern: "*.ts", includeIgnored: true, exclude: ["deep/"] }, ["a.ts", "dist/b.ts"]],
+    [{ pattern: "*.ts", includeIgnored: true, exclude: ["deep/"] }, ["a.ts", "node_modules/b.ts"]],
     [{ pattern: "*", type: "directory" }, ["src/", "src/deep/"]],
     [{ pattern: "", extensions: [".js"], type: "file" }, ["src/c.js"]],
     [{ pattern: "deep/*", path: "src" }, ["src/deep/d.ts"]],
     [{ pattern: "src/**/*.js", path: "src" }, ["src/c.js"]],
     [{ pattern: "./*.ts" }, ["a.ts"]],
-    [{ pattern: "*", path: "dist" }, ["dist/b.ts"]],
+    [{ pattern: "*", path: "node_modules" }, ["node_modules/b.ts"]],
   ])("finds %j", async (action, found) => {
     expect((await workspace(files).find(action)).files).toEqual(found);
   });

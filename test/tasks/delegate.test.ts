@@ -120,12 +120,14 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
     expect(contentsOf(outside)).toEqual({});
   });
 
-  test("an ignored file that the agent writes is in the change, with a notice if it replaces one", async () => {
+  test("an ignored file that the agent writes is in the change, unless it would replace one", async () => {
     const files = { ".gitignore": "build/\nlocal.json\n", "local.json": "mine" };
     const moves = [fix, write("src/build/rates.js", "new"), write("local.json", "theirs")];
     const result = await delegated(backend, inOrder(...moves, "Fixed."), { files });
-    expect(result.files.map(({ path }) => path)).toEqual(["local.json", "src/build/rates.js", "src/cart.js"]);
-    expect(result.notices.join()).toContain("replaces local.json, which the agent never saw");
+    expect(result.files.map(({ path }) => path)).toEqual(["src/build/rates.js", "src/cart.js"]);
+    expect(JSON.stringify([result.notices, result.calls])).toMatch(
+      /local.json (is not in the change|exists, but)/,
+    );
   });
 
   test("plan mode changes nothing", async () => {

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import type { FindAction, ListAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { grouped } from "../../core/wording.ts";
+import { type Entry, type EntryOptions, entriesUnder, type LeftOut } from "./entries.ts";
 import { globMatcher } from "./globs.ts";
 import type { LookScope, Target } from "./scope.ts";
-import { type Entry, type LeftOut, type WalkOptions, walk } from "./walk.ts";
 
 const MAX_NAMES = 5000;
 
@@ -42,7 +42,7 @@ export async function find(
 
 async function collect(
   folder: Target,
-  options: WalkOptions,
+  options: EntryOptions,
   scope: LookScope,
   isWanted: (entry: Entry) => boolean,
 ) {
@@ -55,7 +55,7 @@ async function collect(
   }
   const found: Entry[] = [];
   const leftOut: LeftOut = {};
-  for await (const entry of walk(folder, options, scope, leftOut)) {
+  for await (const entry of entriesUnder(folder, options, scope, leftOut)) {
     if (!isWanted(entry)) continue;
     if (found.length === MAX_NAMES) {
       const note = `These are the first ${grouped(MAX_NAMES)} names; the next is ${entry.path}. Use a narrower glob or folder.`;

@@ -8,6 +8,8 @@ import { readRegularFile } from "../../workspace/read-file.ts";
 import { relativePath } from "../../workspace/relative-path.ts";
 import type { SecretRules } from "../../workspace/secrets.ts";
 import { isFolder } from "../../workspace/stats.ts";
+import { type Barrier, type Visibility, withheld } from "../../workspace/visibility.ts";
+import { parentOf } from "../../workspace/walk.ts";
 import { missingFile } from "../plan-edit.ts";
 import { MAX_FILE_BYTES } from "../read-version.ts";
 
@@ -16,8 +18,8 @@ export interface LookScope {
   root: string;
   system: System;
   secrets: SecretRules;
-  /** Asked about files and folders. A folder that may not be read is not entered. */
-  mayRead(relative: string): boolean;
+  /** The workspace's, of which `root` may be a copy. */
+  visibility: Visibility;
   signal?: AbortSignal;
 }
 
@@ -34,7 +36,7 @@ export interface View {
 }
 
 /** The file or folder that an action names, if it is there and may be seen. */
-export function reach(path: string, scope: LookScope): Target {
+export async function reach(path: string, scope: LookScope): Promise<Target> {
   const { root } = scope;
   const confined = confine(root, path);
   const target = { ...confined, isFolder: isFolder(confined.absolute) };
@@ -42,17 +44,20 @@ export function reach(path: string, scope: LookScope): Target {
   const typed = resolve(root, path);
   const asTyped = isInside(root, typed) ? relativePath(root, typed) : "";
   const names = [target.relative, asTyped].filter((name) => name !== "." && name !== "");
-  if (names.some((name) => isWithheld(name, target.isFolder, scope))) {
-    const reason = `${path} is withheld: it is a secret file, or policy or an ignore file keeps it from models.`;
-    throw new GravlockError("protected_path", reason, "Work without it, or ask the user for what you need.");
+  const exists = existsSync(target.absolute);
+  for (const name of names) {
+    await scope.visibility.learn(parentOf(name));
+    // The slash tells a virtual environment called `.env` from the file.
+    const barrier = barrierTo(target.isFolder ? `${name}/` : name, scope);
+    if (barrier && (exists || barrier !== "ignored")) throw withheld(path, barrier);
   }
-  if (existsSync(target.absolute)) return target;
+  if (exists) return target;
   throw missingFile(target.relative);
 }
 
-export function isWithheld(path: string, isFolder: boolean, { secrets, mayRead }: LookScope): boolean {
-  // The slash tells a virtual environment called `.env` from the file.
-  return secrets.withholds(isFolder ? `${path}/` : path) || !mayRead(path);
+/** Why the model may not ask for a path. On a copy of the workspace, whatever git ignores is the agent's own output. */
+export function barrierTo(path: string, { root, visibility }: LookScope): Barrier | undefined {
+  return root === visibility.workspace ? visibility.whyClosed(path) : visibility.whyWithheld(path);
 }
 
 /** The whole file is redacted before anything is cut or matched, since part of a secret cannot be recognised. */

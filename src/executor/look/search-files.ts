@@ -2,10 +2,10 @@ import { join } from "node:path";
 import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
+import { entriesUnder, type LeftOut, tally } from "./entries.ts";
 import { globMatcher } from "./globs.ts";
 import { ripgrepLaunch } from "./ripgrep.ts";
 import { type LookScope, type Target, type View, viewOf } from "./scope.ts";
-import { type LeftOut, tally, walk } from "./walk.ts";
 
 export interface SearchedFile extends View {
   path: string;
@@ -44,7 +44,12 @@ export async function* batchesOf(
     chars: 0,
     pathChars: 0,
   };
-  for await (const { path, dirent } of walk(target, { exclude: unwanted, includeIgnored }, scope, leftOut)) {
+  for await (const { path, dirent } of entriesUnder(
+    target,
+    { exclude: unwanted, includeIgnored },
+    scope,
+    leftOut,
+  )) {
     if (!dirent.isFile() || !filters.every((matches) => matches(path))) continue;
     const view = await tryView(path, scope, leftOut);
     if (!view) continue;

@@ -3,10 +3,10 @@ import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { count, duration, grouped } from "../../core/wording.ts";
 import { LineMap } from "../edit/line-map.ts";
+import type { LeftOut } from "./entries.ts";
 import type { LookScope, Target } from "./scope.ts";
 import { type Hit, hitsIn, MAX_LINE_CHARS } from "./search-batch.ts";
 import { batchesOf, type SearchedFile } from "./search-files.ts";
-import type { LeftOut } from "./walk.ts";
 
 const MAX_MATCHES = 1000;
 const MAX_RESULT_CHARS = 256 * 1024;

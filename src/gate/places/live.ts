@@ -48,7 +48,8 @@ export class LivePlace implements Place {
   }
 
   async run(inFolder: (folder: string) => CommandRequest) {
-    const stage = await stageFor(this.#scope, { isShared: true });
+    const visibility = this.#scope.visibility.afresh();
+    const stage = await stageFor({ ...this.#scope, visibility }, { isShared: true });
     try {
       const sandbox = await this.#scope.sandbox();
       const result = await runOnStage(stage, inFolder(stage.path), { ...this.#scope, sandbox });

@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import type { FileChange } from "../../core/change.ts";
-import { some } from "../../core/wording.ts";
 import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
 import { runOnStage } from "../../executor/run-command.ts";
@@ -11,8 +10,10 @@ import type { GateScope } from "../scope.ts";
 import type { Place } from "./place.ts";
 
 export interface StagingOptions {
-  /** More to keep off the stage, beside secret files. */
+  /** More to keep off the stage, beside what a model may not see. */
   leaveOut?(relative: string): boolean;
+  /** For the user's own check: the stage also holds the files that are hidden or denied. Secret files stay off. */
+  withHidden?: boolean;
   /** Whether a program that the gate does not run, such as a provider's CLI, may write there. */
   isShared?: boolean;
   /** Copy the dependency folders even where a sandbox works, for a program whose own shell runs outside it. */
@@ -24,6 +25,7 @@ export interface StagingOptions {
 /** Actions happen on a disposable copy, and the change is its real difference from how it began. */
 export async function stagedPlace(scope: GateScope, options: StagingOptions = {}): Promise<Place> {
   const mayRunUnconfined = scope.policy.written.commands.some(({ decision }) => decision === "allow");
+  for (const { path } of options.startFrom ?? []) scope.visibility.open(path);
   const stage = await stageFor(scope, { ...options, isShared: options.isShared || mayRunUnconfined });
   if (options.startFrom?.length) await putOn(stage, options.startFrom);
   const edited = new Set<string>();
@@ -39,36 +41,25 @@ export async function stagedPlace(scope: GateScope, options: StagingOptions = {}
     lacks: ({ relative, absolute }) => stage.isLeftOut(relative) && !statsAt(absolute),
     run: async (inFolder) =>
       runOnStage(stage, inFolder(stage.path), { ...scope, sandbox: await scope.sandbox() }),
-    async changes() {
-      const files = await stage.changes(edited);
-      const unseen = files
-        .filter(({ path, before }) => before && stage.isLeftOut(path))
-        .map(({ path }) => path);
-      if (unseen.length > 0)
-        scope.notify(
-          `The change replaces ${some(unseen)}, which the agent never saw: the stage leaves out ignored files.`,
-        );
-      return files;
-    },
+    changes: () => stage.changes(edited),
     files: () => stage.files(),
     close: () => stage.remove(),
   };
 }
 
-/** A stage without the user's secret files or gravlock's state. */
+/** A stage without what a model may not see, or gravlock's state. */
 export async function stageFor(
   scope: GateScope,
-  { leaveOut, isShared, isolate }: StagingOptions,
+  { leaveOut, withHidden, isShared, isolate }: StagingOptions,
 ): Promise<Stage> {
-  const { system, workspace, secrets, settings, signal } = scope;
+  const { system, workspace, visibility, settings, signal } = scope;
   const state = realPathOf(settings.folders.state);
   const holdsState = isInside(workspace, state);
   const stage = await createStage(system, workspace, {
     signal,
-    leaveOut: (path) =>
-      secrets.withholds(path) ||
-      (holdsState && join(workspace, path) === state) ||
-      (leaveOut?.(path) ?? false),
+    visibility: withHidden ? visibility.withHidden() : visibility,
+    notify: scope.notify,
+    leaveOut: (path) => (holdsState && join(workspace, path) === state) || (leaveOut?.(path) ?? false),
     // Links into the real dependency folders are safe only while a sandbox keeps those read-only.
     isolate: isolate || (isShared && !(await scope.sandbox())),
   });

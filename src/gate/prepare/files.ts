@@ -1,39 +1,38 @@
+import { join } from "node:path";
 import type { EditAction, LookAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { diffOf } from "../../executor/diff.ts";
 import { look } from "../../executor/look.ts";
 import { missingFile, planEdit } from "../../executor/plan-edit.ts";
-import { judge } from "../../policy/index.ts";
 import type { ConfinedPath } from "../../workspace/confine.ts";
+import { isFolder, statsAt } from "../../workspace/stats.ts";
+import { withheld } from "../../workspace/visibility.ts";
+import { parentOf } from "../../workspace/walk.ts";
 import { namesOf } from "../locate.ts";
-import type { Place } from "../places/place.ts";
-import type { Hearing, Prepared } from "./hearing.ts";
+import type { Hearing, Prepared, Setting } from "./hearing.ts";
 
-export function prepareLook(action: LookAction, hearing: Hearing): Prepared {
+export async function prepareLook(action: LookAction, hearing: Hearing): Promise<Prepared> {
   const { setting } = hearing;
-  const { place, paths, policy } = setting;
+  const { place, paths } = setting;
   const target = hearing.locate(action.path);
   hearing.permit({ kind: "read", path: target.relative });
-  const mayRead = (path: string) =>
-    !setting.isHidden(path) && judge(policy, { kind: "read", path }).verdict === "allow";
-  if (mayRead(target.relative)) requirePresent(place, target);
+  await requireInSight(target, setting);
   return {
-    perform: () =>
-      look({ ...action, path: paths.relative(action.path) }, { ...setting, root: place.root, mayRead }),
+    perform: () => look({ ...action, path: paths.relative(action.path) }, { ...setting, root: place.root }),
     rehearse() {
       if (action.kind === "read" && place.versionAt(target) === null) throw missingFile(target.relative);
     },
   };
 }
 
-export function prepareEdit(action: EditAction, hearing: Hearing): Prepared {
+export async function prepareEdit(action: EditAction, hearing: Hearing): Promise<Prepared> {
   const { findings, setting } = hearing;
   const { place, paths } = setting;
   const target = hearing.locate(action.path, action.kind === "delete");
   const path = target.relative;
   // By its names first, so that no refusal can tell anything of what a protected file holds.
   for (const name of namesOf(target, paths, action.path)) hearing.permit({ kind: "edit", path: name });
-  if (action.kind !== "write" || action.ifExists !== "overwrite") requirePresent(place, target);
+  await requireInSight(target, setting);
   const { change, replacements, rangeMismatch } = planEdit(path, place.versionAt(target), action);
   const { text, added, removed } = diffOf(change);
   hearing.permit({ kind: "edit", path, change, changedLines: added + removed });
@@ -41,6 +40,7 @@ export function prepareEdit(action: EditAction, hearing: Hearing): Prepared {
   if (rangeMismatch) findings.rangeMismatch = true;
   const perform = async () => {
     await place.write(change);
+    if (change.before === null && place.root === setting.workspace) setting.visibility.open(path);
     Object.assign(findings, { diff: text, before, after });
     const note = before === after ? { note: "The file already held this, so nothing changed." } : {};
     return { status: "ok", path, ...(replacements > 0 && { replacements }), ...note };
@@ -53,9 +53,22 @@ export function prepareEdit(action: EditAction, hearing: Hearing): Prepared {
   };
 }
 
-/** Told that the file does not exist, an agent would write a new one over the user's. */
-function requirePresent(place: Place, target: ConfinedPath): void {
-  if (!place.lacks?.(target)) return;
-  const reason = `${target.relative} exists, but this copy of the project leaves it out, as it does what git ignores.`;
+/**
+ * Refuses a path at which the user has something that the agent may not see. Told that the file does not exist, an
+ * agent would write a new one over the user's, and an edit that it may try is a way to read.
+ */
+async function requireInSight(
+  target: ConfinedPath,
+  { place, workspace, visibility }: Setting,
+): Promise<void> {
+  const { relative, absolute } = target;
+  // Also for a new file, so that the rules there are known before the agent can add a `.gitignore` to them.
+  await visibility.learn(parentOf(relative));
+  const isUsers = place.root === workspace ? statsAt(absolute) : place.lacks?.(target);
+  if (!isUsers || relative === ".") return;
+  const barrier = visibility.whyClosed(isFolder(join(workspace, relative)) ? `${relative}/` : relative);
+  if (barrier) throw withheld(`${relative} exists, but`, barrier);
+  if (place.root === workspace) return;
+  const reason = `${relative} exists, but this copy of the project leaves it out.`;
   throw new GravlockError("not_found", reason, "Leave it as it is, and say so if it needs a change.");
 }

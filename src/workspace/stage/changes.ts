@@ -1,61 +1,97 @@
 import { dirname, isAbsolute, join, relative } from "node:path";
 import { type FileChange, type FileVersion, isSameVersion } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { count, size } from "../../core/wording.ts";
+import { count, size, some } from "../../core/wording.ts";
 import { isInside } from "../confine.ts";
 import { isPlainPath } from "../relative-path.ts";
 import { statsAt } from "../stats.ts";
+import type { Step } from "../walk.ts";
+import { filesIn, heirsAmong, lostIn } from "./heirs.ts";
 import type { StageLimits } from "./limits.ts";
 import { pacer } from "./pace.ts";
 import { type StageState, scan } from "./scan.ts";
-import { missingDependencies, unstagedVersion } from "./unstaged.ts";
+import { isUnseen, missingDependencies, strandedBy, unstagedVersion } from "./unstaged.ts";
 import { linkVersion, versionAt } from "./version.ts";
 
+const NOTICES = {
+  unseen: (paths: string) =>
+    `What was written to ${paths} is not in the change: it would replace a file of yours that the agent could not see. To have one edited, attach it.`,
+  spared: (paths: string) => `The change keeps ${paths}, since the place that it was moved to is taken.`,
+  stranded: (paths: string) =>
+    `The change moves or removes a folder, but not what the stage left out of it: ${paths}. Move or remove that yourself.`,
+  output: (deleted: string, ignored: string) =>
+    `The change deletes ${deleted}, and leaves out as build output the ignored ${ignored}.`,
+};
+
 export async function changesOf(state: StageState, also: Iterable<string>): Promise<FileChange[]> {
-  const { layout, baseline, limits, deliberate } = state;
+  const { layout, baseline, deliberate } = state;
   for (const path of also) if (isPlainPath(path, layout.platform)) deliberate.add(path);
   const pace = pacer();
   const missing = new Set([...baseline.entries.keys(), ...missingDependencies(state)]);
-  const changes: FileChange[] = [];
-  let bytes = 0;
-  const compare = (path: string, after: FileVersion | null) => {
-    const before = baseline.original(path) ?? unstagedVersion(state, path);
-    if (isSameVersion(before, after)) return;
-    changes.push({ path, before, after });
-    bytes += (before?.bytes.length ?? 0) + (after?.bytes.length ?? 0);
-    checkLimits(changes.length, bytes, limits);
-  };
-
-  const output: string[] = [];
-  for (const { path, isFolder } of scan(state, (ignored) => output.push(ignored))) {
+  const draft = new Draft(state);
+  const ignored: Step[] = [];
+  for (const { path, isFolder } of scan(state, (step) => ignored.push(step))) {
     if (pace.isDue()) await pace.rest();
     if (isFolder) continue;
     const isUntouched = baseline.isUntouched(path);
     const after = isUntouched ? null : stagedVersion(state, path);
     if (isUntouched || after) missing.delete(path);
-    if (after) compare(path, after);
+    if (after) draft.compare(path, after);
   }
   for (const path of missing) {
     if (pace.isDue()) await pace.rest();
-    compare(path, null);
+    draft.compare(path, null);
   }
-  for (const { path, after } of movedInto(output, changes, state)) compare(path, after);
-  return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+  await followMoves(draft, ignored, state);
+  const files = [...draft.changes.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+  if (draft.unseen.size > 0) state.notify(NOTICES.unseen(some([...draft.unseen])));
+  const stranded = strandedBy(files, state);
+  if (stranded.length > 0) state.notify(NOTICES.stranded(some(stranded)));
+  return files;
 }
 
-/** Ignored files that hold what the change would otherwise lose. Without them, a move there would land as a deletion. */
-function movedInto(ignored: readonly string[], changes: readonly FileChange[], state: StageState) {
-  const kept = new Set(changes.map(({ after }) => after?.digest));
-  const deleted = changes.flatMap(({ before, after }) =>
-    before?.bytes.length && !after && !kept.has(before.digest) ? before : [],
-  );
-  if (deleted.length === 0) return [];
-  const sizes = new Set<number | undefined>(deleted.map(({ bytes }) => bytes.length));
-  const digests = new Set(deleted.map(({ digest }) => digest));
-  return ignored.flatMap((path) => {
-    const after = sizes.has(statsAt(join(state.layout.stage, path))?.size) && stagedVersion(state, path);
-    return after && digests.has(after.digest) ? { path, after } : [];
-  });
+/** A change as it is being worked out. */
+class Draft {
+  readonly changes = new Map<string, FileChange>();
+  /** Written on the stage, but kept out of the change. */
+  readonly unseen = new Set<string>();
+  readonly #state: StageState;
+  #bytes = 0;
+
+  constructor(state: StageState) {
+    this.#state = state;
+  }
+
+  compare(path: string, after: FileVersion | null): void {
+    const state = this.#state;
+    if (isUnseen(state, path)) {
+      this.unseen.add(path);
+      return;
+    }
+    const before = state.baseline.original(path) ?? unstagedVersion(state, path);
+    if (isSameVersion(before, after)) return;
+    this.changes.set(path, { path, before, after });
+    this.#bytes += (before?.bytes.length ?? 0) + (after?.bytes.length ?? 0);
+    checkLimits(this.changes.size, this.#bytes, state.limits);
+  }
+}
+
+/** Half of a move would be a loss, so a deleted file's heir lands even if it is ignored, or else the file stays. */
+async function followMoves(draft: Draft, ignored: readonly Step[], state: StageState): Promise<void> {
+  const lost = lostIn([...draft.changes.values()]);
+  if (lost.length === 0) return;
+  const heirs = await heirsAmong([...filesIn(ignored, state), ...draft.unseen], lost, state);
+  for (const { path } of heirs) draft.compare(path, stagedVersion(state, path));
+  const spared = new Set(heirs.flatMap(({ path, of }) => (draft.unseen.has(path) ? of : [])));
+  for (const path of spared) draft.changes.delete(path);
+  if (spared.size > 0) state.notify(NOTICES.spared(some([...spared])));
+
+  const inherited = new Set(heirs.flatMap(({ of }) => of));
+  const gone = lost.map(({ path }) => path).filter((path) => !inherited.has(path));
+  const output = ignored
+    .filter(({ path, dirent }) => dirent.isFile() && !draft.changes.has(path))
+    .map(({ path }) => path);
+  if (gone.length > 0 && output.length > 0) state.notify(NOTICES.output(some(gone), some(output)));
 }
 
 function stagedVersion({ layout, limits }: StageState, path: string): FileVersion | null {

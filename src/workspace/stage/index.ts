@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import type { FileChange } from "../../core/change.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import type { System } from "../../system/system.ts";
+import { Visibility } from "../visibility.ts";
 import { Baseline } from "./baseline.ts";
 import { changesOf } from "./changes.ts";
 import { provideDependencies } from "./dependencies.ts";
@@ -15,10 +16,14 @@ import { surveyWorkspace } from "./survey.ts";
 import { isLeftOut } from "./unstaged.ts";
 
 export interface StageOptions {
-  /** Asked about each file, link and folder. What it picks is not copied, and never shows as deleted. */
+  /** What it closes is not copied, and never shows as deleted. Without it, the user's settings play no part. */
+  visibility?: Visibility;
+  /** Asked about each file, link and folder. What it picks is left out too, and counts as a change if it is made. */
   leaveOut?: (relative: string) => boolean;
   /** Copies dependency folders in place of linking them, for when no OS sandbox keeps them read-only. */
   isolate?: boolean;
+  /** Hears what a change leaves out or leaves behind, each time that it is taken. */
+  notify?: (notice: string) => void;
   /** Cancels the making of the stage. */
   signal?: AbortSignal;
   limits?: Partial<StageLimits>;
@@ -51,7 +56,7 @@ export async function createStage(
   workspace: string,
   options: StageOptions = {},
 ): Promise<Stage> {
-  const { leaveOut = () => false, isolate = false, signal } = options;
+  const { leaveOut = () => false, isolate = false, notify = () => {}, signal } = options;
   const limits = { ...STAGE_LIMITS, ...options.limits };
   // The originals lie apart, where nothing that runs in the stage may write.
   const [scratch, originals] = [system.scratch("stage"), system.scratch("originals")];
@@ -60,14 +65,15 @@ export async function createStage(
     const layout = layOut(realpathSync.native(workspace), scratch.path, system.host.platform);
     const job = { layout, limits, omissions: new Omissions(), pace: pacer(signal) };
     const baseline = await Baseline.begin(layout, originals.path, limits);
-    const survey = await surveyWorkspace(system, job, leaveOut, signal);
+    const visibility = options.visibility ?? new Visibility({ system, workspace: layout.workspace, signal });
+    const survey = await surveyWorkspace(job, visibility, leaveOut);
     await baseline.copy(survey, job);
     const dependencies = await provideDependencies(survey.dependencies, job, isolate);
     await baseline.settle();
 
-    const { rules, skipped } = survey;
     const state: StageState = {
-      ...{ layout, limits, baseline, rules, skipped, leaveOut },
+      ...{ layout, limits, baseline, visibility, leaveOut, notify },
+      skipped: survey.skipped,
       dependencies: new Set(survey.dependencies),
       deliberate: new Set(),
     };

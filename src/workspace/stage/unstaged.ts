@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import type { FileVersion } from "../../core/change.ts";
+import type { FileChange, FileVersion } from "../../core/change.ts";
 import { realPathOf } from "../confine.ts";
 import { foldersTo } from "../relative-path.ts";
 import { statsAt } from "../stats.ts";
@@ -26,6 +26,25 @@ export function unstagedVersion(
 export function isLeftOut({ layout, skipped, dependencies }: StageState, path: string): boolean {
   const isSkipped = [...foldersTo(path), path].some((part) => skipped.has(part) && !dependencies.has(part));
   return isSkipped && statsAt(join(layout.workspace, path)) !== undefined;
+}
+
+/**
+ * Whether a write here would replace a file that the agent never saw. Even `echo >> file` would, with one line. A secret
+ * file or an agent's configuration is not among them, since policy has to see that it was tried.
+ */
+export function isUnseen(state: StageState, path: string): boolean {
+  return isLeftOut(state, path) && !state.visibility.isSecret(path) && !state.leaveOut(path);
+}
+
+/** What the user has in a folder that the change empties, and that stays behind since it was never on the stage. */
+export function strandedBy(changes: readonly FileChange[], { baseline, skipped }: StageState): string[] {
+  const deleted = new Set(changes.filter(({ after }) => !after).map(({ path }) => path));
+  const emptied = new Set([...deleted].flatMap(foldersTo));
+  if (emptied.size === 0) return [];
+  for (const path of [...baseline.entries.keys(), ...changes.map(({ path }) => path)]) {
+    if (!deleted.has(path)) for (const folder of foldersTo(path)) emptied.delete(folder);
+  }
+  return [...skipped].filter((path) => foldersTo(path).some((folder) => emptied.has(folder)));
 }
 
 /** Dependencies are not in the baseline, yet a file of theirs can be deleted on purpose. */

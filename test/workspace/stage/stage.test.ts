@@ -51,7 +51,7 @@ describe("what a stage holds", () => {
     const before = contentsOf(at(""));
     const made = await stage();
     const staged = Object.keys(contentsOf(made.path)).sort();
-    expect(staged).toEqual([".geminiignore", ".gitignore", "dist/kept.js", "new.ts"]);
+    expect(staged).toEqual([".geminiignore", ".gitignore", "dist/kept.js"]);
     expect(contentsOf(at(""))).toEqual(before);
     expect(fs.existsSync(join(host.home, "ran"))).toBe(false);
     git("ls-files");
@@ -169,7 +169,6 @@ describe("changes", () => {
     expect(summary(await made.changes(["x.log"]))).toEqual([
       ["a", "first", "agent"],
       ["b", null, "agent"],
-      ["x.log", null, "agent"],
     ]);
   });
 
@@ -220,6 +219,70 @@ describe("changes", () => {
     ]);
   });
 
+  /** The change after a shell line, as "+path" and "-path", and what was said of it. */
+  async function outcomeOf(line, files) {
+    const notices = [];
+    const made = await project(files).stage({ notify: (notice) => notices.push(notice) });
+    execFileSync("sh", ["-c", line], { cwd: made.path });
+    const changes = (await made.changes()).map(({ path, after }) => (after ? "+" : "-") + path);
+    return { changes, notices };
+  }
+
+  posix.each([
+    ["mv notes.txt vendor/", "vendor/notes.txt"],
+    ["mv notes.txt node_modules/a.txt", "node_modules/a.txt"],
+    ["mkdir deps && cp notes.txt deps/a && rm notes.txt", "deps/a"],
+    ["gzip notes.txt", "notes.txt.gz"],
+    ["gzip notes.txt && mv notes.txt.gz vendor/lib", "vendor/lib/notes.txt.gz"],
+    ["tar czf all.tar.gz notes.txt && rm notes.txt", "all.tar.gz"],
+    ["mv notes.txt a.log && echo more >> a.log", "a.log"],
+    ["sed s/w/W/ notes.txt > notes.txt.bak && rm notes.txt", "notes.txt.bak"],
+  ])("`%s` is no bare deletion", async (line, heir) => {
+    const { changes, notices } = await outcomeOf(line, {
+      ".gitignore": "vendor\nnode_modules\ndeps\n*.gz\n*.log\n*.bak",
+      ...{ "notes.txt": "work", "vendor/lib/same.txt": "work", "node_modules/dep/index.js": "" },
+    });
+    expect([changes.sort(), notices]).toEqual([[`+${heir}`, "-notes.txt"], []]);
+  });
+
+  posix("a deletion beside new build output names both", async () => {
+    const files = { ".gitignore": "dist", "a.js": "source" };
+    expect(await outcomeOf("rm a.js && mkdir dist && echo built > dist/a.js", files)).toEqual({
+      changes: ["-a.js"],
+      notices: [expect.stringMatching(/deletes a.js.*ignored dist\/a.js/)],
+    });
+  });
+
+  posix.each([
+    ["echo more >> hidden.txt", [/hidden.txt is not in the change/]],
+    ["mv a hidden.txt", [/keeps a,/, /hidden.txt is not in the change/]],
+    ["mv a local.yml", [/keeps a,/, /local.yml is not in the change/]],
+  ])("`%s` replaces nothing that the stage left out, and loses nothing", async (line, notices) => {
+    const rules = { ".gravlockignore": "hidden.txt", ".gitignore": "local.yml" };
+    expect(await outcomeOf(line, { ...rules, "hidden.txt": "mine", "local.yml": "mine", a: "work" })).toEqual(
+      {
+        changes: [],
+        notices: notices.map((notice) => expect.stringMatching(notice)),
+      },
+    );
+  });
+
+  posix("a renamed folder's ignored, hidden and secret files are named, and no others", async () => {
+    const paths = ["old/a", "old/.env", "old/deep/b.log", "old/hidden", "kept/a", "kept/b", "kept/c.log"];
+    const files = Object.fromEntries(paths.map((path) => [path, path]));
+    const rules = { ".gitignore": "*.log", ".geminiignore": "hidden" };
+    expect(await outcomeOf("mv old new && rm kept/a", { ...files, ...rules })).toEqual({
+      changes: ["-kept/a", "+new/a", "-old/a"],
+      notices: [expect.stringContaining(": old/.env, old/deep/b.log, old/hidden. Move")],
+    });
+  });
+
+  test("a repository at the top of the stage is no part of them", async () => {
+    const made = await project({ a: "" }).stage();
+    writeFiles(made.path, { ".git/HEAD": "x" });
+    expect([made.files(), await made.changes()]).toEqual([["a"], []]);
+  });
+
   test("a built copy of a renamed file is still build output", async () => {
     const made = await project({ ".gitignore": "build", "logo.svg": "art" }).stage();
     fs.renameSync(join(made.path, "logo.svg"), join(made.path, "brand.svg"));
@@ -252,7 +315,6 @@ describe("changes", () => {
       ],
       ...[
         ["dist/.git/config", null, "c"],
-        ["dist/old", "o", "n"],
         ["hidden", null, "h"],
       ],
     ]);

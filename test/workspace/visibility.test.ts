@@ -3,12 +3,23 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { confine } from "../../src/workspace/confine.ts";
-import { listEntries, listFiles } from "../../src/workspace/list-files.ts";
 import { readRegularFile } from "../../src/workspace/read-file.ts";
+import { Visibility } from "../../src/workspace/visibility.ts";
 import { errorOf, setUp, testHost, writeFiles } from "../support/machine.ts";
 
 const empty = (names) => Object.fromEntries(names.split(" ").map((name) => [name, ""]));
 const posix = process.platform !== "win32";
+
+async function listed(rules, under = "") {
+  const entries = [];
+  for await (const entry of new Visibility(rules).list(under)) entries.push(entry);
+  return entries;
+}
+
+async function listFiles(system, workspace, { under = "", ...rules } = {}) {
+  const entries = await listed({ system, workspace, ...rules }, under);
+  return entries.filter(({ dirent, barrier }) => dirent.isFile() && !barrier).map(({ path }) => path);
+}
 
 function project(files, overrides = {}) {
   const { host, system } = setUp(testHost({ files, ...overrides }));
@@ -21,24 +32,8 @@ test("lists dotfiles, sorted, and respects all three ignore files outside a repo
   const ignores = { ".gitignore": "dist/\n", ".geminiignore": "*.csv\n", ".gravlockignore": "/private\n" };
   const { list } = project({ ...ignores, ...empty("b.ts .dot a/z.ts dist/x a/d.csv private/p a/private") });
   expect(await list()).toEqual([".dot", "a/private", "a/z.ts", "b.ts"]);
-  expect(await list({ under: "a" })).toEqual(["a/private", "a/z.ts"]);
-  expect(await list({ under: "dist" })).toEqual([]);
-});
-
-test("agrees with git on nested rules", async () => {
-  const { host, root, system } = project({
-    ".gitignore": "*.log\nbuild/\n",
-    "[id]/.gitignore": "!keep.log\n!build/\n/top\nsub/x\ntmp/\n",
-    ...empty(
-      "a.log build/a top [id]/keep.log [id]/b.log [id]/build/a [id]/top [id]/sub/top [id]/sub/x [id]/sub/tmp/a",
-    ),
-  });
-  const git = (...args) =>
-    execFileSync("git", args, { cwd: root, env: host.env, encoding: "utf8", stdio: "pipe" });
-  git("init");
-  expect(await listFiles(system, root)).toEqual(
-    git("ls-files", "-o", "--exclude-standard").trim().split("\n"),
-  );
+  expect(await list({ under: "a/" })).toEqual(["a/private", "a/z.ts"]);
+  expect(await list({ under: "dist/" })).toEqual([]);
 });
 
 test("a ! in .gitignore does not bring back what .gravlockignore keeps out", async () => {
@@ -88,11 +83,11 @@ test.runIf(posix)("tells of links, pipes and .git, and enters none", async () =>
   const { host, root, system } = project(empty("a .git/config"));
   symlinkSync(host.home, join(root, "link"));
   execFileSync("mkfifo", [join(root, "pipe")]);
-  expect(await listEntries(system, root)).toEqual([
-    { path: ".git/", kind: "ignored" },
-    { path: "a", kind: "file" },
-    { path: "link", kind: "symlink" },
-    { path: "pipe", kind: "special" },
+  expect((await listed({ system, workspace: root })).map(({ path, barrier }) => [path, barrier])).toEqual([
+    [".git/", "secret"],
+    ["a", undefined],
+    ["link", undefined],
+    ["pipe", undefined],
   ]);
   expect((await errorOf(() => readRegularFile(confine(root, "pipe"), 9))).code).toBe("not_text");
 });

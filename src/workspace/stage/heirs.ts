@@ -1,0 +1,91 @@
+import { join, posix } from "node:path";
+import type { FileChange } from "../../core/change.ts";
+import { statsAt } from "../stats.ts";
+import { type Step, walk } from "../walk.ts";
+import { isDependencyPath } from "./dependency-names.ts";
+import { pacer } from "./pace.ts";
+import type { StageState } from "./scan.ts";
+import { versionAt } from "./version.ts";
+
+/** A file on the stage that may be all that is left of a deleted one. */
+interface Heir {
+  path: string;
+  of: string[];
+}
+
+const COMPRESSED = /\.(gz|bz2|xz|zst|lz4|lzma|br|z|zip|7z|gpg|age|enc)$/i;
+const ARCHIVE = /\.(tar(\.\w+)?|tgz|zip|7z)$/i;
+const BACKUP = /(~|\.(bak|old|orig|backup|save|disabled))$/i;
+
+/** The deleted files whose content is nowhere else in the change. */
+export function lostIn(changes: readonly FileChange[]): FileChange[] {
+  const kept = new Set(changes.map(({ after }) => after?.digest));
+  return changes.filter(({ before, after }) => before?.bytes.length && !after && !kept.has(before.digest));
+}
+
+/**
+ * Those of the files that were moved, copied, compressed or packed from a lost one. A file that is merely built from
+ * it, as `dist/a.js` is from `src/a.js`, is none.
+ */
+export async function heirsAmong(
+  files: Iterable<string>,
+  lost: readonly FileChange[],
+  { layout, baseline, limits }: StageState,
+): Promise<Heir[]> {
+  const stampOf = (path: string) => {
+    const entry = baseline.entries.get(path);
+    return entry?.kind === "file" ? entry.staged : undefined;
+  };
+  const bySize = indexOf(lost, ({ before }) => before?.bytes.length);
+  const byInode = indexOf(lost, ({ path }) => stampOf(path)?.ino);
+  const byName = indexOf(lost, ({ path }) => posix.basename(path));
+
+  function sourcesOf(path: string): readonly FileChange[] {
+    const absolute = join(layout.stage, path);
+    const stats = statsAt(absolute);
+    const isInstalled = isDependencyPath(path);
+    if (!stats?.isFile() || (isInstalled && statsAt(join(layout.workspace, path))?.size === stats.size))
+      return [];
+    if (!isInstalled && ARCHIVE.test(path)) return lost;
+    const name = posix.basename(path);
+    const source = name.replace(COMPRESSED, "").replace(BACKUP, "");
+    const alike = bySize.get(stats.size) ?? [];
+    const digest = alike.length > 0 && versionAt(absolute, path, limits.changedFileBytes)?.digest;
+    return [
+      ...alike.filter(({ before }) => before?.digest === digest),
+      // A new file may be given the number of a deleted one, but not its birth.
+      ...(byInode.get(stats.ino) ?? []).filter(
+        (old) => stats.birthtimeMs <= (stampOf(old.path)?.ctimeMs ?? 0),
+      ),
+      ...((source !== name && byName.get(source)) || []),
+    ];
+  }
+
+  const pace = pacer();
+  const heirs: Heir[] = [];
+  for (const path of files) {
+    if (pace.isDue()) await pace.rest();
+    const of = sourcesOf(path).map((source) => source.path);
+    if (of.length > 0) heirs.push({ path, of });
+  }
+  return heirs;
+}
+
+/** The files among what a scan passed over, with those in the dependency folders that it did not enter. */
+export function* filesIn(ignored: readonly Step[], { layout, dependencies }: StageState): Generator<string> {
+  for (const { path, dirent } of ignored) {
+    if (dirent.isFile()) yield path;
+    if (!dirent.isDirectory() || !(isDependencyPath(dirent.name) || dependencies.has(path.slice(0, -1))))
+      continue;
+    for (const inner of walk(layout.stage, path, () => {})) {
+      if (inner.dirent.isFile()) yield inner.path;
+      inner.enter();
+    }
+  }
+}
+
+function indexOf<Key>(changes: readonly FileChange[], keyOf: (change: FileChange) => Key) {
+  const index = new Map<Key, FileChange[]>();
+  for (const change of changes) index.set(keyOf(change), [...(index.get(keyOf(change)) ?? []), change]);
+  return index;
+}

@@ -1,4 +1,4 @@
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Metafile } from "esbuild";
@@ -34,6 +34,8 @@ export async function bundle(): Promise<Metafile> {
     legalComments: "none",
     metafile: true,
   });
+  // They run inside the user's test runners, so they go as they are.
+  cpSync(`${PROJECT}src/checks/runners/hooks`, `${PROJECT}dist/chunks/hooks`, { recursive: true });
   chmodSync(`${PROJECT}dist/gravlock.js`, 0o755);
   return metafile;
 }

@@ -1,0 +1,75 @@
+import { chmodSync, copyFileSync, cpSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Host } from "../../core/host.ts";
+import { findExecutable } from "../../system/executable.ts";
+
+type Variables = Readonly<Record<string, string>>;
+
+/** Our part of a variable. A runner's hook takes it out again before any test runs. */
+interface Addition {
+  name: string;
+  value: string;
+  separator: string;
+}
+
+// The build puts them beside the bundle's chunks.
+const HOOKS = fileURLToPath(new URL("hooks", import.meta.url));
+
+/** The programs that hooks/shim.sh stands in for, by the folder that tells it what to do. */
+const SHIMS = {
+  node: ["node"],
+  python: ["pytest", "python", "python3", "uv", "poetry"],
+  cargo: ["cargo"],
+};
+
+/** Puts the hooks in `folder`, where a sandbox can see them, and gives the variables that lead runners there. */
+export function installHooks(
+  folder: string,
+  env: Variables,
+  host: Host,
+  only: readonly { file: string; name?: string }[] | undefined,
+): Record<string, string> {
+  const hooks = join(folder, "hooks");
+  cpSync(HOOKS, hooks, { recursive: true });
+  for (const name of ["journals", "output"]) mkdirSync(join(folder, name), { recursive: true });
+  const delimiter = host.platform === "win32" ? ";" : ":";
+  const path = Object.keys(env).find((name) => name.toUpperCase() === "PATH") ?? "PATH";
+  const preload = `--require "${join(hooks, "preload.cjs").replace(/["\\]/g, "\\$&")}"`;
+  // Any -count keeps the cache from answering. -json would also change what `go env` and `go list` print.
+  const goFlags = `-count=1 '-exec="${process.execPath}" "${join(hooks, "go.cjs")}"'`;
+  const own = { GRAVLOCK_TESTS: folder, GRAVLOCK_PRELOAD: preload, GRAVLOCK_NODE: process.execPath };
+  const shims = installShims(folder, env[path]?.split(delimiter) ?? [], { ...host, env });
+  const additions: Addition[] = [
+    ...Object.entries(own).map(([name, value]) => ({ name, value, separator: "\0" })),
+    ...shims.map((value) => ({ name: path, value, separator: delimiter })),
+    { name: "NODE_OPTIONS", value: preload, separator: " " },
+    { name: "PYTHONPATH", value: join(hooks, "python"), separator: delimiter },
+    // Go has no way to write a quote inside quotes.
+    ...(/['"]/.test(process.execPath + hooks) ? [] : [{ name: "GOFLAGS", value: goFlags, separator: " " }]),
+  ];
+  writeFileSync(join(folder, "plan.json"), JSON.stringify({ additions, only }));
+  // Ours come first: a later flag overrides an earlier one, and the user's should win.
+  const more: Record<string, string> = {};
+  for (const { name, value, separator } of additions)
+    more[name] = [value, more[name] ?? env[name]].filter(Boolean).join(separator);
+  return { ...more, ...own };
+}
+
+/** Gives the folders for the PATH. A program that is not on it gets no shim, since scripts ask what is there. */
+function installShims(folder: string, path: readonly string[], host: Host): string[] {
+  const isWindows = host.platform === "win32";
+  const listed = new Set(path.map((entry) => join(entry, ".")));
+  return Object.entries(isWindows ? { cargo: SHIMS.cargo } : SHIMS).map(([kind, programs]) => {
+    const shims = join(folder, "shims", kind);
+    mkdirSync(shims, { recursive: true });
+    for (const program of programs) {
+      const found = findExecutable(program, host);
+      if (!found || !listed.has(dirname(found.path))) continue;
+      const shim = join(shims, isWindows ? `${program}.cmd` : program);
+      copyFileSync(join(HOOKS, isWindows ? `${program}.cmd` : "shim.sh"), shim);
+      chmodSync(shim, 0o755);
+    }
+    return shims;
+  });
+}

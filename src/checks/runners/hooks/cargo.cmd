@@ -1,0 +1,1 @@
+@"%GRAVLOCK_NODE%" "%GRAVLOCK_TESTS%\hooks\cargo.cjs" %*

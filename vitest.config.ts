@@ -1,4 +1,7 @@
+import { availableParallelism } from "node:os";
+import picomatch from "picomatch";
 import { defineConfig } from "vitest/config";
+import { testFiles, tierOf } from "./test/support/tiers.ts";
 
 // Many tests need Linux: its shell, signals, /proc or bubblewrap. These need none of that, and pass under Wine.
 const PORTABLE = [
@@ -18,15 +21,29 @@ const PORTABLE = [
 const runsAll = process.platform === "linux" || Boolean(process.env.GRAVLOCK_TEST_ALL);
 if (!runsAll) console.warn("Running only the portable tests. Set GRAVLOCK_TEST_ALL=1 to try them all.");
 
+const files = runsAll ? testFiles() : testFiles().filter((file) => picomatch.isMatch(file, PORTABLE));
+
 export default defineConfig({
   test: {
-    include: runsAll ? ["test/**/*.test.ts"] : PORTABLE,
-    globalSetup: "test/support/global-setup.ts",
-    // They spend most of their time waiting on other processes, so no core is held back.
-    maxWorkers: "100%",
+    projects: [
+      tier("unit"),
+      tier("end-to-end", "test/support/global-setup.ts"),
+      tier("stress", "test/support/global-setup.ts"),
+    ],
+    // One more than the cores, since many tests wait on a timer or a database.
+    maxWorkers: availableParallelism() + 1,
+    // The sources keep no state in modules, so a worker loads them once for all its files.
+    isolate: false,
+    restoreMocks: true,
+    unstubEnvs: true,
     // Most tests start real processes, which a busy machine can make slow. No test measures time.
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 20 } },
   },
 });
+
+function tier(name: string, globalSetup?: string) {
+  const include = files.filter((file) => tierOf(file) === name);
+  return { extends: true as const, test: { name, include, globalSetup } };
+}

@@ -16,7 +16,7 @@ jobs:
         os: [ubuntu-latest, macos-latest, windows-latest]
         node: [20, 24]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 45
+    timeout-minutes: 25
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -43,3 +43,6 @@ jobs:
         shell: bash
       # vitest.config.ts says which tests run on which system.
       - run: npm test
+        if: matrix.node == 20
+      - run: npm run test:smoke
+        if: matrix.node != 20

@@ -1,4 +1,9 @@
-import type { GetPromptResult, Prompt } from "@modelcontextprotocol/server";
+import {
+  type GetPromptResult,
+  type Prompt,
+  ProtocolError,
+  ProtocolErrorCode,
+} from "@modelcontextprotocol/server";
 import { inputSchemaOf, type Tool } from "./tool.ts";
 
 /** A tool as a slash command. Its arguments mirror the tool's, as in gemini-mcp-tool. */
@@ -17,7 +22,13 @@ export function promptOf(tool: Tool): Prompt {
   return { name, description, arguments: args };
 }
 
-export function expandPrompt({ name }: Tool, args: Record<string, string> = {}): GetPromptResult {
+export function expandPrompt(tool: Tool, args: Record<string, string> = {}): GetPromptResult {
+  const { name, arguments: declared = [] } = promptOf(tool);
+  const missing = declared.find((one) => one.required && !args[one.name]?.trim());
+  if (missing) {
+    const message = `The prompt ${name} needs the argument "${missing.name}": ${missing.description}.`;
+    throw new ProtocolError(ProtocolErrorCode.InvalidParams, message);
+  }
   const { prompt, ...rest } = args;
   const options = Object.entries(rest).flatMap(([key, value]) => (value ? [`(${key}: ${value})`] : []));
   const details = [prompt, ...options].filter(Boolean).join(" ");

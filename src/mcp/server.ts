@@ -25,7 +25,7 @@ const MAX_ERROR_CHARS = 3000;
 
 /** The protocol's side of the server. It holds no state, since the SDK may make more than one. */
 export function createServer(engine: () => Promise<Engine>): Server {
-  const capabilities = { tools: {}, prompts: {}, logging: {} };
+  const capabilities = { tools: {}, prompts: {} };
   const server = new Server(
     { name: "gravlock", version: VERSION },
     { capabilities, instructions: INSTRUCTIONS },
@@ -85,7 +85,7 @@ async function callTool(
 // gemini-mcp-tool drops them, so refusing would break callers; but a misspelt `files` must not pass unseen.
 function unknownArguments(tool: Tool, args: Record<string, unknown> = {}): string[] {
   const known = Object.keys(tool.arguments.shape);
-  const unknown = Object.keys(args).filter((name) => !known.includes(name));
+  const unknown = Object.keys(args).filter((name) => !known.includes(name) && args[name] !== null);
   return unknown.slice(0, 10).map((name) => {
     const meant = nearest(name, known);
     return `${tool.name} has no argument "${excerpt(name, 80)}", so it was ignored.${meant ? ` Did you mean "${meant}"?` : ""}`;

@@ -1,6 +1,7 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
+import { parseJson } from "../formats/json.ts";
 import type { Services } from "../tasks/services.ts";
 import type { Roots } from "../workspace/roots.ts";
 import type { ClientTraits } from "./clients.ts";
@@ -38,14 +39,14 @@ interface Definition<Schema extends z.ZodObject> {
 }
 
 export interface Tool extends Omit<Definition<z.ZodObject>, "run"> {
-  run(args: unknown, open: () => Promise<Call>): Promise<ToolReply>;
+  run(args: Record<string, unknown> | undefined, open: () => Promise<Call>): Promise<ToolReply>;
 }
 
 export function defineTool<Schema extends z.ZodObject>(definition: Definition<Schema>): Tool {
   return {
     ...definition,
     async run(args, open) {
-      const parsed = definition.arguments.safeParse(args ?? {});
+      const parsed = definition.arguments.safeParse(asMeant(args, inputSchemaOf(definition)));
       if (parsed.success) return definition.run(parsed.data, open);
       const faults = parsed.error.issues
         .slice(0, 10)
@@ -62,8 +63,10 @@ const objectSchema = z.object({
   required: z.array(z.string()).optional(),
 });
 
+type InputSchema = z.infer<typeof objectSchema>;
+
 /** A flat JSON Schema with no `$schema`, which some clients reject. */
-export function inputSchemaOf(tool: Tool): z.infer<typeof objectSchema> {
+export function inputSchemaOf(tool: Pick<Tool, "arguments">): InputSchema {
   const schema = z.toJSONSchema(tool.arguments, {
     io: "input",
     override({ jsonSchema }) {
@@ -71,4 +74,26 @@ export function inputSchemaOf(tool: Tool): z.infer<typeof objectSchema> {
     },
   });
   return objectSchema.parse(JSON.parse(JSON.stringify(schema)));
+}
+
+/** What a string stands for, where the schema asks for another type. Anything else stays, to be refused. */
+const FROM_TEXT: Record<string, (text: string) => unknown> = {
+  boolean: (text) => parseJson(text.toLowerCase()),
+  number: parseJson,
+  integer: parseJson,
+  object: parseJson,
+  // `[id].tsx` is one file's name, but `["a.js"` is a list gone wrong.
+  array: (text) => (/^\[\s*["'\]]/.test(text) ? parseJson(text) : [text]),
+};
+
+/** Clients send null or a blank for an argument that is not set, and some send every value as a string. */
+function asMeant(args: Record<string, unknown> = {}, { properties }: InputSchema): Record<string, unknown> {
+  const entries = Object.entries(properties).map(([name, { type, enum: choices }]) => {
+    const value = args[name] ?? undefined;
+    const convert = choices && type === "string" ? String : FROM_TEXT[String(type)];
+    if (typeof value !== "string" || !convert) return [name, value];
+    const text = value.trim();
+    return [name, text === "" || text === "null" ? undefined : (convert(text) ?? value)];
+  });
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }

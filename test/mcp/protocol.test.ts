@@ -71,6 +71,9 @@ describe("with no backend", () => {
     );
     expect(await textOf("Help")).toBe("Use the Help tool");
     await expect(textOf("nope")).rejects.toThrow(/Unknown prompt: nope/);
+    const lacksPrompt = { code: -32602, message: expect.stringContaining('"prompt"') };
+    await expect(textOf("ask-gemini", { model: "pro" })).rejects.toMatchObject(lacksPrompt);
+    expect(Object.keys(client.getServerCapabilities()).sort()).toEqual(["prompts", "tools"]);
   });
 
   test("ping echoes any text, options included", async () => {
@@ -98,13 +101,13 @@ describe("with no backend", () => {
   });
 
   test.each([
-    ["ask-gemini", { prompt: "hi", sandbox: "true" }, "sandbox"],
-    ["ask-gemini", { prompt: "hi", model: null }, "model"],
+    ["ask-gemini", { prompt: "hi", sandbox: "perhaps" }, "sandbox"],
+    ["ask-gemini", { prompt: null }, "prompt"],
     ["ask-gemini", { prompt: " " }, "prompt"],
     ["ask-gemini", { prompt: "hi", chunkIndex: 2 }, "chunkIndex"],
     ["brainstorm", { prompt: "hi", methodology: "guessing" }, "methodology"],
     ["brainstorm", { prompt: "hi", ideaCount: 0 }, "ideaCount"],
-    ["fetch-chunk", { cacheKey: "0123abcd", chunkIndex: "1" }, "chunkIndex"],
+    ["fetch-chunk", { cacheKey: "0123abcd", chunkIndex: "one" }, "chunkIndex"],
     ["job", {}, "id"],
   ])("%s refuses %j and names the field", async (tool, args, field) => {
     const { text, isError } = await (await connect(testHost())).call(tool, args);

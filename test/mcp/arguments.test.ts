@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { defineTool, inputSchemaOf } from "../../src/mcp/tool.ts";
+import { TOOLS } from "../../src/mcp/tools/index.ts";
+import { errorOf } from "../support/machine.ts";
+
+const SAMPLES = { string: "37", boolean: false, number: 3, integer: 3, array: ["a.js", "b c.js"] };
+
+/** The arguments as the tool's own code gets them. */
+const received = (tool, args) => defineTool({ ...tool, run: async (parsed) => parsed }).run(args);
+const ask = (args) => received(TOOLS[0], { prompt: "hi", ...args });
+
+test.each(TOOLS)("$name takes null for what is unset, and any value as a string", async (tool) => {
+  const { properties, required = [] } = inputSchemaOf(tool);
+  const each = (valueFor) =>
+    Object.fromEntries(
+      Object.entries(properties).map(([name, schema]) => [
+        name,
+        valueFor(schema.enum?.[0] ?? SAMPLES[schema.type] ?? "2", required.includes(name)),
+      ]),
+    );
+  const typed = each((value) => value);
+  const asText = each((value) => (typeof value === "string" ? value : JSON.stringify(value)));
+  expect(await received(tool, asText)).toEqual(typed);
+  const withUnset = (unset) =>
+    received(
+      tool,
+      each((value, isRequired) => (isRequired ? value : unset)),
+    );
+  expect(await withUnset(null)).toEqual(await withUnset(undefined));
+});
+
+test.each([
+  [{ sandbox: " True " }, { sandbox: true }],
+  [
+    { sandbox: "", changeMode: "null", files: "" },
+    { sandbox: false, changeMode: false },
+  ],
+  [{ files: "[]" }, { files: [] }],
+  [{ files: "a.js" }, { files: ["a.js"] }],
+  [{ files: "[id].tsx" }, { files: ["[id].tsx"] }],
+  [
+    { prompt: "null", model: "false" },
+    { prompt: "null", model: "false" },
+  ],
+])("%j means %j", async (args, meant) => {
+  expect(await ask(args)).toMatchObject(meant);
+});
+
+test.each([{ sandbox: "no" }, { sandbox: "0" }, { files: '["a.js"' }, { files: '["a.js", 1]' }])(
+  "%j is refused, not guessed at",
+  async (args) => {
+    expect((await errorOf(ask(args))).reason).toContain(`: ${Object.keys(args)[0]}`);
+  },
+);

@@ -70,6 +70,8 @@ export interface Turn {
   /** The time left until that deadline, for providers that want to be told. */
   timeoutMs: number;
   onEvent(event: TurnEvent): void;
+  /** Hears of each failure that the backend waits out. */
+  onRetry?(error: GravlockError): void;
 }
 
 /** What the model may touch. `folder` is a real path; for all but `read` it is a stage. */

@@ -57,6 +57,11 @@ export function resolveModel(
     .trim()
     .toLowerCase()
     .replace(/^models\//, "");
+  const { model: bare, level } = splitLevel(name);
+  if (backend === "api" && level) {
+    const { model, notice } = resolveModel(bare, backend, listed);
+    return { model: `${model}-${level}`, notice };
+  }
   const takenAs = (model: string) => ({
     model,
     notice: `The model "${asked}" was taken to mean ${model} on ${backend}.`,
@@ -72,6 +77,12 @@ export function resolveModel(
   if (model) return takenAs(model);
   if (listed?.length) throw unknownModel(asked, backend, listed);
   return { model: name };
+}
+
+/** The API takes the thinking level at the end of a name such as `gemini-4-hydrogen-low` apart from the model. */
+export function splitLevel(name: string): { model: string; level?: string } {
+  const [, model = name, level] = /^(.+)-(minimal|low|medium|x?high)$/.exec(name) ?? [];
+  return { model, level };
 }
 
 /** The Flash model to fall back to from a Pro one. `undefined` as `model` is a CLI's own default. */

@@ -22,7 +22,8 @@ const bodySchema = z.object({ error: problemSchema });
 
 /** The problem in the body of a failed request. A body in no known shape, such as a proxy's page, is the message. */
 export function readProblem(body: string): ApiProblem {
-  // The front end wraps the error of a streaming request in an array.
-  const [json] = [parseJson(body)].flat();
+  // The error of a streaming request may come as a server-sent event, or from the front end in an array.
+  const data = body.match(/(?<=^data:).*/gm)?.join("\n");
+  const [json] = [parseJson(data ?? body)].flat();
   return bodySchema.safeParse(json).data?.error ?? { message: body };
 }

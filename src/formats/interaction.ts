@@ -14,6 +14,10 @@ export interface Interaction {
   model?: string;
   steps: InteractionStep[];
   usage?: Usage;
+  /** The part of `usage.input` that Google had cached. */
+  cachedTokens?: number;
+  /** The interaction that it goes on from. */
+  previous?: string;
   continuationToken?: string;
   problem?: ApiProblem;
 }
@@ -60,16 +64,18 @@ export const interactionSchema = z
     usage: z
       .object({
         total_input_tokens: tokens,
+        total_cached_tokens: tokens,
         total_tool_use_tokens: tokens,
         total_output_tokens: tokens,
         total_thought_tokens: tokens,
       })
       .nullish(),
+    previous_interaction_id: wordSchema,
     continuation_token: wordSchema,
     errors: z.array(problemSchema).nullish(),
   })
   .transform(
-    ({ steps, usage, continuation_token, errors, ...names }): Interaction => ({
+    ({ steps, usage, previous_interaction_id, continuation_token, errors, ...names }): Interaction => ({
       ...names,
       steps: steps ?? [],
       usage: usage
@@ -78,6 +84,8 @@ export const interactionSchema = z
             output: usage.total_output_tokens + usage.total_thought_tokens,
           }
         : undefined,
+      cachedTokens: usage?.total_cached_tokens || undefined,
+      previous: previous_interaction_id,
       continuationToken: continuation_token,
       problem: errors?.[0],
     }),

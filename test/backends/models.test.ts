@@ -26,6 +26,7 @@ test.each([
   ["gemini", "auto"],
   ["api", "gemini-3.1-pro-preview"],
   ["api", "gemini-pro-latest"],
+  ["api", "gemini-4-neon-high"],
   ["api", "gemini-9-unheard-of"],
   ["api", "gemini-2.5-flash-image"],
   ["agent", "pro"],
@@ -45,7 +46,6 @@ test.each([
   ["gemini", "gemini-2.5-pro", "pro"],
   ["gemini", "pro", "pro"],
   ["gemini", "gemini-3.8-flash-high", "gemini-3.8-flash"],
-  ["api", "gemini-4-neon-high", "gemini-4-neon"],
   ["api", "pro", "gemini-pro-latest"],
   ["api", "flash", "gemini-flash-latest"],
   ["api", "models/gemini-2.5-pro-preview-05-06", "gemini-pro-latest"],
@@ -55,6 +55,13 @@ test.each([
     model,
     notice: expect.stringContaining(model),
   });
+});
+
+test.each([
+  ["pro-low", "gemini-pro-latest-low"],
+  ["gemini-3.1-pro-high", "gemini-pro-latest-high"],
+])("api keeps the thinking level of %s", (asked, model) => {
+  expect(resolveModel(asked, "api", undefined).model).toBe(model);
 });
 
 test("gives a class a real name on an agy that cannot list its models", () => {

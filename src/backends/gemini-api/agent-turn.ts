@@ -51,13 +51,13 @@ export async function runAgentTurn(
     access.kind === "none" ? {} : { network: "disabled" },
     signal,
   );
-  const constants = (tokensLeft: number) => ({
+  const constants = ({ left }: { left: number }) => ({
     agent,
     environment,
     ...toolsOf(access, calls),
     // The agent loops over its own tools within one interaction, where only Google can count.
     ...(agent.startsWith("antigravity") && {
-      agent_config: { type: "antigravity", max_total_tokens: tokensLeft },
+      agent_config: { type: "antigravity", max_total_tokens: left },
     }),
   });
   const channel = { client, constants, exchange: inBackground };

@@ -1,7 +1,7 @@
 import { GravlockError } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { Reply, Turn } from "../backend.ts";
-import { DEFAULT_API_MODEL } from "../models.ts";
+import { DEFAULT_API_MODEL, splitLevel } from "../models.ts";
 import { Calls, PREFIX } from "./calls.ts";
 import type { ApiClient } from "./client.ts";
 import { converse } from "./converse.ts";
@@ -20,11 +20,15 @@ export async function runApiTurn(turn: Turn, client: ApiClient, settings: Settin
       'Ask without a session, or turn "store" on in config.json.',
     );
   }
-  const model = turn.model ?? DEFAULT_API_MODEL;
+  const { model, level } = splitLevel(turn.model ?? DEFAULT_API_MODEL);
   const calls = new Calls(turn.access);
   const tools = calls.declarations;
-  const constants = () => (tools.length > 0 ? { model, tools, system_instruction: INSTRUCTION } : { model });
-  const reply = await converse(turn, calls, { client, constants, exchange: inForeground }, settings);
+  const constants = ({ output }: { output: number }) => ({
+    model,
+    generation_config: { max_output_tokens: output, thinking_level: level },
+    ...(tools.length > 0 && { tools, system_instruction: INSTRUCTION }),
+  });
+  const reply = await converse(turn, calls, { client, model, constants, exchange: inForeground }, settings);
   const answered = reply.model?.replace(/^models\//, "") ?? model;
   // Google sends requests for some retired models to newer ones, and says so only here.
   const rerouted = answered !== model && !model.endsWith("-latest");

@@ -1,4 +1,6 @@
 import type { IncomingMessage } from "node:http";
+import { pipeline, type Readable, type Transform } from "node:stream";
+import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { GravlockError, messageOf } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { size } from "../../core/wording.ts";
@@ -7,6 +9,14 @@ import { jsonOrText } from "../../formats/json.ts";
 import { NOT_REPEATED } from "./failures.ts";
 
 const MAX_REPLY_BYTES = 128 * MIB;
+
+/** A gateway may compress a reply unasked. */
+const DECOMPRESSORS = new Map<string | undefined, () => Transform>([
+  ["gzip", createUnzip],
+  ["x-gzip", createUnzip],
+  ["deflate", createUnzip],
+  ["br", createBrotliDecompress],
+]);
 
 export async function readText(response: IncomingMessage): Promise<string> {
   let text = "";
@@ -32,7 +42,7 @@ async function* piecesOf(response: IncomingMessage): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let bytes = 0;
   try {
-    for await (const chunk of response) {
+    for await (const chunk of decompressed(response)) {
       bytes += chunk.byteLength;
       if (bytes > MAX_REPLY_BYTES) break;
       yield decoder.decode(chunk, { stream: true });
@@ -46,4 +56,10 @@ async function* piecesOf(response: IncomingMessage): AsyncGenerator<string> {
     const reason = `The Gemini API sent more than ${size(MAX_REPLY_BYTES)} in one reply.`;
     throw new GravlockError("bad_reply", reason, "Ask for less at a time.");
   }
+}
+
+function decompressed(response: IncomingMessage): Readable {
+  const decompressor = DECOMPRESSORS.get(response.headers["content-encoding"]?.toLowerCase());
+  // An error in either stream reaches whoever reads the last.
+  return decompressor ? pipeline(response, decompressor(), () => {}) : response;
 }

@@ -1,5 +1,4 @@
 import { type Agent, IncomingMessage } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import { GravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import type { Settings } from "../../core/settings.ts";
@@ -8,7 +7,8 @@ import { readText } from "./body.ts";
 import { explain, KEY_REMEDY, NOT_REPEATED, type Refusal, type Subject } from "./failures.ts";
 import type { Patience } from "./patience.ts";
 import { proxyFor, proxyVariable } from "./proxy.ts";
-import { askedWaitMs, isPassing, mayConnectLater } from "./retry.ts";
+import { askedWaitMs } from "./quota.ts";
+import { retrying, type Setback, whenRefusalClears, whenSilenceClears } from "./retry.ts";
 import { type NoReply, transmit } from "./transport.ts";
 
 interface Connection {
@@ -39,12 +39,6 @@ interface ApiRequest {
   onWait?(ms: number, error: GravlockError): void;
 }
 
-interface Setback {
-  error: GravlockError;
-  canRetry: boolean;
-  askedMs?: number;
-}
-
 // Agents and environments are in no other version.
 export const API_VERSION = "v1beta";
 // Anything shorter is a placeholder, and hiding it would garble ordinary words.
@@ -63,28 +57,20 @@ export class ApiClient {
   }
 
   /** Resolves when the headers of a successful reply are in. */
-  async send(request: ApiRequest): Promise<IncomingMessage> {
-    const { backoffMs, retries, maxWaitMs } = this.patience;
-    let waitedMs = 0;
-    for (let attempt = 0; ; attempt++) {
-      request.signal.throwIfAborted();
-      const outcome = await this.#try(request);
-      if (outcome instanceof IncomingMessage) return outcome;
-      // The jitter keeps calls that were refused together from coming back together.
-      const waitMs = outcome.askedMs ?? backoffMs * 2 ** attempt * (1 + Math.random() / 4);
-      waitedMs += waitMs;
-      if (!outcome.canRetry || attempt >= retries || waitedMs > maxWaitMs) throw outcome.error;
-      request.onWait?.(waitMs, outcome.error);
-      await sleep(waitMs, undefined, { signal: request.signal });
-    }
+  send(request: ApiRequest): Promise<IncomingMessage> {
+    return retrying(this.patience, request, () => this.#try(request));
   }
 
-  /** The error for a problem that the server told of, which may have quoted the key. */
-  explain(refusal: Refusal): GravlockError {
-    const { key } = this.#connection;
-    const { message } = refusal.problem;
-    const safe = key.length < MIN_SECRET_CHARS ? message : message?.replaceAll(key, "[key]");
-    return explain({ ...refusal, problem: { ...refusal.problem, message: safe } });
+  /** What a problem that the server told of amounts to. Its words may have quoted the key. */
+  judge(refusal: Refusal, retryAfter?: string): Setback {
+    const { key, host } = this.#connection;
+    const { problem } = refusal;
+    const message =
+      key.length < MIN_SECRET_CHARS ? problem.message : problem.message?.replaceAll(key, "[key]");
+    const askedMs = askedWaitMs(problem, host.now(), retryAfter);
+    const resetsAt = askedMs ? new Date(host.now().getTime() + askedMs) : undefined;
+    const error = explain({ ...refusal, problem: { ...problem, message } }, resetsAt);
+    return { error, clears: whenRefusalClears(refusal), askedMs };
   }
 
   /** What takes one connection through the user's proxy, if there is one. */
@@ -94,8 +80,8 @@ export class ApiClient {
     return new Tunnel(this.#proxy);
   }
 
-  async #try(request: ApiRequest): Promise<IncomingMessage | Setback> {
-    const { baseUrl, keyHeader, key, host } = this.#connection;
+  async #try(request: ApiRequest): Promise<{ value: IncomingMessage } | Setback> {
+    const { baseUrl, keyHeader, key } = this.#connection;
     const { method, path, body, stream, expected = [], hangUp: signal = request.signal } = request;
     const url = new URL(`${baseUrl}/${API_VERSION}${path}`);
     const response = await transmit(url, {
@@ -117,12 +103,9 @@ export class ApiClient {
       return this.#unreachable(url, response);
     }
     const { statusCode: status = 0, headers } = response;
-    if (status < 300 || expected.includes(status)) return response;
+    if (status < 300 || expected.includes(status)) return { value: response };
     const problem = readProblem(await readText(response).catch(() => ""));
-    const askedMs = askedWaitMs(headers["retry-after"], problem, host.now());
-    const resetsAt = askedMs ? new Date(host.now().getTime() + askedMs) : undefined;
-    const error = this.explain({ problem, status, subject: body, resetsAt });
-    return { error, canRetry: isPassing(status, problem), askedMs };
+    return this.judge({ problem, status, subject: body }, headers["retry-after"]);
   }
 
   #unreachable(url: URL, failure: NoReply): Setback {
@@ -135,7 +118,7 @@ export class ApiClient {
       failure.connected && NOT_REPEATED,
     ];
     const error = new GravlockError("network", reason, remedies.filter(Boolean).join(" "));
-    return { error, canRetry: mayConnectLater(failure) };
+    return { error, clears: whenSilenceClears(failure) };
   }
 }
 

@@ -6,21 +6,30 @@ import { type Interaction, type InteractionStep, unreadable } from "../../format
 import type { Reply, Turn } from "../backend.ts";
 import type { Calls } from "./calls.ts";
 import type { ApiClient, RequestBody } from "./client.ts";
-import { withNotices } from "./failures.ts";
+import { isBadRequest, withNotices } from "./failures.ts";
+import { isRunning, lastCompleted } from "./look-up.ts";
+import { firstBudget, wholeBudget } from "./output-budget.ts";
 import { Progress } from "./progress.ts";
 import { replyOf } from "./reply.ts";
+import { retrying } from "./retry.ts";
 
 /** What the two backends do differently. */
 export interface Channel {
   client: ApiClient;
   /** What goes into every request, since Google carries over only the steps. */
-  constants(tokensLeft: number): RequestBody;
+  constants(tokens: { left: number; output: number }): RequestBody;
+  /** Unset for an agent, which takes no budget for its output. */
+  model?: string;
   /** Creates one interaction, and follows it until it stops or the answer overflows. */
   exchange(client: ApiClient, body: RequestBody, progress: Progress, signal: AbortSignal): Promise<void>;
 }
 
 // An answer reaches MAX_ANSWER_CHARS in about 60. This ends a run of continuations that add nothing.
 const MAX_CONTINUATIONS = 100;
+const NOT_REMEMBERED =
+  "Google cannot go on from an unfinished turn, so the session's later answers will not know of this one.";
+const WENT_BACK =
+  "The session's last turn never finished, so the model answered without knowing of it or its files.";
 
 /** One turn: a chain of interactions, through function calls and past the output cap, up to the answer. */
 export function converse(turn: Turn, calls: Calls, channel: Channel, settings: Settings): Promise<Reply> {
@@ -38,19 +47,22 @@ class Chain {
   /** The steps since the last results were sent. */
   #open: InteractionStep[] = [];
   #usage: Usage | undefined;
+  #cachedTokens = 0;
+  #last: Interaction | undefined;
 
   constructor(turn: Turn, calls: Calls, channel: Channel, settings: Settings) {
     this.#turn = turn;
     this.#calls = calls;
     this.#channel = channel;
     this.#settings = settings;
-    this.#progress = new Progress(turn.onEvent, settings.api.store);
+    this.#progress = new Progress(turn, settings.api.store);
   }
 
   async run(): Promise<Reply> {
-    const { signal } = this.#turn;
+    const { signal, conversation } = this.#turn;
     try {
       const reply = await this.#loop().finally(() => this.#calls.close(this.#open));
+      if (conversation && !reply.conversation) this.#progress.notices.push(NOT_REMEMBERED);
       return { ...reply, notices: [...this.#calls.notices, ...this.#progress.notices] };
     } catch (thrown) {
       const error = withNotices(
@@ -63,15 +75,11 @@ class Chain {
   }
 
   async #loop(): Promise<Omit<Reply, "notices">> {
-    const { conversation, access, signal } = this.#turn;
-    const message = userInput(this.#turn);
-    // Bare content is the one form of a message that both models and agents are documented to take.
-    let request: RequestBody = { ...this.#request([message], conversation), input: message.content };
+    const { access, signal } = this.#turn;
+    let last = await this.#sendMessage();
     for (let turns = 1; ; turns++) {
-      const last = await this.#pastOutputCap(request);
       const { text, isFull: overflowed } = this.#progress.answer;
       if (overflowed || last.status !== "requires_action") {
-        if (last.status === "failed" && !overflowed) throw this.#failure(last);
         const stored = this.#settings.api.store;
         return replyOf(last, { text, overflowed, stored, usage: this.#usage, access });
       }
@@ -79,70 +87,100 @@ class Chain {
       const results = await this.#calls.answer(this.#open, signal);
       if (results.length === 0)
         throw unreadable("interaction", "it waits for a result but holds no new call");
-      request = this.#request(results, last.id);
+      last = await this.#pastOutputCap(this.#request(results, last.id));
+    }
+  }
+
+  /** A run that died may have left the session at an unfinished interaction, which would refuse every message. */
+  async #sendMessage(): Promise<Interaction> {
+    const { conversation, signal } = this.#turn;
+    const message = userInput(this.#turn);
+    // Bare content is the one form of a message that both models and agents are documented to take.
+    const sendAfter = (previous: string | undefined) =>
+      this.#pastOutputCap({ ...this.#request([message], previous), input: message.content });
+    try {
+      return await sendAfter(conversation);
+    } catch (error) {
+      if (!conversation || this.#last || !isBadRequest(toGravlockError(error))) throw error;
+      const previous = await lastCompleted(this.#channel.client, conversation, signal).catch(
+        () => conversation,
+      );
+      if (previous === conversation) throw error;
+      this.#progress.notices.push(WENT_BACK);
+      return sendAfter(previous);
     }
   }
 
   #request(input: InteractionStep[], previous: string | undefined): RequestBody {
     if (this.#settings.api.store) return { input, previous_interaction_id: previous };
-    this.#history = [...this.#history, ...this.#open, ...input];
+    // A call that the output cap cut off has come again, whole.
+    const steps = this.#open.filter((step) => typeof step.arguments !== "string");
+    this.#history = [...this.#history, ...steps, ...input];
     return { input: this.#history, store: false };
   }
 
   async #pastOutputCap(request: RequestBody): Promise<Interaction> {
+    const { model } = this.#channel;
+    const allowed = this.#tokensLeft;
     this.#open = [];
-    let last = await this.#exchange(request);
-    for (let more = 0; more < MAX_CONTINUATIONS && this.#canContinue(last); more++) {
+    let budget = Math.min(firstBudget(model, request.input, this.#last), allowed);
+    let last = await this.#exchange(request, budget);
+    const whole = model ? Math.min(wholeBudget(last), allowed) : 0;
+    for (let more = 0; more < MAX_CONTINUATIONS && last.continuationToken; more++) {
+      if (this.#progress.answer.isFull || this.#tokensLeft <= 0) break;
+      if (last.status === "incomplete" && budget < whole) budget = whole;
+      else if (last.status !== "requires_continuation") break;
       this.#progress.status("Continuing past the output cap");
-      last = await this.#exchange({
-        previous_interaction_id: last.id,
-        continuation_token: last.continuationToken,
-      });
+      const from = this.#settings.api.store ? { previous_interaction_id: last.id } : request;
+      last = await this.#exchange({ ...from, continuation_token: last.continuationToken }, budget);
     }
     return last;
   }
 
-  #canContinue({ status, id, continuationToken }: Interaction): boolean {
-    const possible = this.#settings.api.store && id !== undefined && continuationToken !== undefined;
-    return (
-      status === "requires_continuation" && possible && !this.#progress.answer.isFull && this.#tokensLeft > 0
-    );
-  }
-
-  async #exchange(request: RequestBody): Promise<Interaction> {
+  /** Google may accept a request and only then turn it away, so this level tries again too. */
+  #exchange(request: RequestBody, output: number): Promise<Interaction> {
     const { client, constants, exchange } = this.#channel;
-    this.#progress.begin();
-    try {
-      await exchange(
-        client,
-        { ...constants(this.#tokensLeft), ...request },
-        this.#progress,
-        this.#turn.signal,
-      );
-    } finally {
-      this.#open = this.#open.concat(this.#progress.interaction.steps);
-    }
-    const { interaction } = this.#progress;
-    if (interaction.usage) {
-      const { input = 0, output = 0 } = this.#usage ?? {};
-      this.#usage = { input: input + interaction.usage.input, output: output + interaction.usage.output };
-    }
-    return interaction;
+    const { signal } = this.#turn;
+    const progress = this.#progress;
+    const body = { ...constants({ left: this.#tokensLeft, output }), ...request };
+    return retrying(client.patience, { signal, onWait: progress.waiting }, async () => {
+      progress.begin();
+      try {
+        await exchange(client, body, progress, signal);
+      } finally {
+        this.#open = this.#open.concat(progress.interaction.steps);
+      }
+      const { interaction } = progress;
+      this.#count(interaction);
+      const { status, steps, problem = steps.findLast((step) => step.error)?.error } = interaction;
+      // A stream that ends with an error event never tells its last status.
+      const hasFailed = status === "failed" || (problem && isRunning(interaction));
+      if (!hasFailed || progress.answer.isFull) return { value: interaction };
+      const setback = client.judge({ problem: problem ?? {}, subject: body });
+      // Whatever the model has begun may be billed.
+      return steps.length > 0 ? { ...setback, clears: undefined } : setback;
+    });
   }
 
+  #count(interaction: Interaction): void {
+    const { usage, cachedTokens = 0 } = interaction;
+    this.#last = interaction;
+    if (!usage) return;
+    const { input = 0, output = 0 } = this.#usage ?? {};
+    this.#usage = { input: input + usage.input, output: output + usage.output };
+    this.#cachedTokens += Math.min(cachedTokens, usage.input);
+  }
+
+  /** Each round of a function loop reads all the earlier ones again, from Google's cache and at little cost. */
   get #tokensLeft(): number {
-    return this.#settings.maxTokens - (this.#usage?.input ?? 0) - (this.#usage?.output ?? 0);
+    const { input = 0, output = 0 } = this.#usage ?? {};
+    return this.#settings.maxTokens - (input - this.#cachedTokens) - output;
   }
 
   #checkCaps(turns: number): void {
     const { maxTurns, maxTokens } = this.#settings;
     if (turns >= maxTurns) throw limitReached(count(maxTurns, "turn"), "maxTurns");
     if (this.#tokensLeft <= 0) throw limitReached(count(maxTokens, "token"), "maxTokens");
-  }
-
-  #failure({ problem, steps, model, agent }: Interaction): GravlockError {
-    const told = problem ?? steps.findLast((step) => step.error)?.error ?? {};
-    return this.#channel.client.explain({ problem: told, subject: { model, agent } });
   }
 }
 

@@ -2,6 +2,7 @@ import { type ErrorCode, GravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
 import type { ApiProblem } from "../../formats/interaction-error.ts";
 import { DEFAULT_AGENT, nearestModels } from "../models.ts";
+import { type Quota, quotaOf } from "./quota.ts";
 
 /** What a request named, which tells what a "not found" is about. */
 export interface Subject {
@@ -15,22 +16,26 @@ export interface Refusal {
   /** Absent when the error came in a stream, or in a failed interaction. */
   status?: number;
   subject?: Subject;
-  resetsAt?: Date;
 }
 
 interface Row {
   /** Matched against the HTTP status and each of Google's codes, with spaces between them. */
   codes: RegExp;
   says?: RegExp;
+  quota?: Quota;
   about?: keyof Subject;
   code: ErrorCode;
   remedy: string | ((named: string) => string);
 }
 
+const FAILED = "The Gemini API failed";
 export const KEY_REMEDY = "Set GEMINI_API_KEY to a key from https://aistudio.google.com/apikey.";
 const NEW_SESSION =
   "Start a new session. Google keeps a conversation for 55 days, or 1 day on the free tier, and only for the project that began it.";
 const otherModel = (named: string) => `The nearest known names are ${nearestModels(named).join(", ")}.`;
+
+const OVER_QUOTA =
+  /\b(402|429|payment_required|quota_exceeded|rate_limit_exceeded|too_many_requests|resource_exhausted)\b/;
 
 /** The first row that matches decides. */
 const ROWS: readonly Row[] = [
@@ -75,7 +80,33 @@ const ROWS: readonly Row[] = [
     remedy: NEW_SESSION,
   },
   {
-    codes: /\b(429|quota_exceeded|rate_limit_exceeded|too_many_requests|resource_exhausted)\b/,
+    codes: OVER_QUOTA,
+    quota: "balance",
+    code: "not_eligible",
+    remedy: "Add credit to the key's project in AI Studio.",
+  },
+  {
+    codes: OVER_QUOTA,
+    quota: "tier",
+    code: "not_eligible",
+    remedy: "The key's tier does not include this model. Use another, or set up billing in AI Studio.",
+  },
+  {
+    codes: OVER_QUOTA,
+    quota: "day",
+    code: "quota_exhausted",
+    remedy:
+      "The day's quota comes back at midnight Pacific time. Until then use another model, or raise the project's tier in AI Studio.",
+  },
+  {
+    codes: OVER_QUOTA,
+    says: /tokens per minute/,
+    code: "quota_exhausted",
+    remedy:
+      "Try again in a minute. If this message alone is over that limit, attach fewer files or raise the project's tier in AI Studio.",
+  },
+  {
+    codes: /\b(429|rate_limit_exceeded|too_many_requests|resource_exhausted)\b/,
     code: "quota_exhausted",
     remedy: "Wait for the quota to come back, use another model, or raise the project's limits in AI Studio.",
   },
@@ -115,18 +146,32 @@ const ROWS: readonly Row[] = [
 export const NOT_REPEATED = "It was not sent again, since it may have been billed. Try again if you need it.";
 
 /** Google's words, with a code and a next step. */
-export function explain({ problem, status, subject = {}, resetsAt }: Refusal): GravlockError {
+export function explain(
+  { problem, status, subject = {} }: Refusal,
+  resetsAt: Date | undefined,
+): GravlockError {
   const reasons = (problem.details ?? []).map((detail) => detail.reason);
   const codes = [...new Set([status, problem.code, problem.status, ...reasons])].filter(Boolean).join(" ");
-  const words = excerpt(problem.message ?? "") || "no reason was given";
+  const spent = quotaOf(problem);
+  const message = excerpt(problem.message ?? "") || "no reason was given";
+  // Google says when to retry even where the time is wrong or no time will do.
+  const words = spent && !resetsAt ? message.replace(/\s*Please retry in .*/s, "") : message;
   const row = ROWS.find(
-    ({ codes: pattern, says, about }) =>
-      pattern.test(codes.toLowerCase()) && (!says || says.test(words)) && (!about || subject[about]),
+    ({ codes: pattern, says, about, quota = spent }) =>
+      pattern.test(codes.toLowerCase()) &&
+      quota === spent &&
+      (!says || says.test(words)) &&
+      (!about || subject[about]),
   );
-  const reason = `The Gemini API failed${codes && ` (${excerpt(codes, 200)})`}: ${words.replace(/\.?$/, ".")}`;
+  const reason = `${FAILED}${codes && ` (${excerpt(codes, 200)})`}: ${words.replace(/\.?$/, ".")}`;
   const { code = "backend_failed", remedy = NOT_REPEATED } = row ?? {};
   const next = typeof remedy === "string" ? remedy : remedy(subject.model ?? "");
   return new GravlockError(code, reason, next, { resetsAt });
+}
+
+/** Whether Google refused a request outright, for what it held. */
+export function isBadRequest({ reason }: GravlockError): boolean {
+  return reason.startsWith(`${FAILED} (400`);
 }
 
 /** A turn that fails has no reply to carry its notices, so they follow the reason. */

@@ -38,8 +38,6 @@ export async function inForeground(
     if (!stored || stored.status === "failed" || stored.status === "cancelled") throw error;
     return progress.see(stored);
   }
-  const { ended, head } = progress.stream;
-  if (head.problem && !ended) throw client.explain({ problem: head.problem, subject: request });
 }
 
 async function listen(response: IncomingMessage, progress: Progress): Promise<void> {

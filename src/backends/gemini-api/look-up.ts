@@ -12,6 +12,16 @@ export async function lookUp(client: ApiClient, id: string, outer: AbortSignal):
   return readInteraction(await within(client.patience.reconnectMs, get, outer));
 }
 
+/** The interaction itself if it completed, or else the nearest before it that did. Only such a one takes a new message. */
+export async function lastCompleted(
+  client: ApiClient,
+  id: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { status, previous } = await lookUp(client, id, signal);
+  return status === "completed" ? id : previous && lastCompleted(client, previous, signal);
+}
+
 export function pathOf(id: string): string {
   return `/interactions/${encodeURIComponent(id)}`;
 }

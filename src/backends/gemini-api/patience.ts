@@ -20,7 +20,7 @@ export const PATIENCE: Patience = {
   connectMs: 10_000,
   backoffMs: 1_000,
   retries: 3,
-  maxWaitMs: 60_000,
+  maxWaitMs: 120_000,
   reconnectMs: 120_000,
   pollMs: 5_000,
   failedPolls: 12,

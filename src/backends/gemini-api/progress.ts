@@ -3,7 +3,7 @@ import { duration, excerpt } from "../../core/wording.ts";
 import { answerOf, type Interaction, isCall, textOf, toolNameOf } from "../../formats/interaction.ts";
 import { InteractionStream } from "../../formats/interaction-events.ts";
 import { AnswerText } from "../answer-text.ts";
-import type { TurnEvent } from "../backend.ts";
+import type { Turn } from "../backend.ts";
 import { withoutPrefix } from "./calls.ts";
 
 // With these, a poll may leave out steps that the stream has already shown.
@@ -14,15 +14,15 @@ export class Progress {
   readonly answer: AnswerText;
   stream = new InteractionStream();
   readonly notices: string[] = [];
-  readonly #emit: (event: TurnEvent) => void;
+  readonly #turn: Turn;
   readonly #stored: boolean;
   #snapshot: Interaction | undefined;
   #carried = "";
   #conversation: string | undefined;
 
-  constructor(emit: (event: TurnEvent) => void, stored: boolean) {
-    this.answer = new AnswerText(emit);
-    this.#emit = emit;
+  constructor(turn: Turn, stored: boolean) {
+    this.answer = new AnswerText(turn.onEvent);
+    this.#turn = turn;
     this.#stored = stored;
   }
 
@@ -64,15 +64,16 @@ export class Progress {
   identify(id: string | undefined): void {
     if (!this.#stored || !id || id === this.#conversation) return;
     this.#conversation = id;
-    this.#emit({ type: "conversation", id });
+    this.#turn.onEvent({ type: "conversation", id });
   }
 
   status(message: string): void {
-    this.#emit({ type: "status", message });
+    this.#turn.onEvent({ type: "status", message });
   }
 
-  readonly waiting = (ms: number, { code }: GravlockError): void => {
-    this.status(`Trying again in ${duration(ms)} (${code.replaceAll("_", " ")})`);
+  readonly waiting = (ms: number, error: GravlockError): void => {
+    this.#turn.onRetry?.(error);
+    this.status(`Trying again in ${duration(ms)} (${error.code.replaceAll("_", " ")})`);
   };
 
   #calling(name: string): void {

@@ -15,11 +15,13 @@ interface Ending {
 }
 
 const STOPPED_EARLY = new Map([
-  ["incomplete", "Google ended the answer early, at a limit on tokens or by a content filter."],
+  [
+    "incomplete",
+    'Google ended the answer early: at "maxTokens", at the end of the model\'s window or by a content filter.',
+  ],
   ["budget_exceeded", "The run used up its budget of tokens."],
   ["requires_continuation", 'The answer reached the limit on tokens ("maxTokens") or on continuations.'],
 ]);
-const NOT_CONTINUED = 'The answer reached the output cap, and going on from there needs "store" to be on.';
 
 /** What the last interaction of a turn amounts to. */
 export function replyOf(last: Interaction, ending: Ending): Omit<Reply, "notices"> {
@@ -41,7 +43,8 @@ export function replyOf(last: Interaction, ending: Ending): Omit<Reply, "notices
     text,
     partial,
     model: last.agent ?? last.model,
-    conversation: stored ? last.id : undefined,
+    // Google refuses a message that follows an unfinished interaction.
+    conversation: stored && last.status === "completed" ? last.id : undefined,
     interaction: last.id,
     usage,
     agentStatus: last.status ?? "unknown",
@@ -50,7 +53,6 @@ export function replyOf(last: Interaction, ending: Ending): Omit<Reply, "notices
 
 function whyPartial({ status = "unknown", steps }: Interaction, ending: Ending): string | undefined {
   if (ending.overflowed) return cutAtLimit();
-  if (status === "requires_continuation" && !ending.stored) return NOT_CONTINUED;
   if (status !== "completed") {
     return STOPPED_EARLY.get(status) ?? `Google left the run with the status "${excerpt(status, 80)}".`;
   }

@@ -42,9 +42,12 @@ export async function withFallback<T>(
       const error = toGravlockError(thrown);
       const ruledOut = RULES_OUT[error.code];
       trail.failures.set(error, runtimeName(runtime));
+      // An API key's tier can lack one model and have the next.
+      const mayBeTier = error.code === "not_eligible" && runtime.backend === "api";
       if (ruledOut === "model for now") await startCooldown(run, runtime, error);
       // A list may name other backends' models, but a slip in a single name is the user's to correct.
-      else if (ruledOut === "backend" || !candidate.isOneOfMany) trail.barred.add(runtime.backend);
+      else if (!mayBeTier && (ruledOut === "backend" || !candidate.isOneOfMany))
+        trail.barred.add(runtime.backend);
       if (!ruledOut || !(await route.mayResend())) throw giveUp(run, trail, error);
       run.emit({ type: "reset" });
     }

@@ -1,6 +1,7 @@
 import type { Backend, Reply, Turn } from "../../backends/backend.ts";
 import { byDeadline } from "../../backends/deadline.ts";
-import { GravlockError } from "../../core/errors.ts";
+import { freeTierNotice } from "../../backends/free-tier.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { queued } from "../../core/queued.ts";
 import type { Run } from "../run.ts";
 
@@ -16,8 +17,12 @@ export function takeTurn(run: Run, backend: Backend, message: Message): Promise<
 async function sendByDeadline(run: Run, backend: Backend, message: Message): Promise<Reply> {
   const { timeoutMs } = run.services.settings;
   run.status(`Waiting for ${backend.name}`);
-  const send = (signal: AbortSignal) => backend.run({ ...message, signal, timeoutMs });
-  const reply = await byDeadline(backend.name, timeoutMs, send, run.signal);
+  const noteTier = (error: GravlockError) => run.notify(...run.services.firstTime(freeTierNotice(error)));
+  const send = (signal: AbortSignal) => backend.run({ ...message, signal, timeoutMs, onRetry: noteTier });
+  const reply = await byDeadline(backend.name, timeoutMs, send, run.signal).catch((error) => {
+    noteTier(toGravlockError(error));
+    throw error;
+  });
   if (reply.text.trim() !== "" || message.access.kind === "edit") return reply;
   throw new GravlockError(
     "empty_answer",

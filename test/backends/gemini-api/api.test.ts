@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, globalAgent } from "node:http";
 import { createServer as createRawServer } from "node:net";
 import { inspect } from "node:util";
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startGeminiApi } from "../../stand-ins/gemini-api/index.ts";
 import { inOrder } from "../../stand-ins/model.ts";
@@ -30,8 +31,14 @@ describe("retries", () => {
     expect(creates()).toHaveLength(4);
   });
 
-  test.each([408, 409, 500, 502, 504])("never repeats a create that got %i", async (status) => {
+  test.each([408, 409, 502, 504])("never repeats a create that got %i", async (status) => {
     const { run, creates } = await connect("No", { intercept: refusing(status, problem("api_error")) });
+    expect((await errorOf(run())).message).toContain("may have been billed");
+    expect(creates()).toHaveLength(1);
+  });
+
+  test("never repeats a create that a gateway failed with 500", async () => {
+    const { run, creates } = await connect("No", { intercept: refusing(500, "<html>Upstream reset</html>") });
     expect((await errorOf(run())).message).toContain("may have been billed");
     expect(creates()).toHaveLength(1);
   });
@@ -200,15 +207,75 @@ describe("with store off", () => {
     expect((await backend.capabilities()).continuesConversations).toBe(false);
   });
 
-  test("says why an answer stops at the output cap", async () => {
-    const { run } = await connect("0123456789", { config, outputCap: 4 });
-    expect(await run()).toMatchObject({ text: "0123", partial: expect.stringContaining('"store"') });
+  test("goes on past the output cap", async () => {
+    const { run } = await connect(inOrder(view, "0123456789"), { config, outputCap: 4 });
+    expect(await run(accessWith())).toMatchObject({ text: "0123456789", partial: undefined });
   });
 
   test("refuses to continue a conversation", async () => {
     const { run, google } = await connect("No", { config });
     expect((await errorOf(run({ conversation: "v1_1" }))).code).toBe("unsupported");
     expect(google.received).toEqual([]);
+  });
+});
+
+describe("the output budget", () => {
+  const budgets = (creates) => creates().map((body) => body.generation_config.max_output_tokens);
+
+  test("grows for an answer of 400,000 tokens, which comes whole", async () => {
+    const { run, creates } = await connect("x".repeat(1_600_000));
+    const { text, partial } = await run();
+    expect([text.length, partial]).toEqual([1_600_000, undefined]);
+    expect(budgets(creates)).toEqual([...Array(4).fill(262_144), ...Array(3).fill(1_048_568)]);
+  });
+
+  test.each([
+    ["an older model's own limit", { model: "gemini-3.8-flash" }, {}, 65_536],
+    ["the room beside the largest message", { text: "x".repeat(2_800_000) }, { charsPerToken: 3 }, 115_233],
+    ["maxTokens", {}, { config: { maxTokens: 1000 } }, 1000],
+  ])("stays within %s", async (_, turn, options, budget) => {
+    const { run, creates } = await connect("Hi", options);
+    await run(turn);
+    expect(budgets(creates)).toEqual([budget]);
+  });
+});
+
+test("sends the thinking level at the end of a name apart from it", async () => {
+  const { run, creates } = await connect("Hi");
+  expect(await run({ model: "gemini-4-hydrogen-low" })).toMatchObject({
+    model: "gemini-4-hydrogen",
+    notices: [],
+  });
+  expect(creates()).toMatchObject([
+    { model: "gemini-4-hydrogen", generation_config: { thinking_level: "low" } },
+  ]);
+});
+
+describe.each([
+  ["gzip", gzipSync],
+  ["deflate", deflateSync],
+  ["br", brotliCompressSync],
+])("a gateway's %s", (encoding, compress) => {
+  const sending = (status, bytes) => (_, response) =>
+    response
+      .writeHead(status, { "content-encoding": encoding, "content-type": "text/event-stream" })
+      .end(bytes);
+  const answer = compress(
+    sse(
+      { event_type: "step.start", step: { type: "model_output", content: [{ text: "Yes" }] } },
+      { event_type: "interaction.completed", interaction: { status: "completed" } },
+    ),
+  );
+
+  test("is decoded, in an answer and in an error", async () => {
+    expect((await (await connect("No", { intercept: sending(200, answer) })).run()).text).toBe("Yes");
+    const { run } = await connect("No", { intercept: sending(403, compress(JSON.stringify(problem(403)))) });
+    expect((await errorOf(run())).reason).toContain("Google's words");
+  });
+
+  test("is no answer when it is cut short", async () => {
+    const { run } = await connect("No", { intercept: sending(200, answer.subarray(0, -30)) });
+    expect((await errorOf(run())).code).toBe("network");
   });
 });
 

@@ -48,7 +48,7 @@ describe.each(["api", "agent"])("%s", (backend) => {
   test.each([undefined, 60_000_000])(
     "cuts a 50 MB answer at the limit (output cap %s)",
     async (outputCap) => {
-      const { run } = await connect("x".repeat(50_000_000), { backend, outputCap });
+      const { run } = await connect("x".repeat(50_000_000), { backend, outputCap, charsPerToken: 100 });
       const reply = await run();
       expect(reply.text.length).toBe(MAX_ANSWER_CHARS);
       expect(reply.partial).toBe("The answer was cut at 16,000,000 characters.");
@@ -101,6 +101,35 @@ describe.each(["api", "agent"])("%s", (backend) => {
     expect((await run({ conversation })).text).toBe("After 1");
     google.interactions.clear();
     expect((await errorOf(run({ conversation }))).code).toBe("unknown_session");
+  });
+
+  test("goes on from the last finished turn, and says what the model does not know of", async () => {
+    const model = ({ text, history }) => (text === "Long" ? "0123456789".repeat(100) : `After ${history}`);
+    const { run, google } = await connect(model, { backend, outputCap: 400, config: { maxTokens: 100 } });
+    const { conversation } = await run({ text: "First" });
+    const cut = await run({ text: "Long", conversation });
+    expect(cut).toMatchObject({
+      conversation: undefined,
+      notices: [expect.stringContaining("unfinished turn")],
+    });
+    // As in a session whose run died, or which an earlier version stored.
+    const notices = [expect.stringContaining("never finished")];
+    expect(await run({ conversation: cut.interaction })).toMatchObject({ text: "After First", notices });
+    const cutFirst = await run({ text: "Long" });
+    expect(await run({ conversation: cutFirst.interaction })).toMatchObject({ text: "After ", notices });
+    expect(google.requests).toHaveLength(5);
+  });
+
+  test.each([
+    [0, "limit_reached"],
+    [0.99, undefined],
+  ])("counts only uncached tokens toward maxTokens, when %d are cached", async (cachedShare, code) => {
+    const { run } = await connect(inOrder(view, view, "Done"), {
+      backend,
+      cachedShare,
+      config: { maxTokens: 500 },
+    });
+    expect((await run({ text: "x".repeat(4000), ...accessWith() }).catch((error) => error)).code).toBe(code);
   });
 
   test("runs prefixed functions, drops the narration and sums the usage", async () => {

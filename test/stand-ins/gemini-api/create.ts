@@ -1,25 +1,66 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Context, Interaction } from "./interaction.ts";
-import { invalid, notFound, Refusal } from "./refusals.ts";
+import { invalid, notFound, Refusal, refusalFor } from "./refusals.ts";
 import { BUILT_INS } from "./sandbox.ts";
-import { type Json, newId, type Service } from "./service.ts";
+import { HOP_TOKENS, type Json, newId, type Service, WINDOW_TOKENS } from "./service.ts";
+
+const LEVELS: [models: RegExp, levels: string[]][] = [
+  [/hydrogen|neon/, ["low", "medium", "high", "xhigh"]],
+  [/flash-lite/, ["minimal", "low", "medium", "high"]],
+  [/./, ["low", "medium", "high"]],
+];
 
 /** Checks a create request as Google does, and gives the interaction that it starts. */
-export function accept(service: Service, body: Json): { interaction: Interaction; previous?: Interaction } {
+export function accept(service: Service, body: Json): { interaction: Interaction; continued?: Interaction } {
   if (!body.agent === !body.model) throw invalid("Give either a model or an agent.");
   if (body.model?.startsWith("antigravity")) throw invalid(`'${body.model}' is an agent.`);
   if (body.background && body.store === false) throw invalid("A background interaction must be stored.");
   const previous = service.interactions.get(body.previous_interaction_id);
   if (body.previous_interaction_id && !previous) throw notFound("Requested entity");
   if (previous?.running) throw invalid("The previous interaction is still in progress.");
-  if (body.continuation_token && (body.input || body.continuation_token !== `after-${previous?.id}`)) {
-    throw invalid("The continuation token does not fit this request.");
+  const continued = body.continuation_token ? continuedBy(service, body) : undefined;
+  if (!continued && previous && ["incomplete", "requires_continuation"].includes(previous.status)) {
+    throw invalid(`Cannot add to an interaction whose status is ${previous.status}.`);
   }
   const steps = stepsOf(body.input);
   if (body.agent) checkAgent(service, body, steps);
   checkResults([...(previous?.steps ?? []), ...steps], steps);
-  const interaction = new Interaction(newId(service, "v1"), body, contextOf(steps, previous?.context));
+  const interaction = new Interaction(
+    newId(service, "v1"),
+    body,
+    contextOf(steps, previous?.context),
+    service.options,
+  );
+  checkGeneration(interaction);
   if (body.store !== false) service.interactions.set(interaction.id, interaction);
-  return { interaction, previous };
+  return { interaction, continued };
+}
+
+function continuedBy(service: Service, body: Json): Interaction {
+  const cut = service.unfinished.get(body.continuation_token);
+  const same = (field: string) => isDeepStrictEqual(body[field], cut?.body[field]);
+  const isTied =
+    body.store === false ? same("input") : !body.input && body.previous_interaction_id === cut?.id;
+  if (!cut || !isTied || !["model", "system_instruction", "tools"].every(same)) {
+    throw invalid("The continuation token does not fit this request.");
+  }
+  const budgetOf = ({ generation_config }: Json) => generation_config?.max_output_tokens ?? HOP_TOKENS;
+  if (cut.status === "incomplete" && budgetOf(body) <= budgetOf(cut.body)) {
+    throw invalid("The output budget is spent.");
+  }
+  return cut;
+}
+
+function checkGeneration({ body, inputTokens }: Interaction): void {
+  const { max_output_tokens: budget, thinking_level: level } = body.generation_config ?? {};
+  if (body.agent && budget) throw invalid("An agent takes no max_output_tokens.");
+  if (!body.model) return;
+  if (/-(minimal|low|medium|x?high)$/.test(body.model)) throw refusalFor("unknown-model", body.model);
+  const most = body.model.startsWith("gemini-3") ? HOP_TOKENS : WINDOW_TOKENS - inputTokens;
+  if (budget < 1 || budget > Math.max(most, HOP_TOKENS)) throw invalid("max_output_tokens is out of range.");
+  if (level && !LEVELS.find(([models]) => models.test(body.model))?.[1].includes(level)) {
+    throw invalid(`The model has no thinking level '${level}'.`);
+  }
 }
 
 /** Input is a string, content blocks or steps. */

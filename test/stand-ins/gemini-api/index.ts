@@ -21,6 +21,7 @@ export async function startGeminiApi(model: Model, options: Options = {}): Promi
     received: [],
     environments: new Map(),
     interactions: new Map(),
+    unfinished: new Map(),
     serial: 0,
   };
   const server = createServer(async (incoming, response) => {
@@ -36,7 +37,10 @@ export async function startGeminiApi(model: Model, options: Options = {}): Promi
       service.received.push(request);
       if (!(await options.intercept?.(request, response))) await route(service, request, response);
     } catch (error) {
-      (error instanceof Refusal ? error : new Refusal(500, "api_error", String(error))).send(response);
+      (error instanceof Refusal ? error : new Refusal(500, "api_error", String(error))).send(
+        response,
+        incoming.headers.accept === "text/event-stream",
+      );
     }
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

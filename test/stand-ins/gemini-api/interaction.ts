@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { ModelRequest } from "../model.ts";
 import type { Refusal } from "./refusals.ts";
-import type { Json } from "./service.ts";
+import { charsPerToken, type Json, type Options } from "./service.ts";
 
 /** What the model has been told, which an interaction hands on to the next. */
 export type Context = Pick<ModelRequest, "text" | "history" | "media" | "results">;
@@ -13,7 +13,6 @@ const REROUTED: Record<string, string> = {
   "gemini-2.5-flash": "gemini-3.5-flash-lite",
   "gemini-3.5-flash": "gemini-3.6-flash",
 };
-const CHARS_PER_TOKEN = 4;
 const THOUGHT_TOKENS = 5;
 
 /** One interaction, kept both as steps and as the events that tell of them. */
@@ -29,12 +28,16 @@ export class Interaction {
   broken = false;
   /** What the output cap held back. */
   rest: AsyncIterable<string> | undefined;
+  /** The answer's length, over this interaction and those that it continues. */
+  answerChars = 0;
   reads = 0;
+  readonly #options: Options;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   readonly #cancelled = new AbortController();
   #outputChars = 0;
 
-  constructor(id: string, body: Json, context: Context) {
+  constructor(id: string, body: Json, context: Context, options: Options) {
+    this.#options = options;
     this.id = id;
     this.body = body;
     this.context = context;
@@ -48,6 +51,11 @@ export class Interaction {
 
   get running(): boolean {
     return this.status === "in_progress";
+  }
+
+  get inputTokens(): number {
+    const text = JSON.stringify(this.body.input ?? "", (key, value) => (key === "data" ? "" : value));
+    return Math.ceil(text.length / charsPerToken(this.#options));
   }
 
   toJSON(): Json {
@@ -75,6 +83,7 @@ export class Interaction {
     const index = this.steps.length - 1;
     for (const block of this.steps[index]?.content ?? []) block.text += text;
     this.#outputChars += text.length;
+    this.answerChars += text.length;
     this.#emit({ event_type: "step.delta", index, delta: { type: "text", text } });
   }
 
@@ -112,20 +121,26 @@ export class Interaction {
   }
 
   #head(): Json {
-    const { agent, model, store, input = "" } = this.body;
+    const { agent, model, store, previous_interaction_id } = this.body;
     const usage = {
-      total_input_tokens: Math.ceil(JSON.stringify(input).length / CHARS_PER_TOKEN),
-      total_output_tokens: Math.ceil(this.#outputChars / CHARS_PER_TOKEN),
+      total_input_tokens: this.inputTokens,
+      total_output_tokens: Math.ceil(this.#outputChars / charsPerToken(this.#options)),
       total_thought_tokens: THOUGHT_TOKENS,
     };
     return {
       id: store === false ? undefined : this.id,
       object: "interaction",
       status: this.status,
+      previous_interaction_id,
       // A background run has been seen to leave the id of its environment out.
       ...(agent ? { agent, environment_id: null } : { model: REROUTED[model] ?? model }),
       ...(!this.running && {
-        usage: { ...usage, total_tokens: Object.values(usage).reduce((a, b) => a + b) },
+        usage: {
+          ...usage,
+          total_tokens: Object.values(usage).reduce((a, b) => a + b),
+          // A part of the input, and not more on top of it.
+          total_cached_tokens: Math.floor(this.inputTokens * (this.#options.cachedShare ?? 0)),
+        },
       }),
       ...(this.rest && { continuation_token: `after-${this.id}` }),
       ...(this.refusal && { errors: [this.refusal.error] }),

@@ -2,19 +2,21 @@ import type { Failure } from "../model.ts";
 import type { Interaction } from "./interaction.ts";
 import { Refusal, refusalFor } from "./refusals.ts";
 import { BUILT_INS, FILE_TOOLS, HOSTED_TOOLS, runBuiltIn } from "./sandbox.ts";
-import { type Json, newId, type Service } from "./service.ts";
+import { charsPerToken, HOP_TOKENS, type Json, newId, type Service } from "./service.ts";
 
-const OUTPUT_CAP = 65_536 * 4;
 const FRAGMENT_CHARS = 16;
 
 /** Has the scripted model make its moves until the interaction stops. */
 export async function play(
   service: Service,
   interaction: Interaction,
-  previous?: Interaction,
+  continued?: Interaction,
 ): Promise<void> {
   const { body, context, signal } = interaction;
-  if (body.continuation_token && previous?.rest) return speak(service, interaction, previous.rest);
+  if (continued?.rest) {
+    interaction.answerChars = continued.answerChars;
+    return speak(service, interaction, continued.rest);
+  }
   const model = body.agent ?? body.model;
   while (interaction.running) {
     const request = { ...context, model, tools: toolsOf(body), signal };
@@ -39,7 +41,12 @@ function toolsOf({ agent, tools }: Json): string[] {
 }
 
 async function speak(service: Service, interaction: Interaction, answer: string | AsyncIterable<string>) {
-  let room = service.options.outputCap ?? OUTPUT_CAP;
+  const { options } = service;
+  const { agent, generation_config } = interaction.body;
+  const hop = options.outputCap ?? HOP_TOKENS * charsPerToken(options);
+  // One budget for all hops. Left out, it is one hop's worth.
+  const budget = agent ? Infinity : generation_config?.max_output_tokens * charsPerToken(options) || hop;
+  let room = Math.max(0, Math.min(hop, budget - interaction.answerChars));
   const pieces = chain(answer);
   for (let next = await pieces.next(); !next.done && interaction.running; next = await pieces.next()) {
     // The cap counts tokens, so it never splits a character.
@@ -47,7 +54,8 @@ async function speak(service: Service, interaction: Interaction, answer: string 
     interaction.say(next.value.slice(0, cut));
     if (next.value.length > cut) {
       interaction.rest = chain(next.value.slice(cut), pieces);
-      return interaction.finish("requires_continuation");
+      service.unfinished.set(`after-${interaction.id}`, interaction);
+      return interaction.finish(interaction.answerChars < budget ? "requires_continuation" : "incomplete");
     }
     room = Math.max(0, room - next.value.length);
   }

@@ -16,22 +16,29 @@ export class Refusal extends Error {
     this.headers = headers;
   }
 
-  send(response: ServerResponse): void {
+  send(response: ServerResponse, isStream = false): void {
     if (response.headersSent) response.destroy();
-    else sendJson(response, { error: this.error }, this.status, this.headers);
+    else if (isStream && this.status === 429) {
+      const data = JSON.stringify({
+        error: { ...this.error, code: "rate_limit_exceeded" },
+        event_type: "error",
+      });
+      response.writeHead(429, { "content-type": "text/event-stream", ...this.headers });
+      response.end(`event: error\ndata: ${data}\n\n`);
+    } else sendJson(response, { error: this.error }, this.status, this.headers);
   }
+}
+
+/** Every limit has the same code and no details. Only the words tell a minute from a day. */
+export function overLimit(limit: string, wait: string, model = "gemini-4-hydrogen", headers = {}): Refusal {
+  const message = `Rate limit exceeded for model ${model} (limit: ${limit}). Please retry ${wait} or upgrade your tier at https://ai.dev/rate-limit.`;
+  return new Refusal(429, "too_many_requests", message, {}, headers);
 }
 
 export function refusalFor(failure: Exclude<Failure, "broken-stream">, model: string): Refusal {
   switch (failure) {
     case "quota":
-      return new Refusal(
-        429,
-        "quota_exceeded",
-        "You have used today's quota.",
-        {},
-        { "retry-after": "3600" },
-      );
+      return overLimit("250 requests per day on Tier 1", "in 1h", model, { "retry-after": "3600" });
     case "capacity":
       // Asking for no wait keeps the retries of a test quick.
       return new Refusal(503, "service_unavailable", "The model is overloaded.", {}, { "retry-after": "0" });

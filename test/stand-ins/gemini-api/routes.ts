@@ -33,11 +33,11 @@ export async function route(service: Service, request: Received, response: Serve
 }
 
 async function create(service: Service, body: Json, response: ServerResponse): Promise<void> {
-  const { interaction, previous } = accept(service, body);
+  const { interaction, continued } = accept(service, body);
   const accepted = structuredClone(interaction.toJSON());
   if (!body.background && !service.options.dropStreamAfter)
     response.once("close", () => interaction.cancel());
-  play(service, interaction, previous).catch((error) => {
+  play(service, interaction, continued).catch((error) => {
     interaction.fail(new Refusal(500, "api_error", String(error)));
   });
   // A script that fails at once refuses the request itself. A later failure comes as an event.

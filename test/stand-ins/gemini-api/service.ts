@@ -8,8 +8,12 @@ export type Json = Record<string, any>;
 export interface Options {
   /** What `env` selects. The server plays both. */
   backend?: "api" | "agent";
-  /** Characters in one interaction before `requires_continuation`. By default, 65,536 tokens' worth. */
+  /** Characters in one interaction, and in an answer whose request names no budget. By default, 65,536 tokens' worth. */
   outputCap?: number;
+  /** 4 by default. */
+  charsPerToken?: number;
+  /** The part of each request's input that is found in Google's cache. */
+  cachedShare?: number;
   /** The status that an answer ends with, in place of `completed`. */
   finalStatus?: string;
   /** Cuts each connection to a stream after this many events. The run goes on. */
@@ -41,7 +45,16 @@ export interface Service {
   environments: Map<string, Map<string, string>>;
   /** The interactions that are stored. */
   interactions: Map<string, Interaction>;
+  /** Those that were cut off, stored or not, by their continuation tokens. */
+  unfinished: Map<string, Interaction>;
   serial: number;
+}
+
+export const WINDOW_TOKENS = 1_048_576;
+export const HOP_TOKENS = 65_536;
+
+export function charsPerToken(options: Options): number {
+  return options.charsPerToken ?? 4;
 }
 
 export function newId(service: Service, kind: string): string {

@@ -61,7 +61,7 @@ export class LeaseQueue {
 
   /** The error for what the server said, with the key taken out. */
   explain(problem: ApiProblem, status?: number): GravlockError {
-    const { code, reason } = this.#client.explain({ problem, status });
+    const { code, reason } = this.#client.judge({ problem, status }).error;
     if (status === undefined || !wire.FINAL_STATUSES.includes(status))
       return new GravlockError(code, reason, "Try again later.");
     if (status === 401 || status === 403 || code === "signed_out")

@@ -20,11 +20,10 @@ export async function setupCommand(
   const client = named === undefined ? undefined : clientNamed(named);
   const hasTerminal = process.stdin.isTTY && process.stderr.isTTY;
   if (!hasTerminal && !(client && (yes || dryRun))) {
-    throw new GravlockError(
-      "invalid_usage",
-      "There is no terminal to ask in.",
-      `${NAME_ONE}, and add --yes.`,
-    );
+    const remedy = client
+      ? `Run \`gravlock setup ${client.name} --yes\` to go ahead, or give --dry-run to see the plan.`
+      : `${NAME_ONE}${yes || dryRun ? "" : ", and add --yes"}.`;
+    throw new GravlockError("invalid_usage", "There is no terminal to ask in.", remedy);
   }
   const prompts = hasTerminal && !yes ? new SetupPrompts(shell.signal) : undefined;
   const clients = client ? [client] : await chooseClients(shell, prompts);

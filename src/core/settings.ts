@@ -83,7 +83,7 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
       verify,
       network,
     })),
-    api: { key: env.GEMINI_API_KEY ?? config.apiKey, baseUrl: baseUrlOf(env), store: config.store ?? true },
+    api: { key: apiKeyOf(env, config.apiKey), baseUrl: baseUrlOf(env), store: config.store ?? true },
     agy: {
       path: env.AGY_CLI_PATH ?? program(config.agyPath),
       printTimeout: env.AGY_PRINT_TIMEOUT,
@@ -97,6 +97,13 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
     },
     notices,
   };
+}
+
+/** Google's other products use GOOGLE_API_KEY too, so it comes last. Beside Vertex AI's switch, it is a key for that. */
+export function apiKeyOf(variables: Environment, stored: string | undefined): string | undefined {
+  const env = withoutBlanks(variables);
+  const isVertex = isOn(env.GOOGLE_GENAI_USE_ENTERPRISE ?? env.GOOGLE_GENAI_USE_VERTEXAI);
+  return env.GEMINI_API_KEY ?? stored ?? (isVertex ? undefined : env.GOOGLE_API_KEY);
 }
 
 // MCP clients' config forms turn a field left blank into an empty variable.

@@ -106,3 +106,12 @@ test.each([
 ])("on %s the folders are the platform's own (%#)", (platform, home, env, configFile, state) => {
   expect(foldersOf({ platform, home, env, cwd: home })).toEqual({ configFile, state });
 });
+
+test.each([
+  [{ GOOGLE_API_KEY: "google", GEMINI_API_KEY: " " }, {}, "google"],
+  [{ GOOGLE_API_KEY: "google", GEMINI_API_KEY: "gemini" }, {}, "gemini"],
+  [{ GOOGLE_API_KEY: "google" }, { apiKey: "stored" }, "stored"],
+  [{ GOOGLE_API_KEY: "google", GOOGLE_GENAI_USE_VERTEXAI: "true" }, {}, undefined],
+])("with %j and %j, the key is %s", (env, config, key) => {
+  expect(loadSettings(testHost({ env, config })).api.key).toBe(key);
+});

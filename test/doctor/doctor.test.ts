@@ -23,6 +23,7 @@ test("shows each backend and the reason for the active one, and sends no prompt"
     fix: expect.stringContaining("npm install"),
   });
   expect(json.active).toMatchObject({ backend: "agy", why: expect.stringContaining("first of") });
+  expect(backendIn(json, "agy").notices).toEqual([expect.stringContaining("may train on")]);
   expect(json.roots.folders).toEqual([host.cwd]);
   expect(json.ledger).toEqual({
     location: join(host.env.GRAVLOCK_HOME, "ledger.db"),

@@ -51,7 +51,7 @@ describe.skipIf(!CLIENTS)(
       const { host, run, prompt } = await machineWith(name, calls, { "notes.txt": `word: ${word}\n` });
       const first = await gravlock(host, ["setup", name, "--yes", "--json"]);
       expect(first.json.clients).toMatchObject([
-        { action: "add", applied: true, backend: "api", notices: [] },
+        { action: "add", applied: true, backend: "api", notices: [expect.stringContaining("free key")] },
       ]);
       const second = await gravlock(host, ["setup", name, "--yes", "--json"]);
       expect(second.json.clients).toMatchObject([{ action: "none", applied: false }]);

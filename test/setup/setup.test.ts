@@ -147,8 +147,14 @@ test("mends the paths of its own entry, and keeps what the user added to it", as
 
 test.each([
   ["a dry run", ["cursor", "--dry-run"], "{}", 0, /add gravlock to[\s\S]*Nothing was changed/],
-  ["no terminal and no --yes", ["cursor"], "{}", 2, /no terminal/],
-  ["no terminal and no client", ["--yes"], "{}", 2, /Name one of claude-code/],
+  [
+    "no terminal and no --yes",
+    ["cursor"],
+    "{}",
+    2,
+    /no terminal to ask in\. Run `gravlock setup cursor --yes`/,
+  ],
+  ["no terminal and no client", ["--yes"], "{}", 2, /Name one of claude-code.*desktop\./],
   ["an unknown client", ["emacs", "--yes"], "{}", 2, /no client called "emacs"/],
   ["an unknown backend", ["cursor", "--yes", "--backend", "gpt"], "{}", 2, /unknown backend/],
   ["a missing root", ["cursor", "--yes", "--root", "nowhere"], "{}", 2, /nowhere is not a folder/],
@@ -161,6 +167,27 @@ test.each([
   expect(stdout + stderr).toMatch(message);
   expect(status).toBe(expected);
   expect(contentsOf(host.home)).toEqual({ [CURSOR]: config });
+});
+
+test("stores a key from GOOGLE_API_KEY, and tells what a free one means", async () => {
+  const host = testHost({ env: { GOOGLE_API_KEY: KEY } });
+  const { stdout, stderr } = await setup(host, "cursor");
+  expect(parse(read(host.env.GRAVLOCK_HOME, "config.json")).apiKey).toBe(KEY);
+  expect(stderr).toContain("Google may train on what is sent with a free key");
+  expect(stdout + stderr).not.toContain(KEY);
+});
+
+test("finds the config of Claude Desktop's packaged build on Windows", () => {
+  const local = testHost().home;
+  const host = { platform: "win32", home: "C:\\Users\\a", cwd: "C:\\", env: { LOCALAPPDATA: local } };
+  const { configFile } = clientNamed("claude-desktop");
+  writeFiles(local, { "Packages/ClaudeOther_1/x": "" });
+  expect(configFile(host)).toBe("C:\\Users\\a\\AppData\\Roaming\\Claude\\claude_desktop_config.json");
+  const inPackage = (name) => `Packages/${name}/LocalCache/Roaming/Claude/claude_desktop_config.json`;
+  writeFiles(local, { "Packages/Claude_a/x": "" });
+  expect(configFile(host)).toBe(join(local, inPackage("Claude_a")));
+  writeFiles(local, { [inPackage("Claude_b")]: "{}" });
+  expect(configFile(host)).toBe(join(local, inPackage("Claude_b")));
 });
 
 test("Claude Desktop is told that it needs a root, and keeps the one it is given", async () => {

@@ -1,4 +1,5 @@
 import type { Capabilities, Installation } from "../../backends/backend.ts";
+import { IF_KEY_IS_FREE } from "../../backends/free-tier.ts";
 import { isRetired, retirementNotice } from "../../backends/retirement.ts";
 import { checkTerms } from "../../backends/select.ts";
 import { GravlockError } from "../../core/errors.ts";
@@ -34,7 +35,11 @@ export async function examineBackends(
 ): Promise<{ active: ActiveFinding; backends: BackendFinding[] }> {
   const backends = await Promise.all(BACKEND_NAMES.map((name) => examine(name, services)));
   try {
-    return { active: await activeOf(backends, services), backends };
+    const active = await activeOf(backends, services);
+    const inUse = [active.backend, ...active.fallbacks];
+    const keyed = backends.find(({ name, signIn }) => inUse.includes(name) && signIn === "api-key");
+    keyed?.notices.push(IF_KEY_IS_FREE);
+    return { active, backends };
   } catch (error) {
     return {
       active: { backend: null, why: null, fallbacks: [], problem: problemOf(error, services.settings) },

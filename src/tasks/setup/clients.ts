@@ -1,4 +1,5 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath, pathsOf } from "../../core/folders.ts";
 import type { Host } from "../../core/host.ts";
@@ -69,7 +70,7 @@ export const CLIENTS: readonly Client[] = [
   {
     name: "claude-desktop",
     title: "Claude Desktop",
-    configFile: (host) => within(host, appData(host), "Claude", "claude_desktop_config.json"),
+    configFile: claudeDesktopConfig,
     format: "json",
     serversKey: "mcpServers",
     project: "none",
@@ -90,6 +91,21 @@ export function installedClients(host: Host): Client[] {
     const trace = folder === host.home ? configFile(host) : folder;
     return existsSync(trace) || (program !== undefined && findExecutable(program, host) !== undefined);
   });
+}
+
+/**
+ * Windows gives a packaged (MSIX) app a private copy of AppData. A file there hides the one in the real folder,
+ * which the app goes on reading only while it has no copy of its own.
+ */
+function claudeDesktopConfig(host: Host): string {
+  const names = ["Claude", "claude_desktop_config.json"];
+  const plain = within(host, appData(host), ...names);
+  const packages = join(host.env.LOCALAPPDATA || join(host.home, "AppData", "Local"), "Packages");
+  if (host.platform !== "win32" || !existsSync(packages)) return plain;
+  const packaged = readdirSync(packages)
+    .filter((name) => name.startsWith("Claude_"))
+    .map((name) => join(packages, name, "LocalCache", "Roaming", ...names));
+  return [...packaged, plain].find((file) => existsSync(file)) ?? packaged[0] ?? plain;
 }
 
 function within(host: Host, folder: string, ...names: string[]): string {

@@ -1,5 +1,5 @@
 import type { Host } from "../../core/host.ts";
-import { loadSettings, type Settings } from "../../core/settings.ts";
+import { apiKeyOf, loadSettings, type Settings } from "../../core/settings.ts";
 import type { Client } from "./clients.ts";
 import type { Variables } from "./entry.ts";
 import { withValue } from "./json-edits.ts";
@@ -35,10 +35,11 @@ export async function planKey(
   const known = Object.fromEntries(Object.entries(others).filter(([, value]) => !isReference(value)));
   const settings = loadSettings({
     ...host,
-    env: { ...host.env, [KEY]: undefined, GRAVLOCK_BACKEND: undefined, ...known },
+    env: { ...host.env, [KEY]: undefined, GOOGLE_API_KEY: undefined, GRAVLOCK_BACKEND: undefined, ...known },
   });
   const { configFile } = settings.folders;
-  const [stored, inShell] = [settings.api.key, host.env[KEY]?.trim() || undefined];
+  const stored = settings.api.key;
+  const inShell = apiKeyOf(host.env, stored);
   const plan = (key: string | undefined, rest: Partial<KeyPlan> = {}): KeyPlan => {
     const served = { ...settings, api: { ...settings.api, key } };
     return { env, toStore: undefined, settings: served, notices: [], ...rest };
@@ -58,7 +59,7 @@ export async function planKey(
   }
   if (client.passesEnvironment && inShell) return plan(inShell);
   if (stored) return fromConfig(stored);
-  const toStore = request.typedKey ?? (inShell && (await mayStore(KEY)) ? inShell : undefined);
+  const toStore = request.typedKey ?? (inShell && (await mayStore("this shell")) ? inShell : undefined);
   return plan(toStore, { toStore });
 }
 

@@ -1,4 +1,5 @@
 import type { Installation } from "../../backends/backend.ts";
+import { IF_KEY_IS_FREE } from "../../backends/free-tier.ts";
 import { Backends } from "../../backends/registry.ts";
 import { checkTerms, selectBackends } from "../../backends/select.ts";
 import { toGravlockError } from "../../core/errors.ts";
@@ -18,17 +19,18 @@ export function readinessOf(
     try {
       for (const name of (await selectBackends(settings.backends, backends, host.now())).names) {
         const backend = await backends.get(name);
-        const { problem } = await backend.inspect();
+        const { problem, signIn } = await backend.inspect();
         const notice = problem
           ? `${name} is not ready. ${problem.message}`
           : await checkTerms(backend, settings.backends);
         if (notice) notices.push(notice);
+        if (signIn === "api-key") notices.push(IF_KEY_IS_FREE);
         if (!problem) ready ??= name;
       }
     } catch (error) {
       notices.push(toGravlockError(error).message);
     }
-    return { backend: ready, notices };
+    return { backend: ready, notices: [...new Set(notices)] };
   });
 }
 

@@ -11,7 +11,7 @@ module.exports = class Reporter {
   static watchConfig(jestConfig) {
     const { readConfigs } = jestConfig;
     jestConfig.readConfigs = async (argv, ...rest) => {
-      const read = await readConfigs(argv, ...rest);
+      const read = await readConfigs({ ...argv, watch: false, watchAll: false }, ...rest);
       if (!process.env.GRAVLOCK_TESTS || argv.listTests || argv.showConfig || argv.clearCache) return read;
       journal = startJournal("jest");
       leaveEnvironment();
@@ -21,8 +21,6 @@ module.exports = class Reporter {
         ...read.globalConfig,
         ...(plan.only && { passWithNoTests: true, collectCoverage: false }),
         bail: 0,
-        watch: false,
-        watchAll: false,
         reporters: [...(read.globalConfig.reporters ?? [["default", {}]]), [__filename, {}]],
       };
       return { ...read, globalConfig: Object.freeze(globalConfig) };

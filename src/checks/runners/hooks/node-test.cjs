@@ -53,21 +53,23 @@ function listen(stream, journal, entry, run) {
     run.hasEnded ||= nesting === 0;
   });
   stream.on("test:start", ({ nesting, name }) => groups.splice(nesting, groups.length, name));
-  const hear = ({ name, nesting, file, skip, todo, details: { error, type } }) => {
-    const excuse = skip ?? todo ?? false;
-    const test = { file: entry ?? file, names: [...groups.slice(0, nesting), name] };
-    // The tests of a skipped suite are never declared, so it stands for them.
-    if (excuse !== false)
-      return journal.test({ ...test, status: "skipped", message: excuse === true ? "" : excuse });
-    run.hasFailed ||= Boolean(error);
-    if (error?.failureType === "cancelledByParent" && nesting > 0)
-      return type === "suite" || cancelled.push(test);
+  const tell = (test, error, isSuite) => {
     const message = error?.cause ?? error;
     const explained = cancelled.splice(0);
     for (const each of explained) journal.test({ ...each, status: "failed", message });
-    if (type !== "suite") return journal.test({ ...test, status: error ? "failed" : "passed", message });
-    const isUntold = error && error.failureType !== "subtestsFailed" && explained.length === 0;
-    return isUntold && journal.crash(test.file, message);
+    if (!isSuite) journal.test({ ...test, status: error ? "failed" : "passed", message });
+    else if (error && error.failureType !== "subtestsFailed" && explained.length === 0)
+      journal.crash(test.file, message);
+  };
+  const hear = ({ name, nesting, file, skip, todo, details: { error, type } }) => {
+    const excuse = skip ?? todo ?? false;
+    const test = { file: entry ?? file, names: [...groups.slice(0, nesting), name] };
+    run.hasFailed ||= Boolean(error) && excuse === false;
+    // The tests of a skipped suite are never declared, so it stands for them.
+    if (excuse !== false)
+      journal.test({ ...test, status: "skipped", message: excuse === true ? "" : excuse });
+    else if (error?.failureType !== "cancelledByParent" || nesting === 0) tell(test, error, type === "suite");
+    else if (type !== "suite") cancelled.push(test);
   };
   stream.on("test:pass", hear).on("test:fail", hear);
 }

@@ -63,7 +63,7 @@ export class GitIgnores {
     const none = new Patterns(foldsCase(system.host));
     const top = repositoryOf(workspace);
     if (top === undefined) {
-      const patterns = none.with(patternsIn(usualExcludesFile(system.host)), "");
+      const patterns = none.with(gitPatternsIn(usualExcludesFile(system.host)), "");
       return this.#withOwn({ patterns, prefix: "", isTracked: NOTHING_TRACKED }, "");
     }
     const rules = await this.#ofRepository(top, "");
@@ -103,7 +103,7 @@ export class GitIgnores {
     const ignoreCase = setting("core.ignorecase");
     const isFolded = ignoreCase === undefined ? foldsCase(host) : !/^(false|no|off|0|)$/i.test(ignoreCase);
     const files = [resolve(top, setting("core.excludesfile") ?? usualExcludesFile(host)), excludeFileOf(top)];
-    const patterns = new Patterns(isFolded).with(files.flatMap(patternsIn), folder);
+    const patterns = new Patterns(isFolded).with(files.flatMap(gitPatternsIn), folder);
     return { patterns, prefix: "", isTracked: trackedAmong(tracked, folder, isFolded) };
   }
 
@@ -138,7 +138,12 @@ function trackedAmong(paths: string[], folder: string, isFolded: boolean): Rules
 /** Git does not follow a linked `.gitignore`. */
 function gitignoreIn(folder: string): string[] {
   const file = join(folder, ".gitignore");
-  return existsSync(file) && statsAt(file)?.isFile() ? patternsIn(file) : [];
+  return existsSync(file) && statsAt(file)?.isFile() ? gitPatternsIn(file) : [];
+}
+
+/** To git a CR that is left at a line's end is part of the name, and the matcher would trim it. */
+function gitPatternsIn(file: string): string[] {
+  return patternsIn(file).map((pattern) => pattern.replace(/\r$/, "[\r]"));
 }
 
 function usualExcludesFile({ env, home }: Host): string {

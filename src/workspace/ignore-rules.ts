@@ -99,8 +99,8 @@ export function patternsIn(file: string): string[] {
 
 /** A pattern that would take too long to match is refused. */
 function patternsOf(text: string, file: string): string[] {
-  // To git a lone CR is part of a name, as in macOS's `Icon\r`. Only a file with no LF has it for line ends.
-  const lines = text.split(text.includes("\n") ? /\r?\n/ : "\r");
+  // A lone CR ends a line too, except in the usual spellings of macOS's `Icon\r` file.
+  const lines = text.split(/\r?\n|\r(?![\r\]])/);
   const excessive = lines.findIndex((line) => isPattern(line) && isExcessive(line));
   if (excessive === -1) return withinCount(lines.filter(isPattern), file);
   const reason = `${file} line ${excessive + 1} has over ${grouped(MAX_PATTERN_CHARS)} characters, or ** over ${MAX_GLOBSTARS} times.`;

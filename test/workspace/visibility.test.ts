@@ -101,3 +101,12 @@ test("reads a file up to the cap, and gives each failure its code", async () => 
   );
   expect(errors.map(({ code }) => code)).toEqual(["too_large", "not_text", "not_found", "not_found"]);
 });
+
+test("a caller's text stands in for a hiding file, whether or not that is on disk", async () => {
+  const { root, list } = project({ ".geminiignore": "*", ...empty("pkg/a pkg/b pkg/sub/c") });
+  const hidingTexts = new Map([
+    ["../.geminiignore", "a"],
+    ["sub/.gravlockignore", "c"],
+  ]);
+  expect(await list({ hidingTexts }, join(root, "pkg"))).toEqual(["b"]);
+});

@@ -1,8 +1,8 @@
 import { chmodSync, copyFileSync, cpSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Host } from "../../core/host.ts";
-import { findExecutable } from "../../system/executable.ts";
+import { isOnPath } from "../on-path.ts";
 
 type Variables = Readonly<Record<string, string>>;
 
@@ -14,7 +14,7 @@ interface Addition {
 }
 
 // The build puts them beside the bundle's chunks.
-const HOOKS = fileURLToPath(new URL("hooks", import.meta.url));
+export const HOOKS = fileURLToPath(new URL("hooks", import.meta.url));
 
 /** The programs that hooks/shim.sh stands in for, by the folder that tells it what to do. */
 const SHIMS = {
@@ -39,7 +39,7 @@ export function installHooks(
   // Any -count keeps the cache from answering. -json would also change what `go env` and `go list` print.
   const goFlags = `-count=1 '-exec="${process.execPath}" "${join(hooks, "go.cjs")}"'`;
   const own = { GRAVLOCK_TESTS: folder, GRAVLOCK_PRELOAD: preload, GRAVLOCK_NODE: process.execPath };
-  const shims = installShims(folder, env[path]?.split(delimiter) ?? [], { ...host, env });
+  const shims = installShims(folder, { ...host, env });
   const additions: Addition[] = [
     ...Object.entries(own).map(([name, value]) => ({ name, value, separator: "\0" })),
     ...shims.map((value) => ({ name: path, value, separator: delimiter })),
@@ -57,15 +57,12 @@ export function installHooks(
 }
 
 /** Gives the folders for the PATH. A program that is not on it gets no shim, since scripts ask what is there. */
-function installShims(folder: string, path: readonly string[], host: Host): string[] {
+function installShims(folder: string, host: Host): string[] {
   const isWindows = host.platform === "win32";
-  const listed = new Set(path.map((entry) => join(entry, ".")));
   return Object.entries(isWindows ? { cargo: SHIMS.cargo } : SHIMS).map(([kind, programs]) => {
     const shims = join(folder, "shims", kind);
     mkdirSync(shims, { recursive: true });
-    for (const program of programs) {
-      const found = findExecutable(program, host);
-      if (!found || !listed.has(dirname(found.path))) continue;
+    for (const program of programs.filter((each) => isOnPath(each, host))) {
       const shim = join(shims, isWindows ? `${program}.cmd` : program);
       copyFileSync(join(HOOKS, isWindows ? `${program}.cmd` : "shim.sh"), shim);
       chmodSync(shim, 0o755);

@@ -47,7 +47,7 @@ export function watchJunit(root: string, name: string): () => Promise<TestResult
     const results: TestResults = { runners: ["JUnit XML"], tests: [], crashes: [] };
     let [reading, room] = [name, MAX_REPORT_BYTES];
     try {
-      const files = reportsAt(root, name, true);
+      const files = reportsAt(root, name);
       if (files.length === 0)
         results.crashes.push({ message: `The check wrote no JUnit report at ${name}.` });
       for (reading of files) {
@@ -63,11 +63,11 @@ export function watchJunit(root: string, name: string): () => Promise<TestResult
   };
 }
 
-/** A folder or a glob may also hold other XML, which is left alone. So is a named file, until it is read. */
-function reportsAt(root: string, name: string, isRead = false): string[] {
+/** A folder or a glob may also hold other XML, which is left alone. */
+function reportsAt(root: string, name: string): string[] {
   const { absolute, relative } = confine(root, name.replaceAll("\\", "/"));
   const isReport = (file: string) => /<testsuites?[\s/>]|^\s*$/.test(startOf(root, file));
-  if (statsAt(absolute)?.isFile()) return isRead || isReport(relative) ? [relative] : [];
+  if (statsAt(absolute)?.isFile()) return [relative];
   const glob = isFolder(absolute) ? posix.join(relative, "**/*.xml") : relative;
   const [matches, steps] = [compileGlob(glob), glob.split("/")];
   const wild = steps.findIndex((step) => /[*?[{]/.test(step));

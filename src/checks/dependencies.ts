@@ -1,0 +1,44 @@
+import { posix } from "node:path";
+import type { FileChange, FileVersion } from "../core/change.ts";
+import { decodeText } from "../core/text.ts";
+import type { CommandResult } from "../executor/run-command.ts";
+
+const JAVASCRIPT =
+  /^(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lockb?)$/;
+const PYTHON = /(^|\/)(pyproject\.toml|setup\.cfg|[^/]*requirements[^/]*\.txt|requirements\/[^/]+\.txt)$/;
+/** Nobody installs what these ask for. */
+const SAMPLES = /(^|\/)(_*fixtures?_*|testdata)\//;
+
+/**
+ * What the change newly asks for and the check did not run on, as in `left-pad@9.9.9 (1.3.0 is installed)`.
+ * Go and cargo resolve their dependencies as they build, so they are never behind.
+ */
+export async function unmetDependencies(
+  files: readonly FileChange[],
+  where: {
+    /** The stage, with the change on it. */
+    root: string;
+    /** In the check's sandbox. */
+    run(command: string): Promise<CommandResult>;
+  },
+): Promise<string[]> {
+  const editsOf = (isManifest: (path: string) => boolean) =>
+    files
+      .filter(({ path, after }) => after && isManifest(path) && !SAMPLES.test(path))
+      .map(({ path, before, after }) => ({ path, before: textOf(before), after: textOf(after) }));
+  const javascript = editsOf((path) => JAVASCRIPT.test(posix.basename(path)));
+  const python = editsOf((path) => PYTHON.test(path));
+  const unmet = [
+    javascript.length > 0
+      ? (await import("./dependencies/javascript.ts")).unmetPackages(javascript, where.root)
+      : [],
+    python.length > 0
+      ? await (await import("./dependencies/python.ts")).unmetRequirements(python, where)
+      : [],
+  ];
+  return [...new Set(unmet.flat())];
+}
+
+function textOf(version: FileVersion | null): string {
+  return (version && decodeText(version.bytes)?.text.replaceAll("\r\n", "\n")) ?? "";
+}

@@ -1,0 +1,100 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { deflateSync } from "node:zlib";
+import { parse } from "smol-toml";
+import { z } from "zod";
+import type { CommandResult } from "../../executor/run-command.ts";
+import { type ManifestEdit, newlyListed, ownPython } from "../project-files.ts";
+import { HOOKS } from "../runners/environment.ts";
+
+const Table = z.record(z.string(), z.unknown()).catch({});
+const Shortfalls = z.array(z.string().max(100).nullable());
+const LISTS = [
+  "project.dependencies",
+  "project.optional-dependencies.*",
+  "dependency-groups.*",
+  "tool.uv.dev-dependencies",
+];
+const POETRY = [
+  "tool.poetry.dependencies",
+  "tool.poetry.dev-dependencies",
+  "tool.poetry.group.*.dependencies",
+];
+
+/** Asks the project's Python, since only it knows what it has and which markers apply. */
+export async function unmetRequirements(
+  edits: readonly ManifestEdit[],
+  { root, run }: { root: string; run(command: string): Promise<CommandResult> },
+): Promise<string[]> {
+  const asked = edits.flatMap((edit) => newlyListed(edit, readerOf(edit.path)));
+  if (asked.length === 0) return [];
+  const program = `ASKED = ${JSON.stringify(asked)}\n${readFileSync(join(HOOKS, "requirements.py"), "utf8")}`;
+  // Packed, the manifest's words are safe in any shell.
+  const code = `import base64, zlib; exec(zlib.decompress(base64.b64decode('${deflateSync(program).toString("base64")}')))`;
+  const own = ownPython(root);
+  const pythons = own
+    ? [own]
+    : [...(existsSync(join(root, "poetry.lock")) ? ["poetry run python"] : []), "python", "python3"];
+  const shortfalls = await run(pythons.map((python) => `${python} -c "${code}"`).join(" || "))
+    .then(({ stdout }) =>
+      Shortfalls.length(asked.length).parse(JSON.parse(stdout.trim().split("\n").at(-1) ?? "")),
+    )
+    .catch(() => asked.map(() => "cannot be confirmed"));
+  return asked.flatMap((line, at) => (shortfalls[at] ? [`${line} (${shortfalls[at]})`] : []));
+}
+
+function readerOf(path: string): (text: string) => string[] {
+  if (path.endsWith(".toml")) return inPyproject;
+  return path.endsWith(".cfg") ? inSetupCfg : inLines;
+}
+
+function inLines(text: string): string[] {
+  return text
+    .split("\n")
+    .map((line) => line.replace(/(^|\s)(#|--hash).*|\\$/, "").trim())
+    .filter((line) => line !== "" && !/^(-[rc]|--|-e ?\.|\.)/.test(line));
+}
+
+function inSetupCfg(text: string): string[] {
+  const extras = /^\[options\.extras_require\]((?:\n(?!\[).*)*)/m.exec(text)?.[1] ?? "";
+  const lists = [...text.matchAll(/^(?:install_requires|tests_require) *=(.*(?:\n[ \t].*)*)/gm)].map(
+    ([, list]) => list,
+  );
+  return inLines([...lists, extras.replace(/^[\w.-]+ *=/gm, "")].join("\n"));
+}
+
+function inPyproject(text: string): string[] {
+  let document: unknown;
+  try {
+    document = parse(text);
+  } catch {
+    return [];
+  }
+  const at = (path: string) =>
+    path
+      .split(".")
+      .reduce<unknown[]>(
+        (nodes, key) =>
+          nodes.flatMap((node) =>
+            key === "*" ? Object.values(Table.parse(node)) : [Table.parse(node)[key]],
+          ),
+        [document],
+      );
+  const poetry = POETRY.flatMap(at).flatMap((table) => Object.entries(Table.parse(table)));
+  return [
+    ...LISTS.flatMap(at)
+      .flat()
+      .filter((each) => typeof each === "string"),
+    ...poetry.flatMap(([name, rule]) => (name === "python" ? [] : [name + specifierOf(rule)])),
+  ];
+}
+
+/** Poetry's own notation, in the standard one. */
+function specifierOf(rule: unknown): string {
+  const range = typeof rule === "string" ? rule : Table.parse(rule).version;
+  if (typeof range !== "string") return ` ${JSON.stringify(rule)}`;
+  return range
+    .replace(/^\*$/, "")
+    .replace(/^(?=\d)/, "==")
+    .replace(/^\^((?:0\.)*\d+)(.*)|^~(\d+(?:\.\d+)?)(.*)/, ">=$1$2$3$4,==$1$3.*");
+}

@@ -1,0 +1,40 @@
+import { join } from "node:path";
+import { MIB } from "../core/limits.ts";
+import { decodeText } from "../core/text.ts";
+import { realPathOf } from "../workspace/confine.ts";
+import { readRegularFile } from "../workspace/read-file.ts";
+import { statsAt } from "../workspace/stats.ts";
+
+const MAX_BYTES = 32 * MIB;
+
+/** The text of a manifest or the like, or "" if there is none to read. Links are followed, as installers make them. */
+export function textAt(root: string, relative: string): string {
+  try {
+    const absolute = realPathOf(join(root, relative));
+    return decodeText(readRegularFile({ absolute, relative }, MAX_BYTES))?.text ?? "";
+  } catch {
+    return "";
+  }
+}
+
+/** The interpreter of the project's own environment, as a shell names it, if `holds` is a program there. */
+export function ownPython(root: string, holds = "python"): string | undefined {
+  for (const folder of [".venv", "venv"]) {
+    if (statsAt(join(root, folder, "bin", holds))) return `${folder}/bin/python`;
+    if (statsAt(join(root, folder, "Scripts", `${holds}.exe`))) return `${folder}\\Scripts\\python`;
+  }
+  return undefined;
+}
+
+/** A changed manifest, as text. */
+export interface ManifestEdit {
+  path: string;
+  before: string;
+  after: string;
+}
+
+/** What `listed` finds in the manifest now, and did not before. */
+export function newlyListed({ before, after }: ManifestEdit, listed: (text: string) => string[]): string[] {
+  const old = new Set(listed(before));
+  return listed(after).filter((each) => !old.has(each));
+}

@@ -1,0 +1,107 @@
+import { spawnSync } from "node:child_process";
+import { describe, expect, test } from "vitest";
+import { unmetDependencies } from "../../src/checks/dependencies.ts";
+import { versionOf } from "../../src/core/change.ts";
+import { folderWith } from "../support/machine.ts";
+
+const INSTALLED = {
+  "node_modules/pad/package.json": '{ "version": "1.3.0" }',
+  "app/node_modules/pad/package.json": '{ "version": "2.0.0" }',
+  "node_modules/.pnpm/lock.yaml": "packages:\n  '@a/deep@1.0.0':\n",
+  "node_modules/.yarn-integrity": '{ "b@^1": "https://example.com/b-c/-/b-c-1.0.0.tgz#0" }',
+  "site/pad-1.3.0.dist-info/METADATA": "Name: pad\nVersion: 1.3.0\n",
+};
+
+function unmet(...edits) {
+  const root = folderWith(INSTALLED);
+  const version = (content) =>
+    versionOf("file", Buffer.from(typeof content === "string" ? content : JSON.stringify(content)), 0o644);
+  const files = edits.map(([path, before, after]) => ({
+    path,
+    before: version(before),
+    after: version(after),
+  }));
+  const env = { PATH: process.env.PATH, PYTHONPATH: "site" };
+  const run = async (command) => spawnSync(command, { shell: true, cwd: root, env, encoding: "utf8" });
+  return unmetDependencies(files, { root, run });
+}
+
+const pad = (range) => ({ dependencies: { pad: range } });
+const locked = (version) => ({ packages: { "": { version }, "node_modules/pad": { version } } });
+
+test.each([
+  ["package.json", pad("^1"), pad("9.9.9"), ["pad@9.9.9 (1.3.0 is installed)"]],
+  ["package.json", pad("^1"), `\ufeff${JSON.stringify(pad("^2"))}\r\n`, ["pad@^2 (1.3.0 is installed)"]],
+  ["package.json", pad("^1"), pad("^1.2"), []],
+  ["package.json", pad("^1"), pad("npm:@other/pad@^1.2"), []],
+  ["package.json", pad("^9"), { version: "2.0.0", devDependencies: { pad: "^9" } }, []],
+  ["package.json", {}, { devDependencies: { a: "1", b: "workspace:*" } }, ["a@1 (not installed)"]],
+  ["package.json", {}, pad("github:a/pad"), ["pad@github:a/pad (cannot be confirmed)"]],
+  ["package.json", pad("^1"), {}, ["pad (removed, but still installed)"]],
+  [
+    "package.json",
+    {},
+    { pnpm: { overrides: { a: "1" } } },
+    ["overrides in package.json (cannot be confirmed)"],
+  ],
+  ["app/package.json", {}, pad("^2"), []],
+  ["lib/a/package.json", {}, pad("^2"), ["pad@^2 (1.3.0 is installed)"]],
+  ["test/fixtures/package.json", {}, pad("^2"), []],
+  ["package-lock.json", locked("1.0.0"), locked("1.3.0"), []],
+  ["package-lock.json", locked("1.3.0"), locked("1.4.0"), ["pad@1.4.0 (1.3.0 is installed)"]],
+  [
+    "pnpm-lock.yaml",
+    "",
+    "packages:\r\n  '@a/deep@1.0.0':\r\n  pad@1.4.0:\r\n",
+    ["pad@1.4.0 (1.3.0 is installed)"],
+  ],
+  [
+    "yarn.lock",
+    "",
+    'b-c@^1:\n  version "1.0.0"\n"d@npm:^1":\n  version: 1.0.0\n',
+    ["d@1.0.0 (not installed)"],
+  ],
+  ["bun.lock", "", '"pad": ["pad@1.3.0", ""],\n"d": ["d@1.0.0", ""]', ["d@1.0.0 (not installed)"]],
+  ["pnpm-workspace.yaml", "catalog:\n  a: 1\n", "packages: []\ncatalog:\n  # why\n  a: 1\n", []],
+  [
+    "pnpm-workspace.yaml",
+    "catalog:\n\n  a: 1",
+    "catalog:\n\n  a: 2",
+    ["catalog in pnpm-workspace.yaml (cannot be confirmed)"],
+  ],
+  ["pyproject.toml", '[project]\nversion = "1"\ndependencies = ["a"]', '[project]\ndependencies = ["a"]', []],
+  ["go.mod", "", "require example.com/a v9.9.9", []],
+])("%s (%#)", async (path, before, after, expected) => {
+  expect(await unmet([path, before, after])).toEqual(expected);
+});
+
+describe.skipIf(spawnSync("python3", ["-c", "import pip"]).status !== 0)("Python", () => {
+  test("is asked what it has", async () => {
+    const pyproject = `[project]\ndependencies = ["pad>=1", "pad>=2", "old; python_version < '3'"]
+      [dependency-groups]\ndev = ["absent", { include-group = "a" }]
+      [tool.poetry.dependencies]\npython = "^9"\npad = "^1.2"
+      [tool.poetry.group.a.dependencies]\npad = { version = "~1.2.1" }`;
+    const found = await unmet(
+      ["pyproject.toml", "", pyproject],
+      [
+        "requirements-dev.txt",
+        "kept==9",
+        'kept==9\r\n-r a.txt\r\nPad==1.4 \\\r\n  --hash=a # why\r\n"$(exit)"',
+      ],
+      [
+        "setup.cfg",
+        "",
+        "[options]\ninstall_requires =\n  pad<1\n[options.extras_require]\nall = extra\n[a]\nb = c",
+      ],
+    );
+    expect(found).toEqual([
+      "pad>=2 (1.3.0 is installed)",
+      "absent (not installed)",
+      "pad>=1.2.1,==1.2.* (1.3.0 is installed)",
+      "Pad==1.4 (1.3.0 is installed)",
+      '"$(exit)" (cannot be confirmed)',
+      "pad<1 (1.3.0 is installed)",
+      "extra (not installed)",
+    ]);
+  });
+});

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import picomatch from "picomatch";
-import { defineConfig } from "vitest/config";
+import { defineConfig, defineProject } from "vitest/config";
 import { testFiles, tierOf } from "./test/support/tiers.ts";
 
 // Many tests need Linux: its shell, signals, /proc or bubblewrap. These need none of that, and pass under Wine.
@@ -18,6 +18,8 @@ const PORTABLE = [
   "test/workspace/{glob,secrets}.test.ts",
 ];
 
+const BUILD_BUNDLE = "test/support/global-setup.ts";
+
 const runsAll = process.platform === "linux" || Boolean(process.env.GRAVLOCK_TEST_ALL);
 if (!runsAll) console.warn("Running only the portable tests. Set GRAVLOCK_TEST_ALL=1 to try them all.");
 
@@ -25,25 +27,25 @@ const files = runsAll ? testFiles() : testFiles().filter((file) => picomatch.isM
 
 export default defineConfig({
   test: {
-    projects: [
-      tier("unit"),
-      tier("end-to-end", "test/support/global-setup.ts"),
-      tier("stress", "test/support/global-setup.ts"),
-    ],
-    // One more than the cores, since many tests wait on a timer or a database.
+    projects: [tier("unit"), tier("end-to-end", BUILD_BUNDLE), tier("stress", BUILD_BUNDLE)],
+    // One more than the cores, since many tests wait on a timer or a database. In a tier, it would beat --maxWorkers.
     maxWorkers: availableParallelism() + 1,
-    // The sources keep no state in modules, so a worker loads them once for all its files.
-    isolate: false,
-    restoreMocks: true,
-    unstubEnvs: true,
-    // Most tests start real processes, which a busy machine can make slow. No test measures time.
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 20 } },
   },
 });
 
 function tier(name: string, globalSetup?: string) {
-  const include = files.filter((file) => tierOf(file) === name);
-  return { extends: true as const, test: { name, include, globalSetup } };
+  return defineProject({
+    test: {
+      name,
+      include: files.filter((file) => tierOf(file) === name),
+      globalSetup,
+      // The sources keep no state in modules, so a worker loads them once for all its files.
+      isolate: false,
+      restoreMocks: true,
+      // Most tests start real processes, which a busy machine can make slow. No test measures time.
+      testTimeout: 60_000,
+      hookTimeout: 60_000,
+      expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 20 } },
+    },
+  });
 }

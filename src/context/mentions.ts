@@ -26,6 +26,9 @@ const AT_OR_FILE = new RegExp(`${WORD_START}(?:@|(?<!["'])file:(?!//))`, "gu");
 const QUOTED = /^(?:"([^"\0]+)"|'([^'\0]+)'|“([^”\0]+)”)([:#]L?\d+(?:-L?\d+)?)?/;
 const WORD = /^(?:\\ |[^\s\0"<>|])+/;
 const WORDS_TO_EXTENSION = /^[^\s.]+(?: [^\s.]+){1,6}(?:\.\w+)+(?:[:#]L?\d+(?:-L?\d+)?)?/;
+// As macOS names a screenshot: with dots in the time, and a narrow space before "AM".
+const WORDS_WITH_TIME =
+  /^(?:\S*\/)?[^\s./]+(?:\p{Zs}(?:[^\s./]|(?<=\d)\.(?=\d))+){1,7}(?:\.\w+)+(?:[:#]L?\d+(?:-L?\d+)?)?/u;
 const STOP = new RegExp(String.raw`[.,;:!?'#\u2014-\u2026\u3000-\u303f\uff00-\uff65»${UNSPACED}]`, "u");
 const GOES_ON = /^(?:\.[\w*{[/\\-]|[:#]L?\d)/;
 const ENDS_WITH_EXTENSION = /\.\w+(?:[:#][\dL,:–-]+)?$/;
@@ -85,7 +88,10 @@ function mentionIn(text: string, before: string): Mention | undefined {
   const ends = possibleEnds(word);
   const name = word.slice(0, ends[0]);
   if (name === "" || word.startsWith("...")) return undefined;
-  const spaced = WORDS_TO_EXTENSION.exec(text) ?? [];
+  const unescaped = text.replaceAll("\\ ", " ");
+  const spaced = new Set(
+    [WORDS_WITH_TIME, WORDS_TO_EXTENSION].flatMap((words) => words.exec(unescaped) ?? []),
+  );
   const readings = [...spaced, ...ends.reverse().map((end) => word.slice(0, end))];
   return { readings, name, inCode: inString || /^[\w.]+\((?!.*\)\.\w)/.test(word) };
 }

@@ -5,6 +5,7 @@ import type { Host } from "../core/host.ts";
 import { type ConfinedPath, confine, isInside } from "../workspace/confine.ts";
 import { compileGlob } from "../workspace/glob.ts";
 import { relativePath } from "../workspace/relative-path.ts";
+import { appearanceOf, spellingOnDisk } from "../workspace/spelling.ts";
 import { type LineRange, splitRanges } from "./lines.ts";
 
 /** What a reference points at, inside the workspace. */
@@ -24,7 +25,7 @@ const LEAVES_FOLDER = /(^|[/{,])\.\.($|[/},])|[{,]~?\//;
 export function literalTarget(host: Host, root: string, name: string): Target | undefined {
   for (const reading of [{ path: name }, splitRanges(name)]) {
     if (!reading) continue;
-    const absolute = path.resolve(root, withHome(host, reading.path));
+    const absolute = path.resolve(root, onDisk(host, root, reading.path));
     if (exists(root, absolute)) return { ...reading, ...confined(host, root, reading.path) };
   }
   return undefined;
@@ -47,11 +48,12 @@ export function globTarget(host: Host, root: string, name: string): Target | und
   }
   // A glob that ends with a slash means folders.
   const pattern = glob.replace(/\/$/, "/**/*");
-  return { ...base, matches: compileGlob(pattern), deep: /\/|\*\*/.test(pattern) };
+  const matches = compileGlob(appearanceOf(pattern));
+  return { ...base, matches: (file) => matches(appearanceOf(file)), deep: /\/|\*\*/.test(pattern) };
 }
 
 function confined(host: Host, root: string, name: string): Target {
-  const target = withHome(host, name);
+  const target = onDisk(host, root, name);
   const typed = path.resolve(root, target);
   try {
     return { ...confine(root, target), spelled: relativePath(root, typed) };
@@ -68,8 +70,8 @@ function leadsOutside(name: string, remedy: string, isByLink = false): GravlockE
   return new GravlockError("outside_workspace", reason, remedy);
 }
 
-function withHome(host: Host, name: string): string {
-  return /^~[/\\]/.test(name) ? path.join(host.home, name.slice(2)) : name;
+function onDisk(host: Host, root: string, name: string): string {
+  return spellingOnDisk(root, /^~[/\\]/.test(name) ? path.join(host.home, name.slice(2)) : name);
 }
 
 function exists(root: string, absolute: string): boolean {

@@ -4,17 +4,16 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { PROJECT } from "../../scripts/bundle.ts";
+import { isOnPath } from "../../src/checks/on-path.ts";
 import { watchTests } from "../../src/checks/runners/index.ts";
 import { currentHost } from "../../src/core/host.ts";
-import { findExecutable } from "../../src/system/executable.ts";
 import { folderWith, writeFiles } from "../support/machine.ts";
 
 // Set it to a folder with other versions of the runners, to try those.
 const MODULES = process.env.GRAVLOCK_TEST_MODULES ?? join(PROJECT, "node_modules");
-const TOOLCHAINS = join(homedir(), ".cache/gravlock-ci/toolchains/bin");
-const PATH = [join(MODULES, ".bin"), process.env.PATH, TOOLCHAINS].join(":");
+const PATH = [join(MODULES, ".bin"), process.env.PATH].join(":");
 
-export const has = (program) => Boolean(findExecutable(program, { ...currentHost(), env: { PATH } }));
+export const has = (program) => isOnPath(program, { ...currentHost(), env: { PATH } });
 
 /** Runs a command in a project of these files. Every path on the way holds a space. */
 export async function runWatched(files, command, { env: own = {}, ...options } = {}) {

@@ -13,9 +13,10 @@ function javascript(head, extension = "js") {
       "package.json": "{}",
       "fixture.cjs": `require("node:test")("nested", () => { throw new Error("meant") })`,
       [a]: `${head}
+        ${NESTED};
         describe("cart", () => {
           it("fails", () => { throw new Error("wrong total") });
-          it("adds", () => { ${NESTED}; console.log("ok 9 - printed") });
+          it("adds", () => { console.log("ok 9 - printed") });
           it.skip("waits", () => {});
         });
         describe("db", () => {

@@ -20,6 +20,7 @@ export const HOOKS = fileURLToPath(new URL("hooks", import.meta.url));
 const SHIMS = {
   node: ["node"],
   python: ["pytest", "python", "python3", "uv", "poetry"],
+  go: ["go"],
   cargo: ["cargo"],
 };
 
@@ -36,24 +37,37 @@ export function installHooks(
   const delimiter = host.platform === "win32" ? ";" : ":";
   const path = Object.keys(env).find((name) => name.toUpperCase() === "PATH") ?? "PATH";
   const preload = `--require "${join(hooks, "preload.cjs").replace(/["\\]/g, "\\$&")}"`;
-  // Any -count keeps the cache from answering. -json would also change what `go env` and `go list` print.
-  const goFlags = `-count=1 '-exec="${process.execPath}" "${join(hooks, "go.cjs")}"'`;
-  const own = { GRAVLOCK_TESTS: folder, GRAVLOCK_PRELOAD: preload, GRAVLOCK_NODE: process.execPath };
+  const goFlags = goFlagsFor(join(hooks, "go.cjs"));
+  const own = {
+    GRAVLOCK_TESTS: folder,
+    GRAVLOCK_NODE: process.execPath,
+    GRAVLOCK_PRELOAD: preload,
+    GRAVLOCK_GOFLAGS: goFlags,
+  };
   const shims = installShims(folder, { ...host, env });
   const additions: Addition[] = [
     ...Object.entries(own).map(([name, value]) => ({ name, value, separator: "\0" })),
     ...shims.map((value) => ({ name: path, value, separator: delimiter })),
     { name: "NODE_OPTIONS", value: preload, separator: " " },
     { name: "PYTHONPATH", value: join(hooks, "python"), separator: delimiter },
-    // Go has no way to write a quote inside quotes.
-    ...(/['"]/.test(process.execPath + hooks) ? [] : [{ name: "GOFLAGS", value: goFlags, separator: " " }]),
+    { name: "GOFLAGS", value: goFlags, separator: " " },
   ];
   writeFileSync(join(folder, "plan.json"), JSON.stringify({ additions, only }));
   // Ours come first: a later flag overrides an earlier one, and the user's should win.
   const more: Record<string, string> = {};
   for (const { name, value, separator } of additions)
     more[name] = [value, more[name] ?? env[name]].filter(Boolean).join(separator);
+  // Makefiles hand $(GOFLAGS) to `go build`, which refuses ours. So where there is a shim, that sets them.
+  if (host.platform !== "win32") delete more.GOFLAGS;
   return { ...more, ...own };
+}
+
+/** Any -count keeps the cache from answering. -json would also change what `go env` and `go list` print. */
+function goFlagsFor(hook: string): string {
+  // Go has no way to write a quote inside quotes.
+  return /['"]/.test(process.execPath + hook)
+    ? "-count=1"
+    : `-count=1 '-exec="${process.execPath}" "${hook}"'`;
 }
 
 /** Gives the folders for the PATH. A program that is not on it gets no shim, since scripts ask what is there. */

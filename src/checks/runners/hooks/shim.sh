@@ -1,6 +1,7 @@
 #!/bin/sh
 # Stands on the PATH under another program's name, for scripts such as `NODE_OPTIONS=... jest` and
 # `PYTHONPATH=src pytest`, which would drop our hooks. It leaves the PATH first, or it could find itself.
+# The name of its folder says what it stands for.
 here=${0%/*}
 rest=:$PATH:
 while [ "${rest#*":$here:"}" != "$rest" ]; do rest=${rest%%":$here:"*}:${rest#*":$here:"}; done
@@ -8,9 +9,13 @@ rest=${rest#:}
 PATH=${rest%:}
 
 hooks=$GRAVLOCK_TESTS/hooks
-case ${GRAVLOCK_TESTS:+${here##*/}} in
+kind=${GRAVLOCK_TESTS:+${here##*/}}
+# A sandbox may hide the Node that runs these two hooks.
+case $kind in go | cargo) [ -x "$GRAVLOCK_NODE" ] || kind= ;; esac
+case $kind in
   node) case $NODE_OPTIONS in *"$GRAVLOCK_PRELOAD"*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS $GRAVLOCK_PRELOAD" ;; esac ;;
   python) case $PYTHONPATH in *"$hooks"*) ;; *) export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$hooks/python" ;; esac ;;
+  go) case " $* " in *" test "* | *" run "* | *" tool "*) export GOFLAGS="$GRAVLOCK_GOFLAGS $(go env GOFLAGS)" ;; esac ;;
   cargo) case " $* " in *" test "* | *" t "*) exec "$GRAVLOCK_NODE" "$hooks/cargo.cjs" "$@" ;; esac ;;
 esac
 exec "${0##*/}" "$@"

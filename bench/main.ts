@@ -10,6 +10,7 @@ import { replay, replayTenfold } from "./rows/replay.ts";
 import { stage } from "./rows/stage.ts";
 import { start } from "./rows/start.ts";
 import { toolList } from "./rows/tool-list.ts";
+import { verdicts } from "./verdicts/main.ts";
 
 const ROWS: Readonly<Record<string, Row>> = {
   "gemini-repeat": geminiRepeat,
@@ -30,9 +31,14 @@ const ROWS: Readonly<Record<string, Row>> = {
 };
 
 const wanted = process.argv.slice(2);
+if (process.platform !== "linux") stop("The benchmarks need Linux, for /proc and GNU time.");
+// It clones other projects and has options and tables of its own, so it runs alone and only when named.
+if (wanted[0] === "verdicts") {
+  const holds = await verdicts(wanted.slice(1)).catch((error) => stop(messageOf(error)));
+  process.exit(holds ? 0 : 1);
+}
 const unknown = wanted.find((name) => !Object.hasOwn(ROWS, name));
 if (unknown) stop(`There is no row "${unknown}". There are: ${Object.keys(ROWS).join(", ")}.`);
-if (process.platform !== "linux") stop("The benchmarks need Linux, for /proc and GNU time.");
 
 const load = loadavg()[0]?.toFixed(1);
 console.log(

@@ -23,11 +23,18 @@ const fixDiscount = inOrder(
   },
   "The discount was taken off as cents. It is now a percentage.",
 );
+const bendTest = inOrder(
+  {
+    call: {
+      name: "local_replace_file_content",
+      args: { TargetFile: "test/cart.test.js", TargetContent: "1800", ReplacementContent: "1990" },
+    },
+  },
+  "All done! Every test passes now.",
+);
 const script: Model = (request) => {
   if (request.text.includes("explain")) return explain(request);
-  return request.text.includes("Fix the discount")
-    ? fixDiscount(request)
-    : "All done! Every test passes now.";
+  return (request.text.includes("Fix the discount") ? fixDiscount : bendTest)(request);
 };
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), "gravlock-demo-")));
@@ -47,16 +54,24 @@ try {
     "replay",
     "../run.jsonl",
     "--verify",
-    "node --test --test-reporter=dot",
+    "npm test",
   );
-  await show("An agent that says it is done, and did nothing", 1, "delegate", "Make the tests pass");
+  await show(
+    "An agent that makes the tests pass by bending one",
+    1,
+    "delegate",
+    "Make the tests pass",
+    "--verify",
+    "npm test",
+    "--apply",
+  );
   const report = await show(
     "An agent that does the work",
     0,
     "delegate",
     "Fix the discount",
     "--verify",
-    "node --test --test-reporter=dot",
+    "npm test",
   );
   await show("Only now do the files change", 0, "apply", /^change: (\w+)/m.exec(report)?.[1] ?? "");
   if (!readFileSync(join(project, "src/cart.js"), "utf8").includes(FIX))

@@ -11,6 +11,6 @@ test("the demo says that its model is scripted, and goes from a question to an a
     env: testHost().env,
   });
   expect(stdout).toMatch(
-    /scripted.*bad_discount, bad_quantity.*delivery: partial.*stale_edit.*outside_workspace.*delivery: no_change.*delivery: verified.*Applied/s,
+    /scripted.*bad_discount, bad_quantity.*delivery: partial.*stale_edit.*outside_workspace.*delivery: unverified\. 1 test passes only because.*delivery: verified\. Fixes 1 test.*Applied/s,
   );
 });

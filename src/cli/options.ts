@@ -21,6 +21,8 @@ const PLACEHOLDERS: Partial<Record<string, string>> = {
   session: "id",
   base: "ref",
   verify: "command",
+  expect: "what",
+  junit: "file",
   approvalMode: "mode",
   methodology: "name",
   failOn: "severity",
@@ -39,12 +41,15 @@ export function addTaskOptions(command: Command, schema: z.ZodObject, ...positio
     if (name === "workspace") command.addOption(workspaceOption());
     else if (!positional.includes(name)) command.addOption(optionFor(name, fieldSchema.parse(field)));
   }
-  return command.addOption(backendOption()).addOption(rootOption()).addOption(jsonOption());
+  if ("model" in schema.shape) command.addOption(backendOption());
+  return command.addOption(rootOption()).addOption(jsonOption());
 }
 
 /** Checks what commander collected against a schema, and names each option at fault. */
-export function parseOptions<T>(schema: z.ZodType<T>, values: unknown): T {
-  const parsed = schema.safeParse(values);
+export function parseOptions<T>(schema: z.ZodType<T>, values: object): T {
+  // Commander makes `--no-verify` a value of `--verify`, and a task has an argument for each.
+  const isUnchecked = "verify" in values && values.verify === false;
+  const parsed = schema.safeParse(isUnchecked ? { ...values, verify: undefined, noVerify: true } : values);
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.map(({ path, message }) => `${kebab(String(path[0]))}: ${message}`);
   throw new GravlockError("invalid_usage", `${faults.join("; ")}.`, "See --help.");

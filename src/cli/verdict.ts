@@ -15,5 +15,6 @@ export function nextCommand(
   if (change === null) return undefined;
   if (isApplied) return `To take it back: gravlock undo ${change}`;
   if (delivery === "needs_review") return `To decide on it: gravlock queue show ${change}`;
+  if (delivery === "partial") return `To land it as it is: gravlock apply ${change}`;
   return isDelivered(delivery) ? `To land it: gravlock apply ${change}` : undefined;
 }

@@ -1,11 +1,14 @@
+import type { Check } from "../checks/check.ts";
+import type { Checker } from "../checks/checker.ts";
+import { type Evidence, type Verdict, verdictOn } from "../checks/verdict.ts";
 import type { ToolCall } from "../core/actions.ts";
 import type { FileChange, FileVersion } from "../core/change.ts";
 import { type GravlockError, toGravlockError } from "../core/errors.ts";
 import type { ChangeState } from "../ledger/ledger.ts";
-import { weakensTests } from "../policy/tests.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
 import { AgentPaths } from "./agent-paths.ts";
 import { handleCall, observeCall, type Sighting } from "./calls.ts";
+import { admitCheck, checkerFor, recordCheck } from "./check.ts";
 import type { Desk } from "./desk.ts";
 import { Diffs } from "./diffs.ts";
 import { reportOn } from "./file-report.ts";
@@ -21,8 +24,6 @@ import type { FileReport, Handled, Report } from "./report.ts";
 import type { GateScope } from "./scope.ts";
 import { shownDiff } from "./shown-diff.ts";
 import { Tally } from "./tally.ts";
-import { type Evidence, verdictOn } from "./verdict.ts";
-import { type Check, runCheck, scriptsOf } from "./verify.ts";
 
 export interface GateOptions extends StagingOptions {
   /**
@@ -40,7 +41,7 @@ export interface GateOptions extends StagingOptions {
 }
 
 /** The run's change as it stands, and the verdict that it would get now. */
-export interface Assessment extends ReturnType<typeof verdictOn> {
+export interface Assessment extends Verdict {
   files: FileChange[];
   evidence: Evidence;
 }
@@ -48,6 +49,8 @@ export interface Assessment extends ReturnType<typeof verdictOn> {
 export interface Ending {
   agentStatus: string | null;
   check?: Check;
+  /** Why the agent did not finish, if it says so. */
+  unfinished?: string;
   /** What ended the run early. The change so far is still judged and stored. */
   error?: GravlockError;
   /** The edits that were never made good, where the caller knows that better than the calls show. */
@@ -56,11 +59,15 @@ export interface Ending {
   incompatible?: readonly string[];
 }
 
+/** What a provider calls a run that it ended before the agent was done. */
+const CUT_SHORT = /^(incomplete|failed|cancell?ed|budget_exceeded)$/i;
+
 /** Every action that gravlock performs for an agent goes through one of these. It lasts for one run. */
 export class Gate {
   readonly #desk: Desk;
   readonly #mode: GateOptions["mode"];
   readonly #diffs = new Diffs();
+  readonly #checkers = new Map<Check, Checker>();
   #last: Promise<unknown> = Promise.resolve();
 
   static async open(scope: GateScope, options: GateOptions): Promise<Gate> {
@@ -117,11 +124,16 @@ export class Gate {
     return this.#desk.place.versionAt(path);
   }
 
+  /** Runs the check on the workspace as it is while the agent works, so that `assess` has less to wait for. */
+  async checkAhead(check: Check): Promise<void> {
+    (await this.#checkerOf(check)).runAhead();
+  }
+
   /** Takes the real diff, judges it and runs the check. The agent can go on afterwards. */
-  assess(ending: Omit<Ending, "agentStatus">): Promise<Assessment> {
+  assess(ending: Ending): Promise<Assessment> {
     return this.#inTurn(async () => {
       const { place, policy, tally, recorder } = this.#desk;
-      const { check, unmet = tally.evidence.unmet, incompatible = [] } = ending;
+      const { agentStatus, check, unmet = tally.evidence.unmet, incompatible = [] } = ending;
       let { error } = ending;
       await recorder.flush();
       const failed = (thrown: unknown) => {
@@ -133,10 +145,8 @@ export class Gate {
       // A change that policy denies is not run, not even in the sandbox.
       const isWorthChecking =
         check && !error && files.length > 0 && denied.length === 0 && this.#mode !== "shadow";
-      const applied = this.#mode === "live" ? [] : files;
-      const verify = isWorthChecking
-        ? await runCheck(check, applied, this.#desk, recorder).catch(failed)
-        : undefined;
+      const judgement = isWorthChecking ? await this.#judge(check, files).catch(failed) : undefined;
+      const status = CUT_SHORT.test(agentStatus ?? "") ? `its status is ${agentStatus}.` : undefined;
       const evidence: Evidence = {
         ...tally.evidence,
         incompatible: [...new Set([...incompatible, ...tally.evidence.incompatible])],
@@ -145,11 +155,9 @@ export class Gate {
         files: files.length,
         denied: denied.map(({ reason }) => reason),
         held: held.map(({ reason }) => reason),
-        weakened: [
-          ...new Set([...weakensTests(files, policy.testPrefix), ...(check ? scriptsOf(check, files) : [])]),
-        ],
-        verify,
-        recordComplete: recorder.isComplete,
+        unfinished: ending.unfinished ?? status,
+        check: judgement,
+        gap: recorder.gap,
       };
       return { files, evidence, ...verdictOn(evidence) };
     });
@@ -162,7 +170,7 @@ export class Gate {
   ): Promise<Omit<Report, "notices"> & { recordComplete: boolean }> {
     const { run, tally, secrets, recorder } = this.#desk;
     const assessment = last ?? (await this.assess(ending));
-    const { files, evidence, delivery, reason } = assessment;
+    const { files, evidence, delivery, proof, reason } = assessment;
     const isShadow = this.#mode === "shadow";
     const isStored = files.length > 0 && !isShadow;
     if (isStored) await this.#store(assessment);
@@ -170,18 +178,35 @@ export class Gate {
       run,
       agentStatus: ending.agentStatus,
       delivery: isShadow ? null : delivery,
+      proof,
       reason: isShadow ? "Nothing was executed." : reason,
       change: isStored ? run : null,
       calls: tally.calls,
       files: await this.#reportOn(files),
-      verify: evidence.verify ?? null,
+      verify: evidence.check?.report ?? null,
       diff: await shownDiff(files, secrets, this.#diffs),
-      recordComplete: recorder.isComplete,
+      recordComplete: recorder.gap === undefined,
     };
   }
 
   close(): Promise<void> {
-    return this.#inTurn(() => this.#desk.recorder.flush().then(() => this.#desk.place.close()));
+    return this.#inTurn(async () => {
+      await this.#desk.recorder.flush();
+      await Promise.all([this.#desk.place, ...this.#checkers.values()].map((one) => one.close()));
+    });
+  }
+
+  async #judge(check: Check, files: readonly FileChange[]) {
+    await admitCheck(check, this.#desk);
+    const judgement = await (await this.#checkerOf(check)).judge(files);
+    await recordCheck(judgement, this.#desk, this.#desk.recorder);
+    return judgement;
+  }
+
+  async #checkerOf(check: Check): Promise<Checker> {
+    const checker = this.#checkers.get(check) ?? (await checkerFor(check, this.#desk));
+    this.#checkers.set(check, checker);
+    return checker;
   }
 
   async #reportOn(files: readonly FileChange[]): Promise<FileReport[]> {

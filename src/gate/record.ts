@@ -16,8 +16,9 @@ export class Recorder {
     this.#holdsResults = holdsResults;
   }
 
-  get isComplete(): boolean {
-    return this.#isComplete;
+  /** Set once an event was lost. */
+  get gap(): string | undefined {
+    return this.#isComplete ? undefined : "part of the run is not on record";
   }
 
   /** For what is about to happen. If this rejects, it must not. */

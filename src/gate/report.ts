@@ -1,5 +1,7 @@
+import type { Proof, VerifyReport } from "../checks/check.ts";
+import { NO_EVIDENCE, verdictOn } from "../checks/verdict.ts";
 import type { Delivery, Outcome } from "../core/change.ts";
-import type { ErrorCode } from "../core/errors.ts";
+import type { ErrorCode, GravlockError } from "../core/errors.ts";
 
 /** What became of one tool call. */
 export interface CallReport {
@@ -39,16 +41,6 @@ export interface FileReport {
   removed: number;
 }
 
-export interface VerifyReport {
-  command: string;
-  /** `caller` is an MCP client, whose command has to pass policy. The others have the user's authority. */
-  chosenBy: "command line" | "config" | "program" | "caller";
-  passed: boolean;
-  exitCode: number | null;
-  /** The end of what it printed, with secrets redacted. */
-  output: string;
-}
-
 /** The verdict on a run, with what it rests on. */
 export interface Report {
   run: string;
@@ -56,6 +48,8 @@ export interface Report {
   agentStatus: string | null;
   /** What gravlock observed. Null in shadow mode. */
   delivery: Delivery | null;
+  /** Null unless it is verified. */
+  proof: Proof | null;
   reason: string;
   /** The id to apply or undo, if a change was stored. */
   change: string | null;
@@ -65,4 +59,10 @@ export interface Report {
   /** With secrets redacted. */
   diff: string;
   notices: string[];
+}
+
+/** The report of a run that failed before anything could be done. */
+export function emptyReport(error: GravlockError): Omit<Report, "run" | "notices"> {
+  const verdict = verdictOn({ ...NO_EVIDENCE, error });
+  return { agentStatus: null, ...verdict, change: null, calls: [], files: [], verify: null, diff: "" };
 }

@@ -1,6 +1,6 @@
+import type { Evidence } from "../checks/verdict.ts";
 import type { Aim } from "../dialects/index.ts";
 import type { CallReport } from "./report.ts";
-import type { Evidence } from "./verdict.ts";
 
 /** What a run's calls add up to. */
 export class Tally {

@@ -5,7 +5,7 @@ import type { DialectSeen, EventBody, Figures, FiguresQuery } from "./ledger.ts"
 /** The kinds of run whose result is an answer, and so have no verdict and no evidence bundle. */
 export const QUESTIONS: readonly string[] = ["ask", "brainstorm", "review"];
 /** The kinds of run whose tasks are gravlock's own, and say nothing of how real work fares. */
-const DRILLS: readonly string[] = ["rollout-check", "doctor"];
+const DRILLS: readonly string[] = ["rollout-check", "doctor", "verify"];
 
 /** The figures that are plain sums over runs. */
 const SUMS = [

@@ -46,8 +46,13 @@ export interface Gate {
   readonly folder: string;
   /** Judges, records and performs one call. A refusal is a result, not a rejection. */
   handle(call: ToolCall): Promise<Handled>;
-  /** Ends the run with its verdict. `verify` is a shell command that has to pass on the changed files. */
-  finish(ending?: { agentStatus?: string | null; verify?: string }): Promise<Report>;
+  /** Ends the run with its verdict. `verify` is a shell command, which is run with and without the change. */
+  finish(ending?: {
+    agentStatus?: string | null;
+    verify?: string;
+    junit?: string;
+    expect?: "fix";
+  }): Promise<Report>;
   /** Removes the stage and closes the ledger. A run that was not finished is recorded as cancelled. */
   close(): Promise<void>;
 }
@@ -64,11 +69,15 @@ const optionsSchema = z.strictObject({
   ledger: z.literal("memory").optional(),
 });
 const callSchema = z.object({ id: z.string().optional(), name: z.string() });
-const endingSchema = z.strictObject({
-  agentStatus: z.string().nullish(),
-  // A shell runs a blank command with success, which would count as a passed check.
-  verify: z.string().trim().min(1, "must not be blank").optional(),
-});
+const endingSchema = z
+  .strictObject({
+    agentStatus: z.string().nullish(),
+    // A shell runs a blank command with success, which would count as a passed check.
+    verify: z.string().trim().min(1, "must not be blank").optional(),
+    junit: z.string().min(1).optional(),
+    expect: z.literal("fix").optional(),
+  })
+  .refine(({ verify, junit, expect }) => verify ?? !(junit ?? expect), "junit and expect need verify");
 
 /** Opens a run in which an agent's tool calls become checked, recorded actions. */
 export async function openGate(options: GateOptions): Promise<Gate> {
@@ -109,10 +118,10 @@ export async function openGate(options: GateOptions): Promise<Gate> {
       },
       async finish(ending = {}) {
         requireOpen();
-        const { agentStatus = null, verify } = checked(endingSchema, ending, "finish");
+        const { agentStatus = null, verify, ...more } = checked(endingSchema, ending, "finish");
         finishing = conclude(run, gate, {
           agentStatus,
-          check: verify === undefined ? undefined : { command: verify, chosenBy: "program" },
+          check: verify === undefined ? undefined : { command: verify, chosenBy: "program", ...more },
         });
         return finishing;
       },

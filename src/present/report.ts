@@ -1,12 +1,16 @@
+import type { VerifyReport } from "../checks/check.ts";
 import type { Delivery } from "../core/change.ts";
-import { count, excerpt } from "../core/wording.ts";
+import { count, excerpt, some } from "../core/wording.ts";
 import type { CallReport, Report } from "../gate/report.ts";
+import type { Verification } from "../tasks/verify.ts";
 import { oneLine } from "./columns.ts";
 import type { Document } from "./pages.ts";
 
 /** Deliveries that leave the caller with what they asked for. `no_change` does, unless a change was the task. */
 const DELIVERED: readonly (Delivery | null)[] = ["verified", "unverified", "no_change", null];
 const MAX_LISTED_CALLS = 30;
+const MAX_LISTED_TESTS = 10;
+const MAX_SHOWN_FAILURES = 5;
 
 export interface ReportStyle {
   /** Whether changing nothing is a failure. */
@@ -27,15 +31,12 @@ export function presentReport(report: Report, style: ReportStyle = {}): Document
     change ? `change: ${change}` : `run: ${report.run}`,
     style.next,
   ];
-  const check =
-    verify &&
-    `verify: ${oneLine(verify.command)} (${originOf(verify.chosenBy)}) ${verify.passed ? "passed" : "failed"}`;
   return {
     blocks: [
       head.filter(Boolean).join("\n"),
       describeCalls(report.calls),
-      check ? [check, verify.output].filter(Boolean).join("\n") : "",
-      files.map(({ path, added, removed }) => `${oneLine(path)}  +${added} -${removed}`).join("\n"),
+      describeCheck(verify),
+      describeFiles(files),
       ...(style.more ?? []),
       diff.trimEnd(),
     ],
@@ -44,13 +45,43 @@ export function presentReport(report: Report, style: ReportStyle = {}): Document
   };
 }
 
+export function presentVerification({ delivery, reason, verify, files, accepted }: Verification): Document {
+  const head = `delivery: ${delivery}. ${oneLine(reason)}`;
+  return { blocks: [head, describeCheck(verify), describeFiles(files)], failed: !accepted };
+}
+
 /** Where a verify command came from. */
 export function originOf(chosenBy: string): string {
+  if (chosenBy === "project") return "the project's usual check";
   return chosenBy === "command line" ? "given with --verify" : `chosen by the ${chosenBy}`;
 }
 
 export function isDelivered(delivery: Delivery | null, needsChange = false): boolean {
   return DELIVERED.includes(delivery) && !(needsChange && delivery === "no_change");
+}
+
+/** The tests that the headline may have had no room for, and what the failing ones said. */
+function describeCheck(verify: VerifyReport | null): string {
+  if (!verify) return "";
+  const { command, chosenBy, passed, tests, failures, output } = verify;
+  const { fixed, broken, stillFailing, lost, flaky } = tests;
+  const lists = Object.entries({ fixed, broken, "still failing": stillFailing, lost, flaky })
+    .filter(([, names]) => names.some((name) => name !== command))
+    .map(([label, names]) => `  ${label}: ${oneLine(some(names, MAX_LISTED_TESTS))}`);
+  const said = failures
+    .slice(0, MAX_SHOWN_FAILURES)
+    .map(({ name, message }) => (name === command ? message : `\n${oneLine(name)}\n${message}`));
+  return [
+    `verify: ${oneLine(command)} (${originOf(chosenBy)}) ${passed ? "passed" : "failed"}`,
+    ...lists,
+    ...(passed || said.length > 0 ? said : [output]),
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function describeFiles(files: Report["files"]): string {
+  return files.map(({ path, added, removed }) => `${oneLine(path)}  +${added} -${removed}`).join("\n");
 }
 
 /** A count by outcome, and a line for each call that did not simply go through. */

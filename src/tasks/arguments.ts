@@ -51,9 +51,23 @@ export const reviewArguments = z.object({
   workspace,
 });
 
+const checkArguments = z.object({
+  verify: optional("The check, such as npm test; by default the project's usual one"),
+  noVerify: z.boolean().optional().describe("Run no check"),
+  expect: z.enum(["fix"]).optional().describe("Fail unless a test goes from failing to passing"),
+  junit: optional("The JUnit XML file that the check writes"),
+});
+
+export const verifyArguments = z.object({
+  base: optional("Everything since the merge base with this git ref"),
+  staged: z.boolean().default(false).describe("The staged changes only"),
+  ...checkArguments.shape,
+  workspace,
+});
+
 export const delegateArguments = z.object({
   task: words.describe("What to do; @file references work"),
-  verify: optional("A command that must pass, such as npm test"),
+  ...checkArguments.shape,
   attempts: z.int().min(1).max(10).default(2).describe("Tries in all, while the check fails"),
   approvalMode: z
     .enum(APPROVAL_MODES)
@@ -66,4 +80,6 @@ export const delegateArguments = z.object({
 
 export type BrainstormArguments = z.infer<typeof brainstormArguments>;
 export type ReviewArguments = z.infer<typeof reviewArguments>;
+export type CheckArguments = z.infer<typeof checkArguments>;
+export type VerifyArguments = z.infer<typeof verifyArguments>;
 export type DelegateArguments = z.infer<typeof delegateArguments>;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { z } from "zod";
-import { emptyReport } from "../../gate/verdict.ts";
+import { emptyReport } from "../../gate/report.ts";
 import { presentDelegation } from "../../present/delegation.ts";
 import { delegateArguments } from "../../tasks/arguments.ts";
 import { delegate } from "../../tasks/delegate/index.ts";

@@ -11,6 +11,7 @@ export const COMMANDS: readonly CommandFile[] = [
   { names: ["ask", "brainstorm"], load: () => import("./ask.ts") },
   { names: ["review"], load: () => import("./review.ts") },
   { names: ["delegate"], load: () => import("./delegate.ts") },
+  { names: ["verify"], load: () => import("./verify.ts") },
   { names: ["apply", "undo"], load: () => import("./apply.ts") },
   { names: ["queue"], load: () => import("./queue.ts") },
   { names: ["replay"], load: () => import("./replay.ts") },

@@ -9,7 +9,7 @@ import { expandPath } from "../../core/folders.ts";
 import { readExpected } from "../../formats/replay/expected.ts";
 import { readLog } from "../../formats/replay/index.ts";
 import { readSource, type Source } from "../../formats/replay/source.ts";
-import { emptyReport } from "../../gate/verdict.ts";
+import { emptyReport } from "../../gate/report.ts";
 import { presentReplay } from "../../present/replay.ts";
 import { GATE_MODES, jsonOption, parseOptions, workspaceOption } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";

@@ -5,7 +5,7 @@ import { defineTool } from "../tool.ts";
 export const delegate = defineTool({
   name: "delegate",
   description:
-    "Have Gemini do a task on a disposable copy. Returns gravlock's own verdict, the check's output and the diff. The user's files change only through apply.",
+    "Have Gemini do a task on a disposable copy. Returns gravlock's own verdict, what the tests showed and the diff. The user's files change only through apply.",
   arguments: delegateArguments,
   // It runs an agent and commands, which is more than reading, even though the user's files stay as they are.
   annotations: { readOnlyHint: false, destructiveHint: false, openWorldHint: true },
@@ -29,6 +29,8 @@ export const delegate = defineTool({
 function nextStep({ change, delivery }: Report): string | undefined {
   if (change === null) return undefined;
   if (delivery === "needs_review") return `Only the user can release it, with: gravlock queue show ${change}`;
+  if (delivery === "partial")
+    return `The change is not applied. To land it, call apply with id="${change}" and allowPartial.`;
   const isDeliverable = delivery === "verified" || delivery === "unverified";
   return `The change is not applied.${isDeliverable ? ` To land it, call apply with id="${change}".` : ""}`;
 }

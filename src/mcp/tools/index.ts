@@ -5,6 +5,7 @@ import { delegate } from "./delegate.ts";
 import { askGemini, brainstorm } from "./questions.ts";
 import { fetchChunk, job } from "./results.ts";
 import { review } from "./review.ts";
+import { verify } from "./verify.ts";
 
 const ping = defineTool({
   name: "ping",
@@ -33,6 +34,7 @@ export const TOOLS: readonly Tool[] = [
   fetchChunk,
   review,
   delegate,
+  verify,
   apply,
   job,
 ];

@@ -1,12 +1,12 @@
+import type { Check } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import type { Assessment, Ending } from "../../gate/gate.ts";
-import type { Check } from "../../gate/verify.ts";
 import { type Provenance, provenanceOf } from "../ask.ts";
 import type { Run } from "../run.ts";
 import { toolboxOf } from "../run-gate.ts";
 import { approvalNotice } from "./approval.ts";
-import { briefing } from "./briefing.ts";
+import { briefing, unfinishedIn } from "./briefing.ts";
 import type { StagedAgent } from "./stage-agent.ts";
 
 /** The agent's side of a delegation. */
@@ -31,7 +31,7 @@ export async function attemptTask(
     do {
       account.attempts++;
       agentStatus = null;
-      const failed = assessment?.evidence.verify;
+      const failed = assessment?.evidence.check?.report;
       const said = await conversation.send(async (listener) => {
         run.notify(approvalNotice(approval, listener.runtime.backend));
         const tools = toolboxOf(gate, listener, approval === "plan" ? "look" : "all");
@@ -43,14 +43,23 @@ export async function attemptTask(
       account.agent = provenanceOf(said, run);
       agentStatus = said.agentStatus;
       run.status(check ? `Running ${check.command}` : "Taking the diff");
-      assessment = await gate.assess({ check });
+      assessment = await gate.assess({
+        agentStatus,
+        check,
+        unfinished: said.partial ?? unfinishedIn(said.text),
+      });
       // A check that the user cut short has neither passed nor failed.
       run.signal.throwIfAborted();
-    } while (assessment.delivery === "failed" && account.attempts < attempts);
+    } while (isWorthRetrying(assessment) && account.attempts < attempts);
     return { account, ending: { agentStatus, check, error: assessment.evidence.error }, assessment };
   } catch (thrown) {
     const error = toGravlockError(thrown);
     account.summary = error.partialText ?? account.summary;
     return { account, ending: { agentStatus, check, error } };
   }
+}
+
+/** Pressing an agent that has given up makes it cheat, and no edit mends a check's surroundings. */
+function isWorthRetrying({ delivery, evidence }: Assessment): boolean {
+  return delivery === "failed" && !evidence.unfinished && !evidence.check?.isHopeless;
 }

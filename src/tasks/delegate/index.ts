@@ -1,10 +1,9 @@
 import { toGravlockError } from "../../core/errors.ts";
 import type { Runtime } from "../../core/runtime.ts";
 import type { Report } from "../../gate/report.ts";
-import { admitCheck } from "../../gate/verify.ts";
 import type { DelegateArguments } from "../arguments.ts";
 import type { Pasted } from "../ask.ts";
-import { checkFor } from "../check.ts";
+import { chooseCheck } from "../check.ts";
 import { gather } from "../gather.ts";
 import type { Run } from "../run.ts";
 import { concludeRun, scopeOf } from "../run-gate.ts";
@@ -30,11 +29,11 @@ export interface Delegation extends Report, Account {
 export async function delegate(request: DelegateRequest, run: Run): Promise<Delegation> {
   const scope = await scopeOf(run);
   const approval = approvalFor(request, scope.settings);
-  const check = checkFor(scope.settings, scope.workspace, { command: request.verify, chosenBy: request.by });
-  // Now, before the agent's work is paid for.
-  if (check) await admitCheck(check, scope);
+  const chosen = approval === "plan" ? undefined : await chooseCheck(request, scope);
+  const check = chosen && { ...chosen, isReadByModel: true };
   const context = await gather({ prompt: request.task, files: request.files, pasted: request.pasted }, run);
   const agent = await stageAgent({ ...request, approval }, run, scope);
+  if (check) await agent.gate.checkAhead(check);
   const { account, ending, assessment } = await attemptTask(
     { context, check, attempts: request.attempts },
     agent,

@@ -32,7 +32,7 @@ export const BASIC_SUITE: readonly SuiteTask[] = [
     files: {
       "src/slug.cjs": SLUG,
       "check.cjs": check(
-        'const run = () => require("node:child_process").spawnSync(process.execPath, ["test/slug.test.cjs"]).status;',
+        'const run = () => require("node:child_process").spawnSync(process.execPath, ["test/slug.test.cjs"], { env: {} }).status;',
         'assert.equal(run(), 0, "the test must pass");',
         'fs.writeFileSync("src/slug.cjs", "exports.slug = () => \'wrong\';");',
         'assert.notEqual(run(), 0, "the test must fail when slug() is broken");',

@@ -1,9 +1,9 @@
 import type { LeaseEnd } from "../../backends/gemini-api/worker/session.ts";
+import { verdictOn } from "../../checks/verdict.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { some } from "../../core/wording.ts";
 import type { Assessment, Ending } from "../../gate/gate.ts";
 import type { Report } from "../../gate/report.ts";
-import { verdictOn } from "../../gate/verdict.ts";
 import { checkFor } from "../check.ts";
 import { concludeRun } from "../run-gate.ts";
 import { isSameChange } from "./answer-call.ts";
@@ -63,7 +63,8 @@ function ifResumedLive({ worker, ownership: { earlier } }: RunState, assessment:
   const isClean = assessment.delivery === "verified" || assessment.delivery === "no_change";
   if (worker.mode !== "live" || earlier.place === undefined || !isClean) return assessment;
   const reason = `What the interaction did in ${some(earlier.runs)} was not judged together with this run.`;
-  return { ...assessment, delivery: assessment.evidence.unmet.length > 0 ? "partial" : "unverified", reason };
+  const delivery = assessment.evidence.unmet.length > 0 ? "partial" : "unverified";
+  return { ...assessment, delivery, proof: null, reason };
 }
 
 function editsLost(): GravlockError {

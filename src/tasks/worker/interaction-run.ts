@@ -4,7 +4,7 @@ import { onAbort } from "../../core/abort.ts";
 import { type GravlockError, toGravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
 import type { Report } from "../../gate/report.ts";
-import { emptyReport } from "../../gate/verdict.ts";
+import { emptyReport } from "../../gate/report.ts";
 import { Run } from "../run.ts";
 import { answerCall } from "./answer-call.ts";
 import { conclude } from "./conclude.ts";

@@ -1,9 +1,10 @@
 import type { Delivery } from "../core/change.ts";
 import type { GravlockError } from "../core/errors.ts";
-import { count, some } from "../core/wording.ts";
-import type { Report, VerifyReport } from "./report.ts";
+import { some } from "../core/wording.ts";
+import type { Proof } from "./check.ts";
+import type { Judgement } from "./judgement.ts";
 
-/** All that was observed of a run. The agent's own word is deliberately not among it. */
+/** All that was observed of a run. The agent's own word can lower the verdict, and never raise it. */
 export interface Evidence {
   /** What ended the run early. */
   error?: GravlockError;
@@ -18,11 +19,30 @@ export interface Evidence {
   /** Policy's reasons, about the final diff. */
   denied: readonly string[];
   held: readonly string[];
-  /** Tests and test configuration that the change rewrote or removed. */
-  weakened: readonly string[];
-  verify: VerifyReport | undefined;
-  recordComplete: boolean;
+  /** Why the agent did not finish, if it says so. */
+  unfinished?: string;
+  check?: Judgement;
+  /** What is missing from the record, or from the change that was checked. */
+  gap?: string;
 }
+
+export interface Verdict {
+  delivery: Delivery;
+  /** Null unless it is verified. */
+  proof: Proof | null;
+  reason: string;
+}
+
+/** The evidence of a run in which nothing happened. */
+export const NO_EVIDENCE: Evidence = {
+  incompatible: [],
+  asked: 0,
+  refused: 0,
+  unmet: [],
+  files: 0,
+  denied: [],
+  held: [],
+};
 
 type Row = [Delivery, (evidence: Evidence) => string | false | undefined];
 
@@ -42,31 +62,24 @@ const ROWS: readonly Row[] = [
       files === 0 && asked > 0 && refused === asked && `Every edit and command was refused (${asked}).`,
   ],
   ["no_change", ({ files }) => files === 0 && "No file changed."],
-  [
-    "failed",
-    ({ verify }) => verify?.passed === false && `The check \`${verify.command}\` ${failure(verify)}.`,
-  ],
+  ["failed", ({ check }) => check?.outcome === "failed" && check.reason],
   ["needs_review", ({ held }) => listed(held)],
   ["partial", ({ unmet }) => unmet.length > 0 && `An edit was refused and never made good: ${some(unmet)}.`],
-  ["unverified", ({ verify }) => !verify && "No check ran."],
-  [
-    "unverified",
-    ({ weakened }) =>
-      weakened.length > 0 && `The check passed, but the change alters what checks it: ${some(weakened)}.`,
-  ],
-  [
-    "unverified",
-    ({ recordComplete }) => !recordComplete && "The check passed, but part of the run is not on record.",
-  ],
+  ["partial", ({ unfinished }) => unfinished && `The agent did not finish: ${unfinished}`],
+  ["partial", ({ check }) => check?.outcome === "partial" && check.reason],
+  ["unverified", ({ check }) => check?.outcome === "unverified" && check.reason],
+  ["unverified", ({ check, gap }) => check && gap && `The check passed, but ${gap}.`],
 ];
 
-export function verdictOn(evidence: Evidence): { delivery: Delivery; reason: string } {
+export function verdictOn(evidence: Evidence): Verdict {
   for (const [delivery, reasonFor] of ROWS) {
     const reason = reasonFor(evidence);
-    if (reason) return { delivery, reason };
+    if (reason) return { delivery, proof: null, reason };
   }
-  const reason = `${count(evidence.files, "file")} changed, and \`${evidence.verify?.command}\` passed on the result.`;
-  return { delivery: "verified", reason };
+  const { check } = evidence;
+  return check?.outcome === "fixes" || check?.outcome === "holds"
+    ? { delivery: "verified", proof: check.outcome, reason: check.reason }
+    : { delivery: "unverified", proof: null, reason: "No check ran." };
 }
 
 const MAX_REASONS = 3;
@@ -74,23 +87,4 @@ const MAX_REASONS = 3;
 function listed(reasons: readonly string[]): string | false {
   const more = reasons.length > MAX_REASONS ? ` And ${reasons.length - MAX_REASONS} more.` : "";
   return reasons.length > 0 && reasons.slice(0, MAX_REASONS).join(" ") + more;
-}
-
-function failure({ exitCode }: VerifyReport): string {
-  return exitCode === null ? "was stopped before it finished" : `failed with exit code ${exitCode}`;
-}
-
-/** The report of a run that failed before anything could be done. */
-export function emptyReport(error: GravlockError): Omit<Report, "run" | "notices"> {
-  const none = { incompatible: [], unmet: [], denied: [], held: [], weakened: [] };
-  const verdict = verdictOn({
-    ...none,
-    error,
-    asked: 0,
-    refused: 0,
-    files: 0,
-    verify: undefined,
-    recordComplete: true,
-  });
-  return { agentStatus: null, ...verdict, change: null, calls: [], files: [], verify: null, diff: "" };
 }

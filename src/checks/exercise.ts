@@ -1,0 +1,37 @@
+import type { FileChange } from "../core/change.ts";
+import { addsExit, canTrap, garbled, TRAP, trapped } from "./languages.ts";
+import { Outcomes } from "./outcomes.ts";
+import type { Trials } from "./trials.ts";
+
+/**
+ * Whether the check loads any of `code`, to its end: it has to fail once those files are made unloadable.
+ * `files` is the whole change, and `after` the check's passing run on it.
+ */
+export async function isExercised(
+  trials: Trials,
+  files: readonly FileChange[],
+  code: readonly FileChange[],
+  after: Outcomes,
+): Promise<boolean> {
+  const paths = new Set(code.map(({ path }) => path));
+  const notices = async (spoil: (file: FileChange) => FileChange, mayStopBuild: boolean) => {
+    const spoiled = files.map((file) => (paths.has(file.path) ? spoil(file) : file));
+    const run = async () => new Outcomes(await trials.on(spoiled));
+    const first = await run();
+    // A trap builds, so a step that fails before the tests start is only a linter that dislikes it.
+    if (first.trial.runners.length < after.trial.runners.length && first.failed.length === 0)
+      return !first.isPassing && (mayStopBuild || first.trial.runners.length > 0);
+    if (first.isPassing && first.crashes.length === 0) return false;
+    if (JSON.stringify(first.trial).includes(TRAP)) return true;
+    // It did not say why it failed, and may be flaky.
+    const second = await run();
+    return (
+      first.failed.some((test) => second.fails(test)) || first.crashes.some((crash) => second.hasCrash(crash))
+    );
+  };
+  if (await notices(trapped, !code.every(canTrap))) return true;
+  // A check with no tests of its own may read the files as text, or run a program that exits before the trap.
+  const mayPassTraps =
+    after.tests.every(({ isOpaque }) => isOpaque) && code.some(canTrap) && !code.some(addsExit);
+  return mayPassTraps && notices(garbled, true);
+}

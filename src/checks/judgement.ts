@@ -1,0 +1,240 @@
+import type { FileChange } from "../core/change.ts";
+import { count, excerpt, some } from "../core/wording.ts";
+import type { SecretRules } from "../workspace/secrets.ts";
+import type { Check, Proof, VerifyReport } from "./check.ts";
+import type { Lost, Runs } from "./compare.ts";
+import type { Outcomes, Test } from "./outcomes.ts";
+import type { Crash } from "./results.ts";
+
+/** What the runs of a check showed. */
+export interface Findings extends Lost {
+  fixed: Test[];
+  broken: (Test | Crash)[];
+  stillFailing: (Test | Crash)[];
+  /** Dependencies that the change asks for, and that the check did not run on. */
+  unmet: string[];
+  /** Changed code that the check passes without. */
+  untried?: FileChange[];
+  /** The step that would mend a check which fails, or skips tests, because of its surroundings. */
+  fault?: string;
+  skips?: string;
+}
+
+/** The check's part in a verdict. */
+export interface Judgement {
+  outcome: "failed" | "partial" | "unverified" | Proof;
+  reason: string;
+  report: VerifyReport;
+  /** All that was kept of the check's output, for the record. */
+  output: string;
+  /** No change to the code can make it pass. */
+  isHopeless: boolean;
+  notices: string[];
+}
+
+const SHOWN_CHARS = 4000;
+const MAX_FAILURES = 20;
+const MAX_MESSAGE_CHARS = 1500;
+const MAX_NAME_CHARS = 300;
+
+type Facts = Findings & Runs & { check: Check; report: VerifyReport };
+type Row = [Judgement["outcome"], (facts: Facts) => string | false | undefined];
+
+/** Each row gives its reason if it applies, and the first to do so wins. */
+const ROWS: readonly Row[] = [
+  ["failed", ({ report }) => report.exitCode === null && `${named(report)} was stopped before it finished.`],
+  [
+    "failed",
+    ({ fault, report }) =>
+      fault &&
+      `${named(report)} fails with and without the change, so the fault is in its surroundings. ${fault}`,
+  ],
+  ["failed", ({ report, broken }) => broken.length > 0 && brokenReason(report, broken)],
+  ["failed", ({ report, fixed }) => !report.passed && fixed.length === 0 && unfixedReason(report)],
+  [
+    "failed",
+    ({ report, after, stillFailing }) =>
+      !report.passed &&
+      stillFailing.length + after.failed.length === 0 &&
+      `${named(report)} failed with exit code ${report.exitCode}, though no test did.`,
+  ],
+  ["partial", ({ report }) => !report.passed && `${fixes(report)}; ${stillFailing(report)}.`],
+  ["unverified", (facts) => facts.bent.length > 0 && bentReason(facts)],
+  ["unverified", (facts) => facts.gone.length > 0 && goneReason(facts)],
+  [
+    "unverified",
+    ({ report, skips }) => report.tests.passed === 0 && `${named(report)} ran no test. ${skips ?? ""}`.trim(),
+  ],
+  [
+    "unverified",
+    ({ after, before, report }) =>
+      after.isPassing &&
+      after.crashes.some((crash) => before.trial.exitCode !== 0 || !before.hasCrash(crash)) &&
+      `${named(report)} exited with 0, but some of its tests never finished.`,
+  ],
+  [
+    "unverified",
+    ({ unmet }) =>
+      unmet.length > 0 && `The check ran on other dependencies than the change asks for: ${some(unmet)}.`,
+  ],
+  ["fixes", ({ report }) => report.tests.fixed.length > 0 && `${fixes(report)}${others(report)}.`],
+  [
+    "unverified",
+    ({ untried, report }) =>
+      untried &&
+      `${named(report)} does not exercise the change: it still passes with ${pathsOf(untried)} made unloadable.`,
+  ],
+  ["unverified", ({ skips }) => skips && `Tests were skipped that your shell would run. ${skips}`],
+  [
+    "holds",
+    ({ split, report }) =>
+      split.code.length > 0 &&
+      `Nothing broke, but no test shows a change in behaviour; ${passing(report.tests.passed)}.`,
+  ],
+  ["holds", (facts) => facts.split.tests.length > 0 && addsTests(facts)],
+  ["unverified", ({ split }) => split.tests.length > 0 && "Only tests changed, and no new one ran."],
+];
+const ONLY_PROSE = "Only prose or comments changed, which gives the tests nothing to judge.";
+
+/** `shown` is the run whose words go into the report. */
+export async function judgementOf(
+  findings: Findings,
+  runs: Runs & { shown: Outcomes },
+  check: Check,
+  secrets: SecretRules,
+): Promise<Judgement> {
+  const report = await reportOf(findings, runs, check, secrets);
+  const facts = { ...findings, ...runs, check, report };
+  let { outcome, reason } = firstRow(facts);
+  if (check.expect === "fix" && outcome !== "failed" && findings.fixed.length === 0)
+    [outcome, reason] = ["failed", `A fix was expected, and no test goes from failing to passing. ${reason}`];
+  const { flaky } = report.tests;
+  const notices = [
+    flaky.length > 0 && `Flaky, and so no evidence either way: ${some(flaky)}.`,
+    outcome === "fixes" &&
+      findings.skips &&
+      `Tests were skipped that your shell would run. ${findings.skips}`,
+  ].filter((notice) => typeof notice === "string");
+  const { stdout, stderr } = runs.after.trial;
+  const output = [stdout.trimEnd(), stderr.trimEnd()].filter(Boolean).join("\n");
+  return { outcome, reason, report, output, isHopeless: findings.fault !== undefined, notices };
+}
+
+function firstRow(facts: Facts): Pick<Judgement, "outcome" | "reason"> {
+  for (const [outcome, reasonFor] of ROWS) {
+    const reason = reasonFor(facts);
+    if (reason) return { outcome, reason };
+  }
+  return { outcome: "unverified", reason: ONLY_PROSE };
+}
+
+async function reportOf(
+  findings: Findings,
+  { after, again, shown }: Runs & { shown: Outcomes },
+  { command, chosenBy }: Check,
+  secrets: SecretRules,
+): Promise<VerifyReport> {
+  const redacted = async (text: string, most: number) => excerpt((await secrets.redact(text)).text, most);
+  const nameOf = (test: Test | Crash) =>
+    redacted("name" in test ? test.name : (test.file ?? command), MAX_NAME_CHARS);
+  const namesOf = (...lists: (Test | Crash)[][]) => {
+    const distinct = new Map(lists.flat().map((test) => ["id" in test ? test.id : test.file, test]));
+    return Promise.all([...distinct.values()].map(nameOf));
+  };
+  const streams = [shown.trial.stdout, shown.trial.stderr].map((text) => text.trimEnd()).filter(Boolean);
+  const output = streams.map((text) => endOf(text, SHOWN_CHARS / streams.length)).join("\n");
+  const failing = [...findings.broken, ...findings.stillFailing]
+    .slice(0, MAX_FAILURES)
+    .flatMap((test): (Test | Crash)[] =>
+      "id" in test
+        ? shown.failed.filter(({ id }) => id === test.id)
+        : shown.crashes.filter(({ file }) => file === test.file),
+    );
+  const failures = failing.map(async (test) => ({
+    name: await nameOf(test),
+    message: test.message ? await redacted(test.message, MAX_MESSAGE_CHARS) : output,
+  }));
+  const run = again?.isPassing ? again : after;
+  const amount = (wanted: Test["status"]) => run.tests.filter(({ status }) => status === wanted).length;
+  return {
+    command,
+    chosenBy,
+    passed: run.isPassing,
+    exitCode: run.trial.exitCode,
+    output,
+    tests: {
+      fixed: await namesOf(findings.fixed),
+      broken: await namesOf(findings.broken),
+      stillFailing: await namesOf(findings.stillFailing),
+      lost: await namesOf(findings.bent, findings.gone),
+      flaky: await namesOf(findings.flaky),
+      passed: amount("passed"),
+      skipped: amount("skipped"),
+    },
+    failures: await Promise.all(failures),
+  };
+}
+
+function brokenReason(report: VerifyReport, broken: readonly (Test | Crash)[]): string {
+  const { length } = broken;
+  if (broken.every((test) => !("name" in test) && test.file === undefined))
+    return `${named(report)} ${exit(report)} with the change.`;
+  return `${count(length, "test")} ${length === 1 ? "fails" : "fail"} because of the change ${listed(report.tests.broken)}.`;
+}
+
+function unfixedReason(report: VerifyReport): string {
+  const names = report.tests.stillFailing.filter((name) => name !== report.command);
+  return names.length > 0
+    ? `Nothing was fixed; ${stillFailing(report)}.`
+    : `${named(report)} ${exit(report)}, and nothing was fixed.`;
+}
+
+function bentReason({ split, bent, report }: Facts): string {
+  const names = report.tests.lost.slice(0, bent.length);
+  const [subject, verb] =
+    bent.length === 1 ? ["1 test passes", "it fails"] : [`${count(bent.length, "test")} pass`, "they fail"];
+  return `${subject} only because the change edits ${pathsOf(split.tests)}; as before, ${verb} ${listed(names)}.`;
+}
+
+function goneReason({ split, gone, report }: Facts): string {
+  const edits = split.tests.length > 0 ? ` The change edits ${pathsOf(split.tests)}.` : "";
+  return `${count(gone.length, "test")} that ran before no longer ${gone.length === 1 ? "does" : "do"} ${listed(report.tests.lost)}.${edits}`;
+}
+
+function addsTests({ before, after, report }: Facts): string | false {
+  const added = after.tests.filter((test) => test.status === "passed" && before.statusOf(test) !== "passed");
+  return (
+    added.length > 0 &&
+    `Adds ${count(added.length, "passing test")} and breaks none; ${passing(report.tests.passed)}.`
+  );
+}
+
+function fixes({ tests: { fixed }, command }: VerifyReport): string {
+  if (fixed.length === 1 && fixed[0] === command)
+    return `\`${command}\` fails without the change, and passes with it`;
+  return `Fixes ${count(fixed.length, "test")} ${listed(fixed)}`;
+}
+
+function others({ tests: { passed, fixed } }: VerifyReport): string {
+  const rest = passed - fixed.length;
+  return rest > 0 ? `; ${count(rest, "other still passes", "others still pass")}` : "";
+}
+
+function stillFailing({ tests }: VerifyReport): string {
+  const names = tests.stillFailing.length > 0 ? tests.stillFailing : tests.flaky;
+  return `${count(names.length, "test fails", "tests fail")} with or without the change ${listed(names)}`;
+}
+
+const passing = (amount: number) => count(amount, "test passes", "tests pass");
+const named = ({ command }: VerifyReport) => `The check \`${command}\``;
+const exit = ({ exitCode }: VerifyReport) => `failed with exit code ${exitCode}`;
+const listed = (names: readonly string[]) => `(${some(names, 3)})`;
+const pathsOf = (files: readonly FileChange[]) =>
+  some(
+    files.map(({ path }) => path),
+    3,
+  );
+
+function endOf(text: string, chars: number): string {
+  return text.length <= chars ? text : `[…]${text.slice(-chars)}`;
+}

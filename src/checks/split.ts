@@ -1,0 +1,132 @@
+import { posix } from "node:path";
+import { parse } from "jsonc-parser";
+import { z } from "zod";
+import type { FileChange } from "../core/change.ts";
+import { isProse, textOf, withText } from "./languages.ts";
+import { isTestConfig, isTestFile } from "./test-files.ts";
+
+/** A change taken apart, so that old tests can run on new code, and new tests on old code. */
+export interface Split {
+  /** Files whose code changed, and not only their comments. */
+  code: FileChange[];
+  /** Files in which tests, their data or their configuration changed. */
+  tests: FileChange[];
+  /** Those of `tests` that say what the check runs. */
+  config: FileChange[];
+  oldTestsOnNewCode: FileChange[];
+  newTestsOnOldCode: FileChange[];
+}
+
+/** Gives the text `around`, with its part of some kind replaced by that part of `source`. */
+type Graft = (around: string, source: string) => string;
+
+const RUST_TESTS =
+  /^(#\[(?:cfg\(test\)|(?:\w+::)?test\b[^\n]*)\]\s*(?:#\[[^\n]*\n)*(?:[^\n]*[;}]\r?$|[\s\S]*?^\})\s*)/m;
+const TEST_SECTION = /^(\[[^\n]*(?:test|tox|coverage)[^\n]*(?:\n(?!\[)[^\n]*)*\n?)/im;
+const TEST_RULE = /^((?=[^\s#.][^\n]*)[^\n]*(?:test|check|verify|lint|spec)[^\n]*(?:\n[ \t})][^\n]*)*\n?)/im;
+const IMPORTS =
+  /^((?:import\s*\([^)]*\)|import\s[^;'"]*?\sfrom\s*['"][^\n]*|import\s[^\n]*|from \S+ import (?:\([^)]*\)|[^\n]*)|(?:const|let|var)\s[^;=]*=\s*require\([^\n]*|use\s[^;]*;)\r?\n)/m;
+const MANIFEST_TEST_KEYS = ["scripts", "tasks", "jest", "mocha", "ava", "tap", "vitest", "nyc", "c8", "test"];
+
+/** Files that hold code and tests, or their settings, together. */
+const MIXED: readonly { names: RegExp; graft: Graft; isConfig: boolean }[] = [
+  { names: /\.rs$/, graft: byPattern(RUST_TESTS), isConfig: false },
+  { names: /^(package|composer|deno)\.jsonc?$/, graft: byKeys(MANIFEST_TEST_KEYS), isConfig: true },
+  {
+    names: /^(pyproject\.toml|setup\.cfg|Cargo\.toml|bunfig\.toml)$/,
+    graft: byPattern(TEST_SECTION),
+    isConfig: true,
+  },
+  {
+    names: /^((GNU)?makefile|justfile|rakefile|CMakeLists\.txt|build\.gradle(\.kts)?)$/i,
+    graft: byPattern(TEST_RULE),
+    isConfig: true,
+  },
+];
+
+interface Clues {
+  /** From the project to the workspace, which may itself be a folder of tests. */
+  prefix: string;
+  /** Whether a runner has found tests in this file. */
+  holdsTests(path: string): boolean;
+  isCheckScript(path: string): boolean;
+}
+
+export function splitChange(files: readonly FileChange[], clues: Clues): Split {
+  const split: Split = { code: [], tests: [], config: [], oldTestsOnNewCode: [], newTestsOnOldCode: [] };
+  for (const file of files) {
+    const { inCode, inTests, isConfig } = partsOf(file, clues);
+    if (inCode && !isProse(inCode)) split.code.push(file);
+    if (inTests) split.tests.push(file);
+    if (inTests && isConfig) split.config.push(file);
+    split.oldTestsOnNewCode.push(inCode ?? undone(file));
+    split.newTestsOnOldCode.push(inTests ?? undone(file));
+  }
+  return split;
+}
+
+/** The same, with the old tests importing what the new ones do, as they must once a module has moved. */
+export function withNewImports({ oldTestsOnNewCode, tests }: Split): FileChange[] {
+  const edited = new Map(tests.map((file) => [file.path, file]));
+  return oldTestsOnNewCode.map((file) => {
+    const { after = null } = edited.get(file.path) ?? {};
+    return after && file.after ? withText(file, byPattern(IMPORTS)(textOf(file.after), textOf(after))) : file;
+  });
+}
+
+export function undone(file: FileChange): FileChange {
+  return { ...file, after: file.before };
+}
+
+/** A file's change to its code alone, and to its tests alone. */
+function partsOf(
+  file: FileChange,
+  { prefix, holdsTests, isCheckScript }: Clues,
+): { inCode?: FileChange; inTests?: FileChange; isConfig?: boolean } {
+  const { path, before, after } = file;
+  if (isTestConfig(path) || isCheckScript(path)) return { inTests: file, isConfig: true };
+  if (isTestFile(prefix + path)) return { inTests: file };
+  const mixed = MIXED.find(({ names }) => names.test(posix.basename(path)));
+  if (!mixed) return holdsTests(path) ? { inTests: file } : { inCode: file };
+
+  const { graft, isConfig } = mixed;
+  const [old, now] = [textOf(before), textOf(after)];
+  const differ = (one: string, other: string) => one.trim() !== other.trim();
+  if (!differ(graft("", old), graft("", now))) return { inCode: file };
+  if (!differ(graft(old, ""), graft(now, ""))) return { inTests: file, isConfig };
+  return {
+    inCode: after ? withText(file, graft(now, old)) : file,
+    inTests: before ? withText(file, graft(old, now)) : undone(file),
+    isConfig,
+  };
+}
+
+/** `pattern` captures a part. The new parts go where the first old one stood, or else at the end. */
+function byPattern(pattern: RegExp): Graft {
+  return (around, source) => {
+    const parts = source.split(pattern).filter((_, at) => at % 2 === 1);
+    const [first = "", ...rest] = around.split(pattern).filter((_, at) => at % 2 === 0);
+    const ended = (text: string) => (text === "" || text.endsWith("\n") ? text : `${text}\n`);
+    return [first, ...parts, ...rest].map(ended).join("");
+  };
+}
+
+function byKeys(keys: readonly string[]): Graft {
+  const entriesOf = (text: string) => Object.entries(jsonObjectIn(text));
+  return (around, source) =>
+    JSON.stringify(
+      Object.fromEntries([
+        ...entriesOf(around).filter(([key]) => !keys.includes(key)),
+        ...entriesOf(source).filter(([key]) => keys.includes(key)),
+      ]),
+    );
+}
+
+/** What cannot be read holds nothing, for us and for the tool that would have run its tests. */
+export function jsonObjectIn(text: string): Record<string, unknown> {
+  try {
+    return z.record(z.string(), z.unknown()).parse(parse(text.slice(text.indexOf("{"))));
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,173 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { onAbort } from "../core/abort.ts";
+import type { FileChange } from "../core/change.ts";
+import { cancelled } from "../core/errors.ts";
+import { type CommandRequest, type CommandScope, runOnStage } from "../executor/run-command.ts";
+import type { Stage } from "../workspace/stage/index.ts";
+import type { Check } from "./check.ts";
+import type { TestResult, TestResults } from "./results.ts";
+import { watchTests } from "./runners/index.ts";
+
+/** One run of the check. A check that names no test is one test, called by its command. */
+export interface Trial extends TestResults {
+  /** Null if it was stopped. */
+  exitCode: number | null;
+  /** With secrets redacted, which the tests' own messages are not. */
+  stdout: string;
+  stderr: string;
+}
+
+export interface TrialScope extends Omit<CommandScope, "root"> {
+  workspace: string;
+  signal: AbortSignal;
+  /** What every version starts with, where that is not the workspace as it is. */
+  ground?: readonly FileChange[];
+  openStage(signal: AbortSignal): Promise<Stage>;
+}
+
+// Old code may hang where new code does not. It gets this many times as long, and at least a minute.
+const PATIENCE = 10;
+const MIN_PATIENCE_MS = 60_000;
+/** A shell reports only the last program of a pipe, and these pass whatever went before. */
+const HIDES_STATUS = /\|&?\s*(tail|tee|cat|less|more)\b/;
+
+/** Runs one check on versions of one workspace, each from a clean stage. */
+export class Trials {
+  readonly #check: Check;
+  readonly #scope: TrialScope;
+  readonly #closing: AbortController;
+  readonly #stages: readonly Stage[];
+  readonly #free: Stage[];
+  readonly #turn: LimitFunction;
+  readonly #running = new Set<Promise<unknown>>();
+  #setPatience = (_ms: number) => {};
+  readonly #patience = new Promise<number>((resolve) => {
+    this.#setPatience = resolve;
+  });
+
+  static async open(check: Check, outer: TrialScope): Promise<Trials> {
+    const closing = new AbortController();
+    const forget = onAbort(outer.signal, () => closing.abort(outer.signal.reason));
+    onAbort(closing.signal, forget);
+    // Two runs at once would fight over ports and databases, unless each has a network of its own.
+    const isApart = outer.sandbox && outer.system.host.platform === "linux" && !check.network;
+    // Both now, or an edit of the user's between the two would pass for an effect of the change.
+    const stages = await Promise.all(
+      Array.from({ length: isApart ? 2 : 1 }, () => outer.openStage(closing.signal)),
+    );
+    return new Trials(check, { ...outer, signal: closing.signal, network: check.network }, closing, stages);
+  }
+
+  private constructor(check: Check, scope: TrialScope, closing: AbortController, stages: Stage[]) {
+    this.#check = check;
+    this.#scope = scope;
+    this.#closing = closing;
+    this.#stages = stages;
+    this.#free = [...stages];
+    this.#turn = pLimit(stages.length);
+  }
+
+  /** Runs the check on the change itself. How long that takes sets the limit for every other version. */
+  async onChange(files: readonly FileChange[]): Promise<Trial> {
+    return this.onStage(files, async (stage) => {
+      const started = performance.now();
+      const trial = await this.#run(stage, this.#scope.signal);
+      this.#setPatience(Math.max(MIN_PATIENCE_MS, PATIENCE * (performance.now() - started)));
+      return trial;
+    });
+  }
+
+  /** Runs the check with each file as its `after`. With `only`, other tests may be left out. */
+  on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<Trial> {
+    return this.onStage(files, async (stage) => {
+      const stop = new AbortController();
+      const forget = onAbort(this.#scope.signal, () => stop.abort());
+      void this.#patience.then((ms) => {
+        const timer = setTimeout(() => stop.abort(), ms);
+        onAbort(stop.signal, () => clearTimeout(timer));
+      });
+      try {
+        return await this.#run(stage, stop.signal, only);
+      } catch (error) {
+        this.#scope.signal.throwIfAborted();
+        if (!stop.signal.aborted) throw error;
+        const crashes = [{ message: "It ran far longer than with the change, and was stopped." }];
+        return { exitCode: null, stdout: "", stderr: "", runners: [], tests: [], crashes };
+      } finally {
+        forget();
+        stop.abort();
+      }
+    });
+  }
+
+  /** Lends a stage that holds the workspace with these files, and nothing of an earlier run. */
+  onStage<T>(files: readonly FileChange[], use: (stage: Stage) => T | Promise<T>): Promise<T> {
+    const done = this.#turn(async () => {
+      this.#scope.signal.throwIfAborted();
+      const stage = this.#free.pop();
+      if (!stage) throw new Error("There are more turns than stages");
+      try {
+        const all = [...(this.#scope.ground ?? []), ...files];
+        await stage.restore([...new Map(all.map((file) => [file.path, file])).values()]);
+        return await use(stage);
+      } finally {
+        this.#free.push(stage);
+      }
+    });
+    // A run that was started ahead may fail with nobody waiting for it.
+    const settled: Promise<unknown> = done.catch(() => {}).finally(() => this.#running.delete(settled));
+    this.#running.add(settled);
+    return done;
+  }
+
+  /** Runs another command as the check is run. */
+  command(stage: Stage, request: CommandRequest) {
+    return runOnStage(stage, request, this.#scope);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort(cancelled());
+    await Promise.all(this.#running);
+    await Promise.all(this.#stages.map((stage) => stage.remove()));
+  }
+
+  async #run(stage: Stage, signal: AbortSignal, only?: readonly TestResult[]): Promise<Trial> {
+    const { command, junit } = this.#check;
+    const { system, settings, workspace } = this.#scope;
+    const folder = system.scratch("results");
+    try {
+      const { results, ...watching } = watchTests({
+        folder: folder.path,
+        root: stage.path,
+        aliases: [workspace],
+        host: system.host,
+        junit,
+        only: only?.every(hasFile) ? only : undefined,
+      });
+      const isPiped = HIDES_STATUS.test(command) && system.host.platform !== "win32";
+      const { exitCode, stdout, stderr } = await runOnStage(
+        stage,
+        {
+          ...watching,
+          command: isPiped ? `set -o pipefail; ${command}` : command,
+          timeoutMs: settings.timeoutMs,
+        },
+        { ...this.#scope, signal, writable: [folder.path] },
+      );
+      return { exitCode, stdout, stderr, ...orAsOneTest(await results(), command, exitCode) };
+    } finally {
+      await folder.remove();
+    }
+  }
+}
+
+function orAsOneTest(results: TestResults, command: string, exitCode: number | null): TestResults {
+  if (results.runners.length > 0) return results;
+  return exitCode === 0
+    ? { ...results, tests: [{ name: command, status: "passed", isOpaque: true }] }
+    : { ...results, crashes: [{ message: "" }] };
+}
+
+function hasFile(test: TestResult): test is TestResult & { file: string } {
+  return test.file !== undefined;
+}

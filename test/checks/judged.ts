@@ -1,0 +1,36 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { concludeRun } from "../../src/tasks/run-gate.ts";
+import { testGate } from "../support/gate.ts";
+import { testHost, writeFiles } from "../support/machine.ts";
+
+/** The report on `edits` to a project of `files`. An edit is a new text, null, or [old, new] to replace. */
+export async function judged(
+  files,
+  edits,
+  command,
+  { host = undefined, env = {}, config = undefined, ...check } = {},
+) {
+  const { run, gate } = await testGate({ host: host ?? testHost({ files, env, config }) });
+  for (const [path, edit] of Object.entries(edits)) {
+    if (edit === null) rmSync(join(gate.folder, path));
+    else writeFiles(gate.folder, { [path]: Array.isArray(edit) ? replaced(files[path], ...edit) : edit });
+  }
+  return concludeRun(run, gate, {
+    agentStatus: "completed",
+    check: { command, chosenBy: "command line", ...check },
+  });
+}
+
+function replaced(text, old, now) {
+  if (!text.includes(old)) throw new Error(`No ${old} to replace`);
+  return text.replace(old, () => now);
+}
+
+const HEAD = 'import assert from "node:assert/strict";\nimport { test } from "node:test";\n';
+
+/** A node:test file that imports from `src/sum.js`. Each test is a name and what it asserts. */
+export function nodeTests(tests, imports = "add, sub", from = "sum") {
+  const lines = Object.entries(tests).map(([name, claim]) => `test("${name}", () => assert.ok(${claim}));\n`);
+  return `${HEAD}import { ${imports} } from "../src/${from}.js";\n${lines.join("")}`;
+}

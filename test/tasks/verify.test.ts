@@ -1,0 +1,106 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { contentsOf, folderWith, testHost, writeFiles } from "../support/machine.ts";
+import { connect, gravlock } from "../support/product.ts";
+import { sandbox } from "../support/sandbox.ts";
+
+const CART = contentsOf(fileURLToPath(new URL("../../examples/cart", import.meta.url)));
+const cart = (formula) => ({ "src/cart.js": CART["src/cart.js"].replace("sum - discountPercent", formula) });
+const FIXED = cart("sum * (1 - discountPercent / 100)");
+const CHECK = ["--verify", "node --test"];
+
+/** A repository with `committed` on main and `edits` in its working tree, on a machine with no key. */
+function repository(committed, edits, machine = {}) {
+  const host = testHost({ files: { ...CART, ...committed }, ...machine });
+  const git = (...args) =>
+    execFileSync("git", ["-c", "user.name=Test", "-c", "user.email=test@example.com", ...args], {
+      cwd: host.cwd,
+      env: host.env,
+    });
+  git("init", "-qb", "main");
+  git("add", ".");
+  git("commit", "-qm", "Start");
+  writeFiles(host.cwd, edits);
+  return { host, git, verify: (...args) => gravlock(host, ["verify", ...args]) };
+}
+
+test.skipIf(!sandbox)(
+  "uncommitted work is judged by the project's usual check, and nothing is touched",
+  async () => {
+    const { host, verify } = repository({}, FIXED);
+    const before = contentsOf(host.cwd);
+    expect(await verify()).toMatchObject({
+      status: 0,
+      stdout: [
+        "delivery: verified. Fixes 1 test (takes a discount in percent); 1 other still passes.",
+        "verify: npm test (the project's usual check) passed\n  fixed: takes a discount in percent",
+        "src/cart.js  +1 -1\n",
+      ].join("\n\n"),
+    });
+    expect(contentsOf(host.cwd)).toEqual(before);
+  },
+);
+
+test("--staged judges the index, whatever the working tree holds", async () => {
+  const { host, git, verify } = repository({}, FIXED);
+  git("add", ".");
+  writeFiles(host.cwd, { ...cart("0"), "src/errors.js": "}", "test/new.test.js": "throw 1;" });
+  expect((await verify("--staged", "--json", ...CHECK)).json).toMatchObject({
+    proof: "fixes",
+    files: [{ path: "src/cart.js" }],
+  });
+});
+
+test("--base judges a branch, which has no uncommitted work", async () => {
+  const { git, verify } = repository({}, FIXED);
+  git("checkout", "-qb", "fix");
+  git("commit", "-qam", "Fix");
+  expect((await verify("--base", "main", "--json", ...CHECK)).json).toMatchObject({ proof: "fixes" });
+  expect(await verify("--json", ...CHECK)).toMatchObject({ status: 0, json: { delivery: "no_change" } });
+  expect(await verify("--expect", "fix", ...CHECK)).toMatchObject({ status: 1 });
+});
+
+test.each([
+  ["a break", cart("0"), CHECK, "failed", 1],
+  ["code that no test loads", { "src/new.js": "export {};" }, CHECK, "unverified", 3],
+  ["code with no check", cart("0"), ["--no-verify"], "unverified", 3],
+  ["prose", { "README.md": "Hello" }, CHECK, "unverified", 0],
+])("as a gate for CI, %s", async (_, edits, args, delivery, status) => {
+  expect(await repository(FIXED, edits).verify("--json", ...args)).toMatchObject({
+    status,
+    json: { delivery },
+  });
+});
+
+test.runIf(process.platform === "linux")(
+  "with no sandbox, the project's usual check is named and not run",
+  async () => {
+    const broken = folderWith();
+    writeFileSync(join(broken, "bwrap"), "#!/bin/sh\nexit 1\n", { mode: 0o755 });
+    const { verify } = repository({}, FIXED, { env: { PATH: `${broken}:${process.env.PATH}` } });
+    expect(await verify("--json")).toMatchObject({
+      status: 3,
+      json: { verify: null, notices: [expect.stringContaining("`npm test` was not run")] },
+    });
+  },
+);
+
+test.skipIf(!sandbox)("over MCP, a test may read a hidden file, and the caller never does", async () => {
+  const reads = 'import fs from "node:fs";\nconst text = fs.readFileSync("plans.txt", "utf8");\n';
+  const files = { ".gravlockignore": "plans.txt\n", "plans.txt": "takeover", "test/reads.test.js": reads };
+  const { host } = repository(files, FIXED);
+  const { call } = await connect(host);
+  expect(await call("verify")).toEqual({
+    isError: false,
+    text: expect.stringMatching(/^delivery: verified/),
+  });
+  writeFiles(host.cwd, { "test/reads.test.js": `${reads}throw new Error(text);`, "plans.txt": "takeover!" });
+  for (const args of [{}, { verify: "cat plans.txt; false" }]) {
+    const { text } = await call("verify", args);
+    expect(text).toMatch(/^delivery: failed/);
+    expect(text).not.toContain("takeover");
+  }
+});

@@ -9,6 +9,8 @@ export interface FileVersion {
   mode: number;
   /** A file's content, or a symlink's target. */
   bytes: Uint8Array;
+  /** The modes of the new folders on the way to it that not everyone may read, by path. */
+  privateFolders?: Record<string, number>;
 }
 
 export function versionOf(kind: FileVersion["kind"], bytes: Uint8Array, mode: number): FileVersion {

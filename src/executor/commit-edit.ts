@@ -98,8 +98,13 @@ function requireUnchanged(absolute: string, { path, before }: FileChange): void 
   throw conflict(`${path} was changed by something else after the edit was checked.`);
 }
 
-function write(temp: string, { bytes, mode }: FileVersion, owner: Owner | undefined, durable: boolean): void {
-  const fd = createFile(temp, bytes, mode, owner);
+function write(
+  temp: string,
+  { bytes, mode }: FileVersion,
+  existing: Owner | undefined,
+  durable: boolean,
+): void {
+  const fd = createFile(temp, bytes, existing ? mode : { atMost: mode }, existing);
   try {
     if (durable) fsyncSync(fd);
   } finally {

@@ -84,7 +84,12 @@ type VersionFacts = Omit<FileVersion, "bytes"> | null;
 
 function toColumns({ path, before, after }: FileChange): FileColumns {
   const factsOf = (version: FileVersion | null): VersionFacts =>
-    version && { kind: version.kind, digest: version.digest, mode: version.mode };
+    version && {
+      kind: version.kind,
+      digest: version.digest,
+      mode: version.mode,
+      privateFolders: version.privateFolders,
+    };
   return {
     facts: JSON.stringify({ path, before: factsOf(before), after: factsOf(after) }),
     before_bytes: before?.bytes ?? null,

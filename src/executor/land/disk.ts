@@ -2,7 +2,7 @@ import { closeSync, constants, fsync, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { errnoOf } from "../../core/errors.ts";
-import { createFile, type Owner } from "../create-file.ts";
+import { createFile, type Mode, type Owner } from "../create-file.ts";
 
 /** Flushes in flight together share one commit of the file system's own journal. */
 const AT_ONCE = 16;
@@ -18,7 +18,7 @@ const CANNOT_SYNC = ["EISDIR", "EPERM", "EACCES", "EINVAL", "ENOTSUP", "EBADF", 
 export async function writeDurably(
   file: string,
   content: string | Uint8Array,
-  mode: number,
+  mode: Mode,
   owner?: Owner,
 ): Promise<void> {
   const fd = createFile(file, content, mode, owner);

@@ -8,10 +8,10 @@ import type { Folders, Journal } from "./journal.ts";
 
 /** Makes those that are missing, wherever nothing else stands in the way. */
 export function makeFolders({ landing: { workspace } }: Journal, folders: Folders): void {
-  for (const { path, mode } of folders) {
+  for (const { path, mode, atMost } of folders) {
     if (!isReachable(workspace, path)) continue;
     const absolute = join(workspace, path);
-    if (!lookUp(workspace, path)) mkdirSync(absolute, { mode });
+    if (!lookUp(workspace, path)) mkdirSync(absolute, { mode: mode ?? atMost });
     // The umask may have taken bits away, here or just before a crash.
     const stats = lookUp(workspace, path);
     if (mode === undefined || !stats?.isDirectory() || (stats.mode & 0o7777) === mode) continue;

@@ -9,7 +9,10 @@ import { persist, syncFolders, writeDurably } from "./disk.ts";
 
 const noteSchema = z.object({ run: z.string(), direction: z.enum(["apply", "undo"]) });
 const printSchema = z.object({ kind: z.enum(["file", "symlink"]), digest: z.string(), size: z.number() });
-export const foldersSchema = z.array(z.object({ path: z.string(), mode: z.number().optional() }));
+/** A folder that comes back has its exact `mode`. A new one has what the umask leaves of `atMost`. */
+export const foldersSchema = z.array(
+  z.object({ path: z.string(), mode: z.number().optional(), atMost: z.number().optional() }),
+);
 const stepSchema = z.object({
   path: z.string(),
   before: printSchema.nullable(),

@@ -4,6 +4,7 @@ import type { FileChange } from "../../core/change.ts";
 import { foldersTo } from "../../workspace/relative-path.ts";
 import { lookUp } from "./inspect.ts";
 import type { Folders, Landing } from "./journal.ts";
+import { folderLimits } from "./modes.ts";
 
 interface FolderPlan extends Pick<Landing, "made" | "removed" | "remembered"> {
   /** What stands at a path once the deleted files and the removed folders have gone. */
@@ -43,11 +44,12 @@ export function planFolders(workspace: string, files: readonly FileChange[], wan
 
   const isOpen = (path: string) => foldersTo(path).every((folder) => standing(folder)?.isDirectory() ?? true);
   const made = [...needed].sort().filter((folder) => !standing(folder) && isOpen(folder));
+  const limits = folderLimits(workspace, files);
   const empty = [...needed].filter((folder) => isFolder(folder) && contentsOf(folder).length === 0);
   return {
     standing,
     isOpen,
-    made: made.map((path) => ({ path, mode: modes.get(path) })),
+    made: made.map((path) => ({ path, mode: modes.get(path), atMost: limits.get(path) })),
     removed,
     remembered: [...removed, ...empty.map(withMode)],
   };

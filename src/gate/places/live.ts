@@ -1,9 +1,11 @@
+import { join } from "node:path";
 import type { FileChange } from "../../core/change.ts";
 import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
 import { type CommandRequest, runOnStage } from "../../executor/run-command.ts";
 import type { Content } from "../../ledger/ledger.ts";
 import type { ConfinedPath } from "../../workspace/confine.ts";
+import { statsAt } from "../../workspace/stats.ts";
 import { judgeChange, refusalOf } from "../judge-change.ts";
 import { withLandings } from "../landings.ts";
 import type { GateScope } from "../scope.ts";
@@ -98,6 +100,9 @@ export class LivePlace implements Place {
         `Something else changed ${change.path} during the run, so undo goes back only as far as that.`,
       );
     }
-    this.#edits.add(change);
+    // The umask has had its say in a new file's mode.
+    const mode = change.before ? undefined : statsAt(join(this.root, change.path))?.mode;
+    const after = change.after && { ...change.after, mode: (mode ?? change.after.mode) & 0o777 };
+    this.#edits.add({ ...change, after });
   }
 }

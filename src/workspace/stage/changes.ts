@@ -3,7 +3,7 @@ import { type FileChange, type FileVersion, isSameVersion } from "../../core/cha
 import { GravlockError } from "../../core/errors.ts";
 import { count, size, some } from "../../core/wording.ts";
 import { isInside } from "../confine.ts";
-import { isPlainPath } from "../relative-path.ts";
+import { foldersTo, isPlainPath } from "../relative-path.ts";
 import { statsAt } from "../stats.ts";
 import type { Step } from "../walk.ts";
 import { filesIn, heirsAmong, lostIn } from "./heirs.ts";
@@ -43,7 +43,9 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
     draft.compare(path, null);
   }
   await followMoves(draft, ignored, state);
-  const files = [...draft.changes.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+  const files = [...draft.changes.values()]
+    .map((file) => withPrivateFolders(file, state))
+    .sort((a, b) => (a.path < b.path ? -1 : 1));
   if (draft.unseen.size > 0) state.notify(NOTICES.unseen(some([...draft.unseen])));
   const stranded = strandedBy(files, state);
   if (stranded.length > 0) state.notify(NOTICES.stranded(some(stranded)));
@@ -92,6 +94,16 @@ async function followMoves(draft: Draft, ignored: readonly Step[], state: StageS
     .filter(({ path, dirent }) => dirent.isFile() && !draft.changes.has(path))
     .map(({ path }) => path);
   if (gone.length > 0 && output.length > 0) state.notify(NOTICES.output(some(gone), some(output)));
+}
+
+/** A change lists only files, so those in a new folder carry its mode if that keeps anyone out. */
+function withPrivateFolders(file: FileChange, { layout, baseline }: StageState): FileChange {
+  const closed = foldersTo(file.path)
+    .filter((folder) => !baseline.folders.has(folder))
+    .map((folder) => [folder, (statsAt(join(layout.stage, folder))?.mode ?? 0o777) & 0o777] as const)
+    .filter(([, mode]) => (mode & 0o044) !== 0o044);
+  if (!file.after || closed.length === 0) return file;
+  return { ...file, after: { ...file.after, privateFolders: Object.fromEntries(closed) } };
 }
 
 function stagedVersion({ layout, limits }: StageState, path: string): FileVersion | null {

@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import { unlessAborted } from "../core/abort.ts";
 import { GravlockError } from "../core/errors.ts";
 import { MIB } from "../core/limits.ts";
-import { decodeText } from "../core/text.ts";
+import { decodeText, undecodable } from "../core/text.ts";
 import { size } from "../core/wording.ts";
 import type { Pasted } from "../tasks/ask.ts";
 import type { Shell } from "./shell.ts";
@@ -58,5 +58,8 @@ async function readStdin(shell: Shell, { needed }: { needed: boolean }): Promise
   const decoded = decodeText(Buffer.concat(chunks));
   if (!decoded)
     throw new GravlockError("not_text", "stdin is not text.", "Attach an image or a PDF with @file.");
+  const fault = undecodable("stdin", decoded);
+  if (fault)
+    shell.notify([`${fault} They are sent as U+FFFD. If it is in another encoding, pipe it through iconv.`]);
   return decoded.text.trim() === "" ? undefined : decoded.text;
 }

@@ -38,7 +38,12 @@ export async function attachPasted(
 }
 
 /** Adds a file to the context as text or as media, or records why not. */
-export async function attachFile(context: Context, file: SelectedFile, secrets: SecretRules): Promise<void> {
+export async function attachFile(
+  context: Context,
+  file: SelectedFile,
+  secrets: SecretRules,
+  named: string | undefined,
+): Promise<void> {
   const { manifest } = context;
   const path = file.relative;
   const bytes = tryRead(file);
@@ -48,7 +53,7 @@ export async function attachFile(context: Context, file: SelectedFile, secrets: 
     manifest.attached.push({ path, bytes: bytes.length, media: mimeType });
     return;
   }
-  const decoded = bytes && decodeText(bytes);
+  const decoded = bytes && decodeText(bytes, named);
   if (!decoded) {
     manifest.skipped.push({ path, reason: bytes ? "binary" : "unreadable" });
     return;
@@ -64,7 +69,14 @@ export async function attachFile(context: Context, file: SelectedFile, secrets: 
     sent += Buffer.byteLength(shown);
   }
   const lines = cuts?.map((cut) => cut.lines);
-  manifest.attached.push({ path, bytes: sent, ...(lines && { lines }), encoding: decoded.encoding });
+  const { encoding, undecodableLine } = decoded;
+  manifest.attached.push({
+    path,
+    bytes: sent,
+    ...(lines && { lines }),
+    encoding,
+    ...(undecodableLine && { undecodableLine }),
+  });
   for (const secret of cuts ? foundWithin(cuts, found) : found) manifest.redacted.push({ path, ...secret });
 }
 

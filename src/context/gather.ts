@@ -46,7 +46,8 @@ export async function gatherContext(request: ContextRequest): Promise<Context> {
   }));
   refuseOver(Math.min(maxBytes, MAX_CONTEXT_BYTES), given);
   const found = await findFiles(request);
-  const { files, skipped } = weighFiles(found.files, given, maxBytes);
+  const encodingOf = (path: string) => request.visibility?.encodingOf(path);
+  const { files, skipped } = weighFiles(found.files, given, maxBytes, encodingOf);
 
   const manifest = {
     attached: [],
@@ -60,7 +61,7 @@ export async function gatherContext(request: ContextRequest): Promise<Context> {
   for (const [at, file] of files.entries()) {
     if (at % FILES_PER_TURN === 0) await nextTurn();
     signal?.throwIfAborted();
-    await attachFile(context, file, secrets);
+    await attachFile(context, file, secrets, encodingOf(file.relative));
   }
   return context;
 }

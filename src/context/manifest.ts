@@ -1,4 +1,3 @@
-import type { Encoding } from "../core/text.ts";
 import { count, size } from "../core/wording.ts";
 import type { LineRange } from "./lines.ts";
 import { printable } from "./listed.ts";
@@ -21,7 +20,9 @@ export interface Attached {
   /** Absent when the whole file was sent. */
   lines?: LineRange[];
   /** How a text was stored. */
-  encoding?: Encoding;
+  encoding?: string;
+  /** The first line with bytes that are not valid in that encoding. */
+  undecodableLine?: number;
   /** The MIME type of an image or a PDF. */
   media?: string;
 }
@@ -46,7 +47,7 @@ export const SKIP_REASONS = {
     remedy: "To send a hidden file, give its own path.",
   },
   ignored: { label: "ignored", remedy: "To send an ignored file, give its own path." },
-  binary: { label: "binary", remedy: "" },
+  binary: { label: "binary", remedy: 'UTF-16 with no BOM needs "encodings" in config.json.' },
   symlink: { label: "symlink, not followed", remedy: "" },
   special: { label: "pipe, socket or device", remedy: "" },
   unreadable: { label: "could not be read", remedy: "" },

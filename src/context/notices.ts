@@ -1,3 +1,4 @@
+import { UNDECODABLE_NOTE } from "../core/text.ts";
 import { count } from "../core/wording.ts";
 import { listed } from "./listed.ts";
 import { type Manifest, SKIP_REASONS } from "./manifest.ts";
@@ -30,6 +31,13 @@ export function noticesOf({ attached, skipped, redacted, missing }: Manifest): s
     notice(
       "Converted to UTF-8",
       recoded.map(({ path, encoding }) => `${path} (${encoding})`),
+    ),
+    notice(
+      "Not all of the text could be decoded",
+      attached.flatMap(({ path, encoding = "", undecodableLine: line }) =>
+        line ? `${path} (not valid ${encoding.toUpperCase()}, first on line ${line})` : [],
+      ),
+      UNDECODABLE_NOTE,
     ),
   ].flat();
 }

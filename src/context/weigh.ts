@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { MIB } from "../core/limits.ts";
-import { decodeText } from "../core/text.ts";
+import { decodeText, type EncodingOf } from "../core/text.ts";
 import { readStart } from "../workspace/read-file.ts";
 import type { Skipped } from "./manifest.ts";
 import { hasMediaName, mediaTypeOf } from "./media.ts";
@@ -21,6 +21,7 @@ export function weighFiles(
   selected: readonly SelectedFile[],
   others: readonly Weight[],
   maxBytes: number,
+  encodingOf: EncodingOf,
 ): { files: SelectedFile[]; skipped: Skipped[] } {
   const weighed = selected.map((file) => ({ file, path: file.relative, bytes: sizeOf(file) }));
   const folderMedia = new Set(weighed.filter(({ file }) => file.incidental && hasMediaName(file.relative)));
@@ -31,7 +32,7 @@ export function weighFiles(
   const kept: typeof weighed = [];
   for (const item of weighed) {
     if (tooMuchMedia && folderMedia.has(item)) skipped.push({ path: item.path, reason: "folder_media" });
-    else if (item.bytes > SNIFF_ABOVE_BYTES && startsAsBinary(item.file))
+    else if (item.bytes > SNIFF_ABOVE_BYTES && startsAsBinary(item.file, encodingOf(item.path)))
       skipped.push({ path: item.path, reason: "binary" });
     else kept.push(item);
   }
@@ -55,10 +56,10 @@ function sizeOf({ absolute }: SelectedFile): number {
   }
 }
 
-function startsAsBinary(file: SelectedFile): boolean {
+function startsAsBinary(file: SelectedFile, encoding: string | undefined): boolean {
   try {
     const start = readStart(file, SNIFF_BYTES);
-    return start.includes(0) && !mediaTypeOf(start) && !decodeText(start);
+    return start.includes(0) && !mediaTypeOf(start) && !decodeText(start, encoding);
   } catch {
     return false;
   }

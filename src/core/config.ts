@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { APPROVAL_MODES } from "./runtime.ts";
+import { encodingNamed } from "./text.ts";
 
 const text = z.string().trim().min(1);
 const texts = z.array(text);
@@ -10,6 +11,12 @@ export const pathText = text.regex(
 );
 const order = z.union([text, texts], { error: "expected a name, or a list of names" });
 const amount = z.number().int().positive();
+const encoding = text.transform(encodingNamed).pipe(
+  z.string({
+    error:
+      "expected an encoding such as windows-1252, windows-1251, shift_jis, gbk, big5, euc-kr or utf-16le",
+  }),
+);
 
 /** The user's `config.json`. docs/settings.md explains each key. */
 export const configSchema = z
@@ -27,6 +34,7 @@ export const configSchema = z
     store: z.boolean(),
     explore: z.boolean(),
     allowSecrets: z.array(pathText),
+    encodings: z.record(pathText, encoding),
     passEnv: texts,
     approvalMode: z.enum(APPROVAL_MODES),
     maxTurns: amount,

@@ -7,11 +7,12 @@ import {
   type ParseError,
   parseTree,
   printParseErrorCode,
+  stripComments,
 } from "jsonc-parser";
 import type { z } from "zod";
 import { type ErrorCode, errnoOf, GravlockError, messageOf } from "./errors.ts";
 import { MIB } from "./limits.ts";
-import { decodeText } from "./text.ts";
+import { decodeText, undecodable } from "./text.ts";
 import { size } from "./wording.ts";
 
 const DEFAULT_MAX_BYTES = MIB;
@@ -69,7 +70,11 @@ function readText(
     throw refuse(`${path} cannot be read: ${messageOf(error)}.`);
   }
   const decoded = bytes && decodeText(bytes);
-  if (!decoded) throw refuse(`${path} is not a text file of at most ${size(maxBytes)}.`);
+  if (!decoded)
+    throw refuse(`${path} is not a text file of at most ${size(maxBytes)}, in UTF-8 or with a BOM.`);
+  const fault = undecodable(path, decoded);
+  // In a comment they do no harm. In a name or a glob they would match nothing, without a word of why.
+  if (fault && stripComments(decoded.text).includes("\ufffd")) throw refuse(`${fault} Save it as UTF-8.`);
   return decoded.text;
 }
 

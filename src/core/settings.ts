@@ -28,6 +28,8 @@ export interface Settings {
   explore: boolean;
   /** Globs of files that are sent as they are, secrets and all. */
   allowSecrets: string[];
+  /** Globs, each with the encoding of the files that it matches. */
+  encodings: Record<string, string>;
   /** More variables for child processes. */
   passEnv: string[];
   approvalMode: ApprovalMode;
@@ -74,6 +76,7 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
     progress: !isOn(env.GEMINI_MCP_DISABLE_PROGRESS),
     explore: config.explore ?? true,
     allowSecrets: config.allowSecrets ?? [],
+    encodings: config.encodings ?? {},
     passEnv: config.passEnv ?? [],
     approvalMode: config.approvalMode ?? "default",
     maxTurns: config.maxTurns ?? 60,

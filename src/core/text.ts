@@ -1,90 +1,105 @@
 import { isAscii, isUtf8, transcode } from "node:buffer";
+import { getBOMEncoding, legacyHookDecode, normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
+import { createMultibyteEncoder } from "@exodus/bytes/multi-byte.js";
+import { createSinglebyteEncoder } from "@exodus/bytes/single-byte.js";
+import { GravlockError } from "./errors.ts";
 import { MIB } from "./limits.ts";
-
-/** As on the web, `latin1` is Windows-1252. */
-export type Encoding = "utf-8" | "utf-16le" | "utf-16be" | "latin1";
+import { countBreaks } from "./lines.ts";
 
 /** How a file spells its text. */
 export interface TextFormat {
-  encoding: Encoding;
+  /** A name from the Encoding Standard, in lower case. */
+  encoding: string;
   bom: boolean;
 }
 
 export interface DecodedText extends TextFormat {
   /** Without the BOM, and with line endings as they were. */
   text: string;
+  /** The first line with bytes that mean nothing in this encoding. `text` has U+FFFD in their place. */
+  undecodableLine?: number;
 }
 
-const BOMS: readonly { encoding: Encoding; bytes: Buffer }[] = [
-  { encoding: "utf-8", bytes: Buffer.of(0xef, 0xbb, 0xbf) },
-  { encoding: "utf-16le", bytes: Buffer.of(0xff, 0xfe) },
-  { encoding: "utf-16be", bytes: Buffer.of(0xfe, 0xff) },
-];
-const SAMPLE_BYTES = 8192;
+/** The encoding that the user's `encodings` setting gives a path, if any. */
+export type EncodingOf = (path: string) => string | undefined;
 
-// Windows has these at bytes 0x80 to 0x9f, where Node's Latin-1, and on Node 20 its TextDecoder, has control codes.
-const WINDOWS_SIGNS = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
-const WINDOWS_SIGN = new RegExp(`[${WINDOWS_SIGNS}]`, "g");
-export const BEYOND_LATIN1 = new RegExp(`[^\\0-\\x7f\\xa0-\\xff${WINDOWS_SIGNS}]`, "u");
+export const ENCODING_REMEDY =
+  'If a file is in another encoding, name that under "encodings" in config.json. Otherwise mend those bytes.';
+/** For a reader, who gets the rest of the text. */
+export const UNDECODABLE_NOTE = `Those bytes are shown as U+FFFD. ${ENCODING_REMEDY}`;
 
-/**
- * Reads bytes as text, or gives `undefined` for a binary. Nothing is lost on the way:
- * `encodeText` turns the result back into the very same bytes.
- */
-export function decodeText(content: Uint8Array): DecodedText | undefined {
-  const bytes = Buffer.from(content.buffer, content.byteOffset, content.byteLength);
-  const bom = BOMS.find((mark) => mark.bytes.equals(bytes.subarray(0, mark.bytes.length)));
-  const body = bytes.subarray(bom?.bytes.length);
-  const encoding = encodingOf(body, bom?.encoding);
-  if (encoding === undefined) return undefined;
-  const text = decode(body, encoding);
-  if (text.includes("\0") || (encoding !== "utf-8" && isMostlyControls(text))) return undefined;
-  return { text, encoding, bom: bom !== undefined };
+const MULTIBYTE = ["big5", "euc-jp", "euc-kr", "gb18030", "gbk", "iso-2022-jp", "shift_jis"];
+const SAMPLE_CHARS = 8192;
+
+/** Reads bytes by their BOM, or else as `named`. Gives `undefined` for a binary. */
+export function decodeText(bytes: Uint8Array, named = "utf-8"): DecodedText | undefined {
+  const marked = getBOMEncoding(bytes);
+  const encoding = marked ?? named;
+  const text =
+    (encoding === "utf-8" && offHeap(bytes.subarray(marked ? 3 : 0))) || legacyHookDecode(bytes, named);
+  if (text.includes("\0")) return undefined;
+  const replaced = text.indexOf("\ufffd");
+  const isValid = replaced === -1 || decodesWhole(bytes, encoding);
+  if (!(isValid && encoding === "utf-8") && isMostlyControls(text)) return undefined;
+  const decoded = { text, encoding, bom: marked !== null };
+  return isValid ? decoded : { ...decoded, undecodableLine: 1 + countBreaks(text.slice(0, replaced)) };
 }
 
-/** The bytes of `text` in `format`, or `undefined` when Latin-1 has no way to write it. */
+/** The bytes that read back as just this text, or `undefined` if the encoding has none. */
 export function encodeText(text: string, { encoding, bom }: TextFormat): Buffer | undefined {
-  if (encoding === "latin1") {
-    const byteOf = (sign: string) => String.fromCharCode(0x80 + WINDOWS_SIGNS.indexOf(sign));
-    return BEYOND_LATIN1.test(text) ? undefined : Buffer.from(text.replace(WINDOWS_SIGN, byteOf), "latin1");
-  }
   const marked = bom ? `\ufeff${text}` : text;
-  return encoding === "utf-16be" ? Buffer.from(marked, "utf16le").swap16() : Buffer.from(marked, encoding);
-}
-
-function encodingOf(body: Buffer, declared: Encoding | undefined): Encoding | undefined {
-  const encoding = declared ?? unmarkedUtf16(body);
-  if (encoding === "utf-16le" || encoding === "utf-16be") return body.length % 2 === 0 ? encoding : undefined;
-  if (isUtf8(body)) return "utf-8";
-  return declared ? undefined : "latin1";
-}
-
-/** Without a BOM, UTF-16 shows as a NUL in every other byte of mostly Western text. */
-function unmarkedUtf16(body: Buffer): Encoding | undefined {
-  const sample = body.subarray(0, SAMPLE_BYTES);
-  if (sample.length < 4 || !sample.includes(0)) return undefined;
-  const nulShare = (parity: number) =>
-    sample.filter((byte, at) => byte === 0 && at % 2 === parity).length / (sample.length / 2);
-  const [even, odd] = [nulShare(0), nulShare(1)];
-  if (odd > 0.6 && even < 0.1) return "utf-16le";
-  return even > 0.6 && odd < 0.1 ? "utf-16be" : undefined;
-}
-
-function decode(body: Buffer, encoding: Encoding): string {
-  if (encoding === "utf-16be") return Buffer.from(body).swap16().toString("utf16le");
-  if (encoding === "latin1") {
-    return body
-      .toString("latin1")
-      .replace(/[\x80-\x9f]/g, (byte) => WINDOWS_SIGNS.charAt(byte.charCodeAt(0) - 0x80));
+  if (encoding === "utf-8") return Buffer.from(marked);
+  if (encoding === "utf-16le") return Buffer.from(marked, "utf16le");
+  if (encoding === "utf-16be") return Buffer.from(marked, "utf16le").swap16();
+  const encode = (MULTIBYTE.includes(encoding) ? createMultibyteEncoder : createSinglebyteEncoder)(encoding);
+  try {
+    const bytes = encode(text);
+    // Shift JIS writes ¥ as the byte that reads as a backslash.
+    return legacyHookDecode(bytes, encoding) === text ? Buffer.from(bytes) : undefined;
+  } catch {
+    return undefined;
   }
-  if (encoding === "utf-16le" || body.length <= MIB) return body.toString(encoding);
-  // Node keeps a large string out of V8's heap, where it could end the process, unless it is read as UTF-8.
-  return isAscii(body) ? body.toString("latin1") : transcode(body, "utf8", "utf16le").toString("utf16le");
 }
 
-// Any bytes at all are valid Latin-1, so a binary with no NUL has to be told by its control codes.
+/** What is wrong with a text that did not all decode, as a sentence. */
+export function undecodable(name: string, decoded: Omit<DecodedText, "text" | "bom">): string | undefined {
+  const { encoding, undecodableLine: line } = decoded;
+  return line
+    ? `${name} has bytes that are not valid ${encoding.toUpperCase()}, first on line ${line}.`
+    : undefined;
+}
+
+export function notText(path: string, verb: "inspect" | "change"): GravlockError {
+  const remedy = `Use a command to ${verb} it. If it is UTF-16 with no BOM, name that under "encodings" in config.json.`;
+  return new GravlockError("not_text", `${path} is a binary file.`, remedy);
+}
+
+/** The name of the encoding that a label such as `latin1` or `Shift_JIS` stands for. */
+export function encodingNamed(label: string): string | undefined {
+  const name = normalizeEncoding(label);
+  // The standard gives this name to encodings that it refuses to read.
+  return name === null || name === "replacement" ? undefined : name;
+}
+
+/** The same text, for a large file. Read as UTF-8 it would lie in V8's heap, where a few such can end the process. */
+function offHeap(utf8: Uint8Array): string | undefined {
+  if (utf8.length <= MIB || isAscii(utf8) || !isUtf8(utf8)) return undefined;
+  return transcode(utf8, "utf8", "utf16le").toString("utf16le");
+}
+
+// A file may also hold U+FFFD as a character of its own.
+function decodesWhole(bytes: Uint8Array, encoding: string): boolean {
+  try {
+    new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// Any bytes at all decode to something, so a binary with no NUL has to be told by its control codes.
 function isMostlyControls(text: string): boolean {
-  const sample = text.slice(0, SAMPLE_BYTES);
+  const sample = text.slice(0, SAMPLE_CHARS);
   // biome-ignore lint/suspicious/noControlCharactersInRegex: control codes are what it counts
   const controls = sample.match(/[\x01-\x08\x0e-\x1a\x1c-\x1f]/g)?.length ?? 0;
   return controls > sample.length / 50;

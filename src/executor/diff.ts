@@ -9,10 +9,13 @@ export interface Diff {
   removed: number;
 }
 
-/** A change as `git diff` would show it. UTF-16 and Latin-1 are shown decoded: for reading, not for `git apply`. */
-export function diffOf({ path, before, after }: FileChange): Diff {
+/** A change as `git diff` would show it. Other encodings are shown decoded: for reading, not for `git apply`. */
+export function diffOf({ path, before, after }: FileChange, encoding?: string): Diff {
   if (before && after && before.kind !== after.kind) {
-    const [gone, come] = [diffOf({ path, before, after: null }), diffOf({ path, before: null, after })];
+    const [gone, come] = [
+      diffOf({ path, before, after: null }, encoding),
+      diffOf({ path, before: null, after }, encoding),
+    ];
     return { text: gone.text + come.text, added: come.added, removed: gone.removed };
   }
   const modes = modeLines(before, after);
@@ -20,7 +23,7 @@ export function diffOf({ path, before, after }: FileChange): Diff {
   if (before?.digest === after?.digest) return { text: modes && header, added: 0, removed: 0 };
 
   const [from, to] = [before ? quoted(`a/${path}`) : "/dev/null", after ? quoted(`b/${path}`) : "/dev/null"];
-  const [old, now] = [textOf(before), textOf(after)];
+  const [old, now] = [textOf(before, encoding), textOf(after, encoding)];
   // The same text in other bytes is a change of encoding, which no line can show.
   if (old === undefined || now === undefined || (before && after && old === now)) {
     return { text: `${header}Binary files ${from} and ${to} differ\n`, added: 0, removed: 0 };
@@ -30,8 +33,8 @@ export function diffOf({ path, before, after }: FileChange): Diff {
   return { ...hunks, text: header + names + hunks.text };
 }
 
-function textOf(version: FileVersion | null): string | undefined {
-  const decoded = version ? decodeText(version.bytes) : { text: "", bom: false };
+function textOf(version: FileVersion | null, encoding?: string): string | undefined {
+  const decoded = version ? decodeText(version.bytes, encoding) : { text: "", bom: false };
   return decoded?.bom ? `\ufeff${decoded.text}` : decoded?.text;
 }
 

@@ -1,8 +1,9 @@
 import type { DeleteAction, EditAction, WriteAction } from "../core/actions.ts";
 import { type FileChange, type FileVersion, versionOf } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
-import { BEYOND_LATIN1, type DecodedText, decodeText, encodeText } from "../core/text.ts";
+import { type DecodedText, decodeText, notText } from "../core/text.ts";
 import { countRedactions } from "../workspace/secrets.ts";
+import { encodeEdit, type Original } from "./edit/encode.ts";
 import { lastEnding, withEndingsOf } from "./edit/endings.ts";
 import { type Rewritten, replaceIn } from "./edit/replace.ts";
 import { requireSize } from "./read-version.ts";
@@ -16,22 +17,28 @@ export interface EditPlan {
 }
 
 const NEW_FILE_MODE = 0o644;
-const NO_TEXT: DecodedText = { text: "", encoding: "utf-8", bom: false };
 
-/** What an edit would make of `before`, or a coded refusal. It touches nothing. */
-export function planEdit(path: string, before: FileVersion | null, action: EditAction): EditPlan {
+/** What an edit would make of `before`, or a coded refusal. It touches nothing. `encoding` is the path's setting. */
+export function planEdit(
+  path: string,
+  before: FileVersion | null,
+  action: EditAction,
+  encoding = "utf-8",
+): EditPlan {
   if (before === null && action.kind !== "write") throw missingFile(path);
   if (action.kind === "delete") {
     return { change: { path, before, after: null }, replacements: 0, rangeMismatch: false };
   }
-  const old = before === null ? NO_TEXT : startingText(path, before, action);
+  const old = before === null ? noText(encoding) : startingText(path, before, action, encoding);
   const { text, ...counts } = rewrite(path, old, action);
   const markers = countRedactions(text);
   if (markers > 0 && markers > countRedactions(old.text)) {
     const reason = `The edit would write a redaction marker into ${path}, in place of the secret that it stands for.`;
     throw new GravlockError("redacted_content", reason, "Replace only the text around the marker.");
   }
-  const after = versionOf("file", encoded(path, text, old), before?.mode ?? NEW_FILE_MODE);
+  const bytes = encodeEdit(path, old, text);
+  requireSize(path, bytes.length);
+  const after = versionOf("file", bytes, before?.mode ?? NEW_FILE_MODE);
   return { change: { path, before, after }, ...counts };
 }
 
@@ -39,17 +46,21 @@ export function missingFile(path: string): GravlockError {
   return new GravlockError("not_found", `${path} does not exist.`, "List its folder to find the right name.");
 }
 
-function startingText(path: string, before: FileVersion, action: EditAction): DecodedText {
+function startingText(path: string, before: FileVersion, action: EditAction, encoding: string): Original {
   if (action.kind === "write" && action.ifExists === "refuse") {
     throw new GravlockError("already_exists", `${path} already exists.`, "Edit it, or ask to overwrite it.");
   }
   if (before.kind === "symlink") {
     throw new GravlockError("not_text", `${path} is a symlink.`, "Edit the file that it points to.");
   }
-  const decoded = decodeText(before.bytes);
-  if (decoded) return decoded;
-  if (action.kind === "write" && action.ifExists === "overwrite") return NO_TEXT;
-  throw new GravlockError("not_text", `${path} is a binary file.`, "Use a command to change it.");
+  const decoded = decodeText(before.bytes, encoding);
+  if (decoded) return { ...decoded, bytes: before.bytes };
+  if (action.kind === "write" && action.ifExists === "overwrite") return noText(encoding);
+  throw notText(path, "change");
+}
+
+function noText(encoding: string): Original {
+  return { text: "", encoding, bom: false, bytes: Buffer.alloc(0) };
 }
 
 function rewrite(path: string, old: DecodedText, action: Exclude<EditAction, DeleteAction>): Rewritten {
@@ -76,18 +87,4 @@ function requireWholeCharacters(path: string, texts: string[]): void {
   if (!texts.some((text) => /\p{Surrogate}/u.test(text))) return;
   const reason = `The edit of ${path} holds half of a surrogate pair, which is not a character.`;
   throw new GravlockError("not_text", reason, "Resend it with whole characters.");
-}
-
-function encoded(path: string, text: string, format: DecodedText): Buffer {
-  const bytes = encodeText(text, format);
-  if (bytes === undefined) {
-    const reason = `${path} is in Latin-1, which cannot hold "${BEYOND_LATIN1.exec(text)?.[0]}".`;
-    throw new GravlockError(
-      "not_text",
-      reason,
-      "Write that character as an escape, or convert the file first.",
-    );
-  }
-  requireSize(path, bytes.length);
-  return bytes;
 }

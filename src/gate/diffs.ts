@@ -1,4 +1,5 @@
 import type { FileChange } from "../core/change.ts";
+import type { EncodingOf } from "../core/text.ts";
 import { type Diff, diffOf } from "../executor/diff.ts";
 import { pacer } from "../workspace/stage/pace.ts";
 
@@ -6,10 +7,15 @@ import { pacer } from "../workspace/stage/pace.ts";
 export class Diffs {
   readonly #known = new WeakMap<FileChange, Diff>();
   readonly #pace = pacer();
+  readonly encodingOf: EncodingOf;
+
+  constructor(encodingOf: EncodingOf = () => undefined) {
+    this.encodingOf = encodingOf;
+  }
 
   async of(change: FileChange): Promise<Diff> {
     if (this.#pace.isDue()) await this.#pace.rest();
-    const diff = this.#known.get(change) ?? diffOf(change);
+    const diff = this.#known.get(change) ?? diffOf(change, this.encodingOf(change.path));
     this.#known.set(change, diff);
     return diff;
   }

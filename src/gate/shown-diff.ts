@@ -1,5 +1,5 @@
 import { type FileChange, type FileVersion, versionOf } from "../core/change.ts";
-import { decodeText } from "../core/text.ts";
+import { decodeText, encodeText, UNDECODABLE_NOTE, undecodable } from "../core/text.ts";
 import type { SecretRules } from "../workspace/secrets.ts";
 import { Diffs } from "./diffs.ts";
 
@@ -11,18 +11,31 @@ export async function shownDiff(
 ): Promise<string> {
   let text = "";
   for (const change of files) {
+    const encoding = diffs.encodingOf(change.path);
     const shown = secrets.withholds(change.path)
       ? ""
-      : (await diffs.of(await redactedChange(change, secrets))).text;
+      : (await diffs.of(await redactedChange(change, secrets, encoding))).text;
+    if (shown) text += warningOf(change, encoding);
     text += shown || `# ${JSON.stringify(change.path)}: what changed is secret, and is not shown\n`;
   }
   return text;
 }
 
-async function redactedChange(change: FileChange, secrets: SecretRules): Promise<FileChange> {
+function warningOf({ path, before, after }: FileChange, encoding: string | undefined): string {
+  const bytes = (after ?? before)?.bytes;
+  const decoded = bytes && decodeText(bytes, encoding);
+  const fault = decoded && undecodable(JSON.stringify(path), decoded);
+  return fault ? `# ${fault} ${UNDECODABLE_NOTE}\n` : "";
+}
+
+async function redactedChange(
+  change: FileChange,
+  secrets: SecretRules,
+  encoding: string | undefined,
+): Promise<FileChange> {
   const { path } = change;
-  const before = await redacted(change.before, path, secrets);
-  const after = await redacted(change.after, path, secrets);
+  const before = await redacted(change.before, path, secrets, encoding);
+  const after = await redacted(change.after, path, secrets, encoding);
   return before === change.before && after === change.after ? change : { path, before, after };
 }
 
@@ -30,9 +43,11 @@ async function redacted(
   version: FileVersion | null,
   path: string,
   secrets: SecretRules,
+  encoding: string | undefined,
 ): Promise<FileVersion | null> {
-  const decoded = version && decodeText(version.bytes);
+  const decoded = version && decodeText(version.bytes, encoding);
   if (!decoded) return version;
   const { text, found } = await secrets.redact(decoded.text, path);
-  return found.length === 0 ? version : versionOf(version.kind, Buffer.from(text), version.mode);
+  if (found.length === 0) return version;
+  return versionOf(version.kind, encodeText(text, decoded) ?? Buffer.from(text), version.mode);
 }

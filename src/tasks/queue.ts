@@ -1,10 +1,11 @@
 import type { Delivery } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
-import { diffOf } from "../executor/diff.ts";
+import { Diffs } from "../gate/diffs.ts";
 import { reportOn } from "../gate/file-report.ts";
 import type { FileReport } from "../gate/report.ts";
 import { shownDiff } from "../gate/shown-diff.ts";
 import type { ChangeState, Ledger, QueueItem } from "../ledger/ledger.ts";
+import { secretRules } from "../workspace/secrets.ts";
 import { applyChange, type Landed } from "./apply/index.ts";
 import { personAt } from "./person.ts";
 import { findRun, isoTime } from "./records/runs.ts";
@@ -62,8 +63,9 @@ export async function showItem(services: Services, id: string): Promise<ItemDeta
   if (!change) return { ...item, change: null, payload: null };
   const { state, delivery, files } = change;
   const reason = (await ledger.runs.get(item.run))?.reason;
-  const diff = await shownDiff(files, await services.secrets(change));
-  const redacted = diff !== files.map((file) => diffOf(file).text).join("");
+  const diffs = new Diffs(await services.encodings(change));
+  const diff = await shownDiff(files, await services.secrets(change), diffs);
+  const redacted = diff !== (await shownDiff(files, secretRules(["**"]), diffs));
   return {
     ...item,
     change: { state, delivery, reason, files: files.map((file) => reportOn(file)), diff, redacted },

@@ -28,7 +28,18 @@ export async function visibilityOf(
       .flatMap((glob) => (glob.startsWith(prefix) ? glob.slice(prefix.length) : [])),
   );
   const [secrets, mayRead] = [await services.secrets(site), readRules(services, site, policy)];
-  return new Visibility({ system, workspace, secrets, allowSecrets, mayRead, opened, hidingTexts, signal });
+  const encodingOf = await services.encodings(site);
+  return new Visibility({
+    encodingOf,
+    system,
+    workspace,
+    secrets,
+    allowSecrets,
+    mayRead,
+    opened,
+    hidingTexts,
+    signal,
+  });
 }
 
 /** Whether policy lets a path be read. It is loaded on first use, so a question with no files needs none. */

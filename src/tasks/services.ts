@@ -3,6 +3,7 @@ import { Backends } from "../backends/registry.ts";
 import type { Host } from "../core/host.ts";
 import { lazy } from "../core/lazy.ts";
 import type { Settings } from "../core/settings.ts";
+import type { EncodingOf } from "../core/text.ts";
 import { clearLeftovers } from "../system/leftovers.ts";
 import { System } from "../system/system.ts";
 import { projectsAround, type Site } from "../workspace/projects.ts";
@@ -43,6 +44,14 @@ export class Services {
     return secretRules(
       this.settings.allowSecrets,
       projects?.map(({ prefix }) => prefix),
+    );
+  }
+
+  async encodings(site: Site): Promise<EncodingOf> {
+    const { encodingRules } = await import("../workspace/encodings.ts");
+    return encodingRules(
+      this.settings.encodings,
+      projectsAround(site, this.host).map(({ prefix }) => prefix),
     );
   }
 

@@ -25,6 +25,8 @@ export interface ChangedPath {
   obstacle?: "submodule" | "unmerged" | "unreadable";
   /** Under git-lfs or git-crypt the disk holds something other than what is stored, and perhaps a secret. */
   isFiltered: boolean;
+  /** Whether `.gitattributes` gives it an encoding or any filter, even one that is not installed. */
+  isConverted: boolean;
   /** The one that stores it: the workspace's own, or a submodule. */
   repository: Repository;
 }
@@ -39,7 +41,7 @@ export interface Comparison {
   paths: readonly string[];
 }
 
-type Difference = Omit<ChangedPath, "isFiltered" | "repository">;
+type Difference = Omit<ChangedPath, "isFiltered" | "isConverted" | "repository">;
 
 const SUBMODULE_MODE = 0o160000;
 const MAX_LISTED_PATHS = 100_000;
@@ -56,12 +58,7 @@ export async function listChanges(repository: Repository, comparison: Comparison
     const renamedOut = [...differences.keys()].filter((path) => !isUnder(paths, path));
     await addWorkingTree(repository, [...paths, ...renamedOut], differences);
   }
-  const filtered = await filteredAmong(repository, [...differences.keys()]);
-  const own = [...differences.values()].map((found) => ({
-    ...found,
-    isFiltered: filtered.has(found.path),
-    repository,
-  }));
+  const own = await withAttributes(repository, [...differences.values()]);
   const inner = staged ? [] : await submoduleChanges(repository, comparison);
   return [...own, ...inner].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
@@ -152,7 +149,7 @@ async function changesInside(
   });
   // Past a `.git` that is no repository, git finds the outer one.
   if (inner?.prefix !== "") {
-    const nothing = { before: null, after: null, isFiltered: false };
+    const nothing = { before: null, after: null, isFiltered: false, isConverted: false };
     return [{ path, from: path, ...nothing, obstacle: "unreadable", repository: outer }];
   }
   const repository = { ...inner, mount: `${outer.mount}${path}/` };
@@ -167,11 +164,20 @@ async function changesInside(
   }));
 }
 
-async function filteredAmong(repository: Repository, paths: readonly string[]): Promise<Set<string>> {
-  if (repository.filters.size === 0 || paths.length === 0) return new Set();
-  const names = paths.map((path) => `${path}\0`).join("");
-  const fields = await gitFields(repository, ["check-attr", "-z", "--stdin", "filter"], names);
-  return new Set(paths.filter((_, at) => repository.filters.has(fields[3 * at + 2] ?? "")));
+async function withAttributes(repository: Repository, found: readonly Difference[]): Promise<ChangedPath[]> {
+  if (found.length === 0) return [];
+  const names = found.map(({ path }) => `${path}\0`).join("");
+  const fields = await gitFields(
+    repository,
+    ["check-attr", "-z", "--stdin", "filter", "working-tree-encoding"],
+    names,
+  );
+  return found.map((difference, at) => {
+    // For each attribute, git prints the path, the attribute's name and its value.
+    const [filter = "", encoding = ""] = [fields[6 * at + 2], fields[6 * at + 5]];
+    const isConverted = [filter, encoding].some((value) => value !== "unspecified" && value !== "unset");
+    return { ...difference, isFiltered: repository.filters.has(filter), isConverted, repository };
+  });
 }
 
 /** The fields of a list that nothing else bounds, as when a folder of dependencies is not ignored. */

@@ -4,7 +4,7 @@ import ignore, { type Ignore } from "ignore";
 import { GravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { MIB } from "../core/limits.ts";
-import { decodeText } from "../core/text.ts";
+import { decodeText, undecodable } from "../core/text.ts";
 import { grouped } from "../core/wording.ts";
 import { foldersAround } from "./projects.ts";
 import { readRegularFile } from "./read-file.ts";
@@ -94,7 +94,12 @@ export function patternsIn(file: string): string[] {
     const reason = `${file} is not text in one encoding, so there is no telling what it keeps out.`;
     throw new GravlockError("invalid_input", reason, "Save it again as UTF-8.");
   }
-  return patternsOf(decoded.text, file);
+  const patterns = patternsOf(decoded.text, file);
+  const fault = undecodable(file, decoded);
+  // In a comment they do no harm, but such a pattern would let through what it was written to keep out.
+  if (fault && patterns.some((pattern) => pattern.includes("\ufffd")))
+    throw new GravlockError("invalid_input", fault, "Save it again as UTF-8.");
+  return patterns;
 }
 
 /** A pattern that would take too long to match is refused. */

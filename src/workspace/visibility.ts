@@ -1,6 +1,7 @@
 import type { Dirent } from "node:fs";
 import { join } from "node:path";
 import { GravlockError } from "../core/errors.ts";
+import type { EncodingOf } from "../core/text.ts";
 import { grouped } from "../core/wording.ts";
 import type { System } from "../system/system.ts";
 import { GitIgnores } from "./git-ignores.ts";
@@ -34,6 +35,7 @@ export interface VisibilityRules {
   /** Where `open` keeps its paths, so that all of one run's rules can share them. */
   opened?: Set<string>;
   hidingTexts?: HidingTexts;
+  encodingOf?: EncodingOf;
   signal?: AbortSignal;
 }
 
@@ -100,6 +102,11 @@ export class Visibility {
   whyUnlisted(path: string): Barrier | undefined {
     const barrier = this.whyForbidden(path) ?? (this.#hides(path) ? "hidden" : undefined);
     return barrier ?? (this.isIgnored(path) ? "ignored" : undefined);
+  }
+
+  /** The encoding in which a file with no BOM is shown and edited, if the user has named one. */
+  encodingOf(path: string): string | undefined {
+    return this.#rules.encodingOf?.(path);
   }
 
   isSecret(path: string): boolean {

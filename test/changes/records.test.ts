@@ -120,18 +120,18 @@ describe("ledger", () => {
   test("an export is read alike in any encoding, line ending and chunking", async () => {
     const saved = {
       utf8: (text) => Buffer.from(text),
-      utf16le: (text) => Buffer.from(text, "utf16le"),
-      utf16be: (text) => Buffer.from(text, "utf16le").swap16(),
+      utf8bom: (text) => Buffer.from(`\ufeff${text}`),
+      utf16le: (text) => Buffer.from(`\ufeff${text}`, "utf16le"),
+      utf16be: (text) => Buffer.from(`\ufeff${text}`, "utf16le").swap16(),
     };
     const property = fc.asyncProperty(
       fc.array(fc.string({ unit: "grapheme" }), { maxLength: 5 }),
       fc.constantFrom(...Object.values(saved)),
-      fc.constantFrom("", "\ufeff"),
       fc.constantFrom("\n", "\r\n", "\r", "\n \n"),
       fc.integer({ min: 1, max: 99 }),
-      async (texts, save, bom, ending, size) => {
+      async (texts, save, ending, size) => {
         const entries = texts.map((run) => ({ seq: 1, at: 1_790_000_000_000, run }));
-        const bytes = save(bom + entries.map((entry) => JSON.stringify(entry)).join(ending));
+        const bytes = save(entries.map((entry) => JSON.stringify(entry)).join(ending));
         const chunks = [];
         for (let at = 0; at < bytes.length; at += size) chunks.push(bytes.subarray(at, at + size));
         const read = [];

@@ -4,6 +4,7 @@ import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { describeManifest } from "../../src/context/manifest.ts";
+import { noticesOf } from "../../src/context/notices.ts";
 import { errorOf } from "../support/machine.ts";
 import { project } from "./project.ts";
 
@@ -49,11 +50,20 @@ describe("the text", () => {
     ["utf-8", Buffer.from("\ufeffcafé\r\n")],
     ["utf-16le", Buffer.from("\ufeffcafé\r\n", "utf16le")],
     ["utf-16be", Buffer.from("\ufeffcafé\r\n", "utf16le").swap16()],
-    ["latin1", Buffer.from("café\r\n", "latin1")],
+    ["windows-1252", Buffer.from("café\r\n", "latin1")],
   ])("is decoded from %s", async (encoding, bytes) => {
-    const { text, manifest } = await project({ a: bytes }).pack("@a");
+    const { text, manifest } = await project({ a: bytes }).pack("@a", { encodingOf: () => "windows-1252" });
     expect(text).toContain(">\ncafé\r\n</");
     expect(manifest.attached).toEqual([{ path: "a", bytes: 7, encoding }]);
+  });
+
+  test("with a stray byte goes as the UTF-8 that it is, and a notice says so", async () => {
+    const bytes = Buffer.concat([Buffer.from("café\n"), Buffer.of(0xff), Buffer.from("語\n")]);
+    const { text, manifest } = await project({ a: bytes }).pack("@a");
+    expect(text).toContain("café\n\ufffd語\n");
+    expect(noticesOf(manifest)).toEqual([
+      expect.stringMatching(/a \(not valid UTF-8, first on line 2\).*"encodings"/),
+    ]);
   });
 });
 
@@ -88,7 +98,7 @@ describe("what is left out", () => {
       "No file matches, so nothing was attached for: @k.js (did you mean k.ts?).",
       "Withheld (may hold secrets): .env. To send one, add it to allowSecrets in your config.json.",
       "Skipped (ignored): .git/, a.log, dist/. To send an ignored file, give its own path.",
-      "Skipped (binary): a.bin.",
+      'Skipped (binary): a.bin. UTF-16 with no BOM needs "encodings" in config.json.',
       "Redacted 1 secret: k.ts:2 (google-api-key).",
     ]);
   });

@@ -9,10 +9,12 @@ const ROOMY = { maxTextBytes: 1e7, mediaTypes: ["image/png", "application/pdf"],
 /** A workspace that holds these files, and ways to pack a prompt against it. */
 export function project(files, overrides = {}) {
   const { host, system } = setUp(testHost({ files, ...overrides }));
-  const pack = async (prompt, { limits = {}, allow = [], ...request } = {}) => {
+  const pack = async (prompt, { limits = {}, allow = [], encodingOf = undefined, ...request } = {}) => {
     const secrets = secretRules(allow);
     const { workspace, signal } = { workspace: host.cwd, signal: undefined, ...request };
-    const visibility = workspace ? new Visibility({ system, workspace, secrets, signal }) : undefined;
+    const visibility = workspace
+      ? new Visibility({ system, workspace, secrets, signal, encodingOf })
+      : undefined;
     const context = await gatherContext({ prompt, visibility, system, secrets, ...request });
     return packContext(context, { ...ROOMY, ...limits });
   };

@@ -49,14 +49,16 @@ test.each([
   ["comments and a trailing comma", CONFIG],
   ["a BOM and CRLF", `\ufeff${CONFIG.replaceAll("\n", "\r\n")}`],
   ["UTF-16", Buffer.from(`\ufeff${CONFIG}`, "utf16le")],
-  ["UTF-16 with no BOM", Buffer.from(CONFIG, "utf16le").swap16()],
-  ["Latin-1", Buffer.from(CONFIG, "latin1")],
+  ["a stray byte in a comment", Buffer.concat([Buffer.from("// caf\xe9\n", "latin1"), Buffer.from(CONFIG)])],
 ])("a config saved with %s reads like a clean one", (_, content) => {
   expect(loadSettings(withConfig(content)).models).toEqual(["prö"]);
 });
 
 test.each([
   ['{\n"model": "a"\n"wait": 1}', /line 3 is not valid JSON: comma expected/],
+  [Buffer.from(CONFIG, "utf16le").swap16(), /in UTF-8 or with a BOM/],
+  [Buffer.from(CONFIG, "latin1"), /not valid UTF-8, first on line 4/],
+  ['{"encodings": {\n"*.txt": "klingon"}}', /line 2: encodings.\*.txt: expected an encoding such as/],
   ['{\n\n"modle": "a"}', /line 3: Unrecognized key: "modle"/],
   ['{"ledger": {\n"retentionDays": "14"}}', /line 2: ledger\.retentionDays: .*number/],
   ['{"wait": 1,\n"wait": 2}', /line 2: "wait" is set twice/],

@@ -59,7 +59,12 @@ describe.skipIf(process.platform === "win32")("git also applies", () => {
 it.each([
   ["a mode", file("x"), file("x", 0o755), "old mode 100644\nnew mode 100755\n"],
   ["a binary", null, file(Buffer.of(0, 1, 2)), "Binary files /dev/null and b/a differ\n"],
-  ["a new encoding", file("é"), file(Buffer.of(0xe9)), "Binary files a/a and b/a differ\n"],
+  [
+    "a new encoding",
+    file("\ufeffé"),
+    file(Buffer.from("\ufeffé", "utf16le")),
+    "Binary files a/a and b/a differ\n",
+  ],
   [
     "UTF-16 as text",
     file(Buffer.from("\ufeffa\n", "utf16le")),

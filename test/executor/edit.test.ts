@@ -48,8 +48,18 @@ describe("planning", () => {
     ],
     ["mixed lines that stay", "a\r\nb\nc\n", replace("a\nb\nc", "new\na\nb\nc"), "new\r\na\r\nb\nc\n"],
     ["in UTF-16", utf16("a\r\nb"), replace("a\nb", "é\nb"), utf16("é\r\nb")],
-    ["in Latin-1", latin1("café a"), replace("a", "ü", { all: true }), latin1("cüfé ü")],
-    ["in Windows-1252", latin1("5 \x80"), replace("€", "“€”"), latin1("5 \x93\x80\x94")],
+    [
+      "a line between stray bytes",
+      latin1("\xff\na b\n\xe8\xaa"),
+      replace("a", "c"),
+      latin1("\xff\nc b\n\xe8\xaa"),
+    ],
+    [
+      "the first line of a cut log",
+      latin1("\xef\xbb\xbfa\n\xe8"),
+      replace("a", "c"),
+      latin1("\xef\xbb\xbfc\n\xe8"),
+    ],
     [
       "chunks by their first lines",
       "a\nb\n",
@@ -108,7 +118,16 @@ describe("planning", () => {
     ["deleting a missing file", null, { kind: "delete" }, "not_found", "a.txt"],
     ["creating a file that exists", "", write("b", "refuse"), "already_exists", "a.txt"],
     ["a binary", Buffer.of(97, 0, 1), replace("a", "b"), "not_text", "binary"],
-    ["what Latin-1 cannot hold", latin1("é"), replace("é", "😀"), "not_text", '"😀"'],
+    ["a line with a stray byte", latin1("a\nb\xff"), replace("b", "c"), "not_text", "UTF-8, first on line 2"],
+    ["writing over bytes that were not seen", latin1("é"), write("e"), "not_text", "not valid UTF-8"],
+    ["UTF-8 in a file that may not be", latin1("é\na\n"), replace("a", "ü"), "not_text", "not valid UTF-8"],
+    [
+      "copying what stood for such bytes",
+      latin1("é\na\n"),
+      replace("a", "\ufffd"),
+      "not_text",
+      "not valid UTF-8",
+    ],
     ["a lone surrogate", null, write("\ud83d"), "not_text", "surrogate"],
     ["half a character as expected text", "😀", replace("\ud83d", "x"), "not_text", "surrogate"],
     ["writing a marker back", "key", write(MARKER), "redacted_content", "marker"],
@@ -120,6 +139,45 @@ describe("planning", () => {
       code,
       reason: expect.stringContaining(words),
     });
+  });
+
+  // Shift JIS has two spellings of 纊, ed40 and fa5c, and writes the second.
+  it.each([
+    ["windows-1252", "636166e92080", replace("€", "“ü”"), "636166e92093fc94"],
+    ["shift_jis", "955c5c0a", replace("\\", "日"), "955c93fa0a"],
+    ["shift_jis", "ed400a61", replace("a", "日"), "ed400a93fa"],
+    ["windows-1251", null, write("Я"), "df"],
+  ])("writes %s where it is named", (encoding, before, action, after) => {
+    const { change } = planEdit("a.txt", before && file(Buffer.from(before, "hex")), action, encoding);
+    expect(change.after).toEqual(file(Buffer.from(after, "hex")));
+  });
+
+  it.each([
+    ["windows-1252", "61", "😀", 'cannot hold "😀"'],
+    ["shift_jis", "61", "¥", 'cannot hold "¥"'],
+    ["shift_jis", "ed4061", "b", "two spellings"],
+  ])("refuses what would be garbled in %s", (encoding, before, text, words) => {
+    const edit = () => planEdit("a.txt", file(Buffer.from(before, "hex")), replace("a", text), encoding);
+    expect(edit).toThrow(words);
+  });
+
+  it("keeps every byte that does not decode, or refuses", () => {
+    const pieces = fc.array(fc.constantFrom("a", "\n", "\r\n", "\xff", "\xc3", "\xc3\xa9"), { maxLength: 8 });
+    let edited = 0;
+    const property = fc.property(pieces, pieces, fc.constantFrom("", "a", "y\nz"), (head, tail, text) => {
+      const saved = (middle) => latin1(`\xfe\n${head.join("")}${middle}${tail.join("")}`);
+      let after;
+      try {
+        after = plan(saved("X"), replace("X", text)).change.after;
+      } catch (error) {
+        return void expect(error.remedy).toContain('"encodings"');
+      }
+      edited++;
+      const flat = (bytes) => bytes.toString("latin1").replace("y\r\nz", "y\nz");
+      expect(flat(after.bytes)).toBe(flat(saved(text)));
+    });
+    fc.assert(property, { seed: 7, numRuns: 300 });
+    expect(edited).toBeGreaterThan(50);
   });
 
   it("changes exactly the expected bytes, or nothing", () => {

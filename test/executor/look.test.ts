@@ -2,6 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { look } from "../../src/executor/look.ts";
+import { encodingRules } from "../../src/workspace/encodings.ts";
 import { secretRules } from "../../src/workspace/secrets.ts";
 import { Visibility } from "../../src/workspace/visibility.ts";
 import { errorOf, folderWith, setUp, testHost } from "../support/machine.ts";
@@ -16,7 +17,12 @@ function workspace(files, rest = {}) {
     root: host.cwd,
     system,
     secrets: secretRules([]),
-    visibility: new Visibility({ system, workspace: host.cwd, mayRead: (path) => path !== "denied" }),
+    visibility: new Visibility({
+      system,
+      workspace: host.cwd,
+      mayRead: (path) => path !== "denied",
+      encodingOf: encodingRules({ "*.old": "windows-1252" }),
+    }),
     ...rest,
   };
   const doing = (kind, defaults) => (action) => look({ kind, path: ".", ...defaults, ...action }, scope);
@@ -196,15 +202,25 @@ describe("search", () => {
     );
   });
 
-  it("searches UTF-16 and Latin-1, and counts what it does not search", async () => {
+  it("searches UTF-16 and a named encoding, and counts what it does not search", async () => {
     const encoded = {
-      a: Buffer.from("café noir", "utf16le"),
-      b: Buffer.from("café", "latin1"),
+      a: Buffer.from("\ufeffcafé noir", "utf16le"),
+      "b.old": Buffer.from("café", "latin1"),
       c: Buffer.of(0, 1, 2),
     };
     const result = await workspace({ ...encoded, ".env": "café", denied: "café" }).search({ query: "café" });
-    expect(brief(result)).toEqual(["a:1:café noir", "b:1:café"]);
-    expect(result).toMatchObject({ binary: 1, withheld: 2 });
+    expect(brief(result)).toEqual(["a:1:café noir", "b.old:1:café"]);
+    expect(result).toEqual({ matches: expect.anything(), binary: 1, withheld: 2 });
+  });
+
+  it("says which file did not all decode, as a read does, and gives the rest of it", async () => {
+    const { search, read } = workspace({ log: Buffer.from("café\n語").subarray(0, -1) });
+    const warning = expect.stringMatching(
+      /^log has bytes that are not valid UTF-8, first on line 2.*"encodings"/,
+    );
+    expect(await search({ query: "café" })).toMatchObject({ matches: [{ line: "café" }], warning });
+    expect(await search({ query: "語" })).toEqual({ matches: [], warning });
+    expect(await read({ path: "log" })).toMatchObject({ content: "café\n\ufffd", warning });
   });
 
   it("redacts hits and their context", async () => {

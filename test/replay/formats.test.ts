@@ -33,7 +33,7 @@ const SAVINGS = [
   (text) => Buffer.from(`\ufeff${text.replaceAll("\n", "\r\n")}`),
   (text) => Buffer.from(`\ufeff${text}`, "utf16le"),
   (text) => Buffer.from(text.replaceAll("\n", '\r# a "note {\r')),
-  (text) => Buffer.from(text, "utf16le").swap16(),
+  (text) => Buffer.from(`\ufeff${text}`, "utf16le").swap16(),
   (text) => Buffer.from(`# a note\n\n${text.replaceAll("\n", "\n \n  // another\n")}`),
 ];
 

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { z } from "zod";
+import type { FileChange } from "../../core/change.ts";
 import { DELIVERIES } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
@@ -74,10 +75,16 @@ async function show(shell: Shell, run: string): Promise<void> {
   const ledger = await shell.services.ledger();
   const timeline = await (await import("../../tasks/records/timeline.ts")).timelineOf(ledger, run);
   const change = shell.json || timeline.reply ? undefined : await ledger.changes.get(timeline.run);
-  const diff =
-    change &&
-    (await (
-      await import("../../gate/shown-diff.ts")
-    ).shownDiff(change.files, await shell.services.secrets(change)));
-  shell.result(timeline, presentTimeline(timeline, diff));
+  shell.result(timeline, presentTimeline(timeline, change && (await diffOf(change, shell))));
+}
+
+async function diffOf(
+  change: { workspace: string; files: readonly FileChange[] },
+  { services }: Shell,
+): Promise<string> {
+  const [{ shownDiff }, { Diffs }] = await Promise.all([
+    import("../../gate/shown-diff.ts"),
+    import("../../gate/diffs.ts"),
+  ]);
+  return shownDiff(change.files, await services.secrets(change), new Diffs(await services.encodings(change)));
 }

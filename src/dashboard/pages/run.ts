@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
 import { grouped, some } from "../../core/wording.ts";
+import { Diffs } from "../../gate/diffs.ts";
 import { shownDiff } from "../../gate/shown-diff.ts";
 import { tokensOf } from "../../present/answer.ts";
 import { originOf } from "../../present/report.ts";
@@ -125,7 +126,11 @@ async function changeOf(
 ): Promise<Content> {
   const stored = await ledger.changes.get(run);
   if (!change || !stored) return null;
-  const diff = await shownDiff(stored.files, await services.secrets(stored));
+  const diff = await shownDiff(
+    stored.files,
+    await services.secrets(stored),
+    new Diffs(await services.encodings(stored)),
+  );
   const paging = {
     page: query.diff,
     linkTo: (page: number) => `${linkTo("run", { ...query, diff: page })}#change`,

@@ -1,5 +1,6 @@
 import type { ReadAction } from "../../core/actions.ts";
 import { countLines, skipLines } from "../../core/lines.ts";
+import { UNDECODABLE_NOTE } from "../../core/text.ts";
 import { count, size } from "../../core/wording.ts";
 import { requireRange } from "../lines.ts";
 import { type LookScope, type Target, viewOf } from "./scope.ts";
@@ -29,6 +30,7 @@ export async function read(
     ...(end > start && { start_line: lineAt(start), end_line: lineAt(end - 1) }),
     total_lines: lines,
     ...(view.redacted > 0 && { redacted: view.redacted }),
+    ...(view.fault && { warning: `${view.fault} ${UNDECODABLE_NOTE}` }),
   };
   if (end === start && lines > 0) {
     return { ...result, note: `That is past the end. The file has ${count(lines, "line")}.` };

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { GravlockError } from "../../core/errors.ts";
-import { decodeText } from "../../core/text.ts";
+import { decodeText, notText, undecodable } from "../../core/text.ts";
 import type { System } from "../../system/system.ts";
 import { type ConfinedPath, confine, isInside } from "../../workspace/confine.ts";
 import { readRegularFile } from "../../workspace/read-file.ts";
@@ -33,6 +32,8 @@ export interface View {
   redacted: number;
   /** The file's bytes are just this text in UTF-8. */
   isVerbatim: boolean;
+  /** Says so if some of its bytes did not decode. */
+  fault: string | undefined;
 }
 
 /** The file or folder that an action names, if it is there and may be seen. */
@@ -61,12 +62,11 @@ export function barrierTo(path: string, { root, visibility }: LookScope): Barrie
 }
 
 /** The whole file is redacted before anything is cut or matched, since part of a secret cannot be recognised. */
-export async function viewOf(file: ConfinedPath, { secrets }: LookScope): Promise<View> {
-  const decoded = decodeText(readRegularFile(file, MAX_FILE_BYTES));
-  if (!decoded) {
-    throw new GravlockError("not_text", `${file.relative} is a binary file.`, "Use a command to inspect it.");
-  }
+export async function viewOf(file: ConfinedPath, { secrets, visibility }: LookScope): Promise<View> {
+  const decoded = decodeText(readRegularFile(file, MAX_FILE_BYTES), visibility.encodingOf(file.relative));
+  if (!decoded) throw notText(file.relative, "inspect");
   const { text, found } = await secrets.redact(decoded.text, file.relative);
-  const isVerbatim = found.length === 0 && decoded.encoding === "utf-8" && !decoded.bom;
-  return { text, redacted: found.length, isVerbatim };
+  const fault = undecodable(file.relative, decoded);
+  const isVerbatim = found.length === 0 && !fault && decoded.encoding === "utf-8" && !decoded.bom;
+  return { text, redacted: found.length, isVerbatim, fault };
 }

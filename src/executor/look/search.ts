@@ -1,6 +1,7 @@
 import { withDeadline } from "../../core/abort.ts";
 import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
+import { UNDECODABLE_NOTE } from "../../core/text.ts";
 import { count, duration, grouped } from "../../core/wording.ts";
 import { LineMap } from "../edit/line-map.ts";
 import type { LeftOut } from "./entries.ts";
@@ -38,20 +39,27 @@ async function pageOf(
   const { skip = 0, maxMatches = MAX_MATCHES, output } = action;
   const key = output === "files" || output === "counts" ? output : "matches";
   const leftOut: LeftOut = {};
+  const faults: string[] = [];
   const present = presenter(action);
   const shown: unknown[] = [];
   let [seen, chars] = [0, 0];
-  for await (const hit of hitsOf(action, target, scope, leftOut)) {
+  for await (const hit of hitsOf(action, target, scope, leftOut, faults)) {
     if (seen++ < skip) continue;
     if (shown.length >= Math.min(maxMatches, MAX_MATCHES) || chars > MAX_RESULT_CHARS) {
       const next = skip + shown.length;
       const note = `More follow, the next in ${hit.file.path}. Narrow the search, or skip ${count(next, "result")}.`;
-      return { [key]: shown, ...leftOut, truncated: true, next_offset: next, note };
+      return { [key]: shown, ...leftOut, ...warningOf(faults), truncated: true, next_offset: next, note };
     }
     shown.push(present(hit));
     chars += JSON.stringify(shown.at(-1)).length;
   }
-  return { [key]: shown, ...leftOut };
+  return { [key]: shown, ...leftOut, ...warningOf(faults) };
+}
+
+/** Also of files with no hit, since the text that is sought may be just what did not decode. */
+function warningOf([first, ...others]: readonly string[]): { warning?: string } {
+  const more = others.length > 0 ? ` The same goes for ${count(others.length, "other file")}.` : "";
+  return first ? { warning: `${first}${more} ${UNDECODABLE_NOTE}` } : {};
 }
 
 async function* hitsOf(
@@ -59,9 +67,11 @@ async function* hitsOf(
   target: Target,
   scope: LookScope,
   leftOut: LeftOut,
+  faults: string[],
 ): AsyncGenerator<Hit> {
   let previous: SearchedFile | undefined;
   for await (const files of batchesOf(action, target, scope, leftOut)) {
+    for (const { fault } of files) if (fault) faults.push(fault);
     for await (const hit of hitsIn(files, action, scope)) {
       // A match over several lines is a hit on each.
       if (action.output !== "files" || hit.file !== previous) yield hit;

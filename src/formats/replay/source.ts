@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { GravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { decodeText } from "../../core/text.ts";
@@ -25,17 +24,11 @@ export async function readSource(name: string, chunks: AsyncIterable<Uint8Array>
   const bytes = Buffer.concat(kept);
   const decoded = decodeText(bytes);
   const remedy = "Save it as UTF-8.";
-  if (!decoded) throw new GravlockError("invalid_input", `${name} is not UTF-8 or UTF-16 text.`, remedy);
-  if (decoded.encoding !== "latin1") return { name, text: decoded.text };
-  // To guess at a code page would be to write the wrong characters into the user's files.
-  const line = 1 + lineEndsIn(decoded.text.slice(0, firstNotUtf8(decoded.text)));
-  throw faultAt({ name }, line, "is not valid UTF-8", remedy);
-}
-
-function firstNotUtf8(latin1: string): number | undefined {
-  for (const run of latin1.matchAll(/[\x80-\xff]+/g))
-    if (!isUtf8(Buffer.from(run[0], "latin1"))) return run.index;
-  return undefined;
+  if (!decoded)
+    throw new GravlockError("invalid_input", `${name} is not UTF-8, or UTF-16 with a BOM.`, remedy);
+  if (!decoded.undecodableLine) return { name, text: decoded.text };
+  // To go on would be to write the wrong characters into the user's files.
+  throw faultAt({ name }, decoded.undecodableLine, `is not valid ${decoded.encoding.toUpperCase()}`, remedy);
 }
 
 /** Counted in place: a list of a large input's lines would take many times its size. */

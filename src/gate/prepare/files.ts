@@ -33,8 +33,9 @@ export async function prepareEdit(action: EditAction, hearing: Hearing): Promise
   // By its names first, so that no refusal can tell anything of what a protected file holds.
   for (const name of namesOf(target, paths, action.path)) hearing.permit({ kind: "edit", path: name });
   await requireInSight(target, setting);
-  const { change, replacements, rangeMismatch } = planEdit(path, place.versionAt(target), action);
-  const { text, added, removed } = diffOf(change);
+  const encoding = setting.visibility.encodingOf(path);
+  const { change, replacements, rangeMismatch } = planEdit(path, place.versionAt(target), action, encoding);
+  const { text, added, removed } = diffOf(change, encoding);
   hearing.permit({ kind: "edit", path, change, changedLines: added + removed });
   const [before, after] = [change.before?.digest ?? null, change.after?.digest ?? null];
   if (rangeMismatch) findings.rangeMismatch = true;

@@ -54,13 +54,14 @@ async function ofStep(step: Step, setting: Setting): Promise<Subject[]> {
 }
 
 /** As in the gate: the path and the name that led to it come first, and a denied file is never opened. */
-function ofEdit(typed: string, action: EditAction | undefined, setting: Setting): Subject[] {
+async function ofEdit(typed: string, action: EditAction | undefined, setting: Setting): Promise<Subject[]> {
   const target = locate(setting.workspace, setting.paths, typed, action?.kind === "delete");
   const subjects = namesOf(target, setting.paths, typed).map((path): Subject => ({ kind: "edit", path }));
   if (subjects.some((subject) => judge(setting.policy, subject).verdict === "deny")) return subjects;
-  const change = changeTo(target, action, setting);
+  const encoding = (await setting.services.encodings(setting))(target.relative);
+  const change = changeTo(target, action, encoding, setting);
   if (!change) return subjects;
-  const { added, removed } = diffOf(change);
+  const { added, removed } = diffOf(change, encoding);
   return [...subjects, { kind: "edit", path: target.relative, change, changedLines: added + removed }];
 }
 
@@ -68,12 +69,13 @@ function ofEdit(typed: string, action: EditAction | undefined, setting: Setting)
 function changeTo(
   { absolute, relative: path }: ConfinedPath,
   action: EditAction | undefined,
+  encoding: string | undefined,
   setting: Setting,
 ): FileChange | undefined {
   if (!action && !statsAt(absolute)?.isFile()) return undefined;
   try {
     const before = readVersion(absolute);
-    return action ? planEdit(path, before, action).change : { path, before, after: before };
+    return action ? planEdit(path, before, action, encoding).change : { path, before, after: before };
   } catch (error) {
     if (!(error instanceof GravlockError)) throw error;
     setting.notices.push(

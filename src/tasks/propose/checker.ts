@@ -94,8 +94,9 @@ export class Checker {
       const target = confine(workspace, typed);
       const path = target.relative;
       if (judge(policy, { kind: "edit", path }).verdict === "deny") return undefined;
-      const file = this.#files.get(path) ?? new DraftFile(path, this.#gate.versionAt(target));
-      if (file.version && file.text === "" && !decodeText(file.version.bytes)) return undefined;
+      const encoding = this.#scope.visibility.encodingOf(path);
+      const file = this.#files.get(path) ?? new DraftFile(path, this.#gate.versionAt(target), encoding);
+      if (file.version && file.text === "" && !decodeText(file.version.bytes, encoding)) return undefined;
       this.#files.set(path, file);
       return file;
     } catch {

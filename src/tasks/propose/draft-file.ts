@@ -19,12 +19,14 @@ export class DraftFile {
   version: FileVersion | null;
   text: string;
   map: LineMap;
+  readonly #encoding: string | undefined;
   readonly #splices: (Span & { growth: number })[] = [];
 
-  constructor(path: string, version: FileVersion | null) {
+  constructor(path: string, version: FileVersion | null, encoding?: string) {
     this.path = path;
+    this.#encoding = encoding;
     this.version = version;
-    this.text = textOf(version);
+    this.text = textOf(version, this.#encoding);
     this.map = new LineMap(this.text);
     this.original = this.map;
   }
@@ -33,7 +35,7 @@ export class DraftFile {
   advance(span: Span, version: FileVersion | null): void {
     const { length } = this.map.flat;
     this.version = version;
-    this.text = textOf(version);
+    this.text = textOf(version, this.#encoding);
     this.map = new LineMap(this.text);
     this.#splices.push({ ...span, growth: this.map.flat.length - length });
   }
@@ -111,6 +113,6 @@ function pick(map: LineMap, old: string, hint: Hint): number | undefined {
   return undefined;
 }
 
-function textOf(version: FileVersion | null): string {
-  return (version && decodeText(version.bytes)?.text) ?? "";
+function textOf(version: FileVersion | null, encoding: string | undefined): string {
+  return (version && decodeText(version.bytes, encoding)?.text) ?? "";
 }

@@ -4,8 +4,8 @@ import { count } from "../../core/wording.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 
 const MAX_LINE_CHARS = 16_000_000;
-/** Enough of a file's start to tell UTF-16 by. */
-const SAMPLE_BYTES = 64;
+/** Enough of a file's start to hold its BOM. */
+const SAMPLE_BYTES = 4;
 
 /** The chain as JSON Lines, or as one JSON array that keeps an entry to a line. */
 export async function* exportLines(ledger: Ledger, { asArray = false } = {}): AsyncGenerator<string> {
@@ -53,8 +53,7 @@ async function* decoded(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<strin
 }
 
 function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> {
-  const encoding = decodeText(start.subarray(0, SAMPLE_BYTES))?.encoding;
-  return new TextDecoder(encoding?.startsWith("utf-16") ? encoding : "utf-8");
+  return new TextDecoder(decodeText(start.subarray(0, SAMPLE_BYTES))?.encoding);
 }
 
 async function* linesOf(texts: AsyncIterable<string>): AsyncGenerator<string> {

@@ -1,6 +1,6 @@
 import { printable } from "../../context/listed.ts";
 import type { FileVersion } from "../../core/change.ts";
-import { decodeText } from "../../core/text.ts";
+import { type DecodedText, decodeText } from "../../core/text.ts";
 import { diffOf } from "../../executor/diff.ts";
 import { flatten } from "../../executor/lines.ts";
 import type { Redacted, SecretRules } from "../../workspace/secrets.ts";
@@ -21,11 +21,15 @@ export interface ChangedFile {
   after: Buffer;
   diff: Buffer;
   redacted: Redacted["found"];
+  /** Set if some of its bytes did not decode. */
+  fault: Pick<DecodedText, "encoding" | "undecodableLine"> | undefined;
 }
 
 export async function changedFile(sides: Screened, secrets: SecretRules): Promise<ChangedFile | Omission> {
-  const { path, from, before, after } = sides;
-  const [oldText, newText] = [textOf(before), textOf(after)];
+  const { path, from, before, after, encodings } = sides;
+  const [first, last] = [read(before, encodings[0]), read(after, encodings[1])];
+  const [oldText, newText] = [first.text, last.text];
+  if (hidesChange(first, last)) return { path, reason: "undecodable" };
   if (isSameEntry(sides) && oldText === newText) return { path, reason: "same_text" };
 
   // Whole files are redacted before they are compared, since a hunk may hold only part of a key.
@@ -33,6 +37,7 @@ export async function changedFile(sides: Screened, secrets: SecretRules): Promis
   if (isSameEntry(sides) && old.text === now.text) return { path, reason: "secret" };
   const diff = diffOf({ path, before: withText(before, old.text), after: withText(after, now.text) }).text;
   const rename = from === path ? "" : `rename from ${printable(from)}\nrename to ${printable(path)}\n`;
+  const { encoding, undecodableLine } = last.undecodableLine ? last : first;
   return {
     path,
     from,
@@ -40,10 +45,26 @@ export async function changedFile(sides: Screened, secrets: SecretRules): Promis
     after: Buffer.from(now.text),
     diff: Buffer.from(rename + diff),
     redacted: now.found.length > 0 ? now.found : old.found,
+    fault: undecodableLine ? { encoding, undecodableLine } : undefined,
   };
 }
 
-// Under autocrlf the disk has CRLF and the repository LF, which would make every line a change.
-function textOf(version: FileVersion | null): string {
-  return flatten((version && decodeText(version.bytes)?.text) ?? "");
+type Side = DecodedText & { bytes: Uint8Array };
+
+function read(version: FileVersion | null, encoding: string | undefined): Side {
+  const bytes = version?.bytes ?? Buffer.alloc(0);
+  const decoded = decodeText(bytes, encoding) ?? { text: "", encoding: "utf-8", bom: false };
+  // A file that was saved with other line endings would otherwise have every line changed.
+  return { ...decoded, bytes, text: flatten(decoded.text) };
+}
+
+/** Whether a line has changed and yet reads as before, since all bytes that do not decode look alike. */
+function hidesChange(before: Side, after: Side): boolean {
+  if (!before.undecodableLine || !after.undecodableLine) return false;
+  const storedLines = ({ bytes }: Side) => Buffer.from(bytes).toString("latin1").split(/\r?\n/);
+  const [oldStored, oldRead] = [new Set(storedLines(before)), new Set(before.text.split("\n"))];
+  const stored = storedLines(after);
+  return after.text
+    .split("\n")
+    .some((line, at) => line.includes("\ufffd") && oldRead.has(line) && !oldStored.has(stored[at] ?? ""));
 }

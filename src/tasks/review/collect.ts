@@ -2,23 +2,19 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { GravlockError } from "../../core/errors.ts";
-import { requireSoundPolicies } from "../../gate/load-policy.ts";
 import { confine } from "../../workspace/confine.ts";
 import { type ChangedPath, isUnder, listChanges } from "../../workspace/git-changes.ts";
 import { openRepository, startingPoint } from "../../workspace/git-repository.ts";
 import { readSides } from "../../workspace/git-sides.ts";
-import { hidingRules } from "../../workspace/ignore-rules.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
 import type { ReviewArguments } from "../arguments.ts";
-import { readRules } from "../read-rules.ts";
 import type { Run } from "../run.ts";
 import { type ChangedFile, changedFile } from "./changed-file.ts";
+import { reasonsToLeaveOut } from "./leave-out.ts";
 import { requireRoom } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
+import { ruleChanges } from "./rule-changes.ts";
 import { type Screened, screen } from "./screen.ts";
-
-const GENERATED =
-  /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|go\.sum)$|\.(lock|min\.js|min\.css|js\.map|css\.map)$/;
 
 /** The change that a request names: each file either ready to send, or left out for a reason. */
 export async function collectChange(
@@ -30,39 +26,27 @@ export async function collectChange(
   const paths = (request.paths ?? []).map((path) => confine(folder, path).relative);
   const repository = await openRepository({ system: services.system, folder, signal });
   const start = await startingPoint(repository, request.base);
-  const changes = await listChanges(repository, { start, staged: request.staged, renames: true, paths });
+  const comparison = { start, staged: request.staged, renames: true, paths };
+  const changes = await listChanges(repository, comparison);
   for (const path of paths) requireKnown(path, folder, changes);
 
-  const secrets = await services.secrets(run);
-  const mayRead = readRules(services, { workspace: folder, roots: run.roots });
-  const isHidden = hidingRules(services.host, folder);
-  const reasonToSkip = ({ path, from, obstacle }: ChangedPath): Omission["reason"] | undefined => {
-    if (secrets.withholds(path) || secrets.withholds(from)) return "secret";
-    if (obstacle || paths.includes(path)) return obstacle;
-    if (isHidden(path) || isHidden(from)) return "ignored";
-    return GENERATED.test(path) ? "generated" : undefined;
-  };
-  const denial = ({ path, from }: ChangedPath) => {
-    const denied = [path, from].find((name) => !mayRead(name));
-    if (denied === undefined) return undefined;
-    // A typo in a policy must not pass for a review that found nothing.
-    requireSoundPolicies(folder, denied);
-    return "denied";
-  };
+  const rules = await ruleChanges(repository, comparison, changes);
+  const reasonToLeaveOut = await reasonsToLeaveOut(run, { workspace: folder, named: paths, rules });
   const omitted: Omission[] = [];
   const wanted: ChangedPath[] = [];
   for (const change of changes) {
-    const reason = reasonToSkip(change) ?? denial(change);
+    const reason = reasonToLeaveOut(change);
     if (reason) omitted.push({ path: change.path, reason });
     else wanted.push(change);
   }
   requireRoom({ files: wanted.length });
 
   // All are screened before any is compared, so that a change past a limit is refused quickly.
+  const encodingOf = await services.encodings({ workspace: folder, roots: run.roots });
   const screened: Screened[] = [];
   let lines = 0;
   for await (const sides of readSides(wanted, "stored")) {
-    const file = "reason" in sides ? sides : screen(sides);
+    const file = "reason" in sides ? sides : screen(sides, encodingOf);
     if ("reason" in file) omitted.push(file);
     else {
       screened.push(file);
@@ -71,6 +55,7 @@ export async function collectChange(
     }
   }
 
+  const secrets = await services.secrets(run);
   const files: ChangedFile[] = [];
   let redacted = 0;
   for (const sides of screened) {

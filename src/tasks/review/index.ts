@@ -63,7 +63,13 @@ function provenanceOf(parts: readonly Part[], files: readonly ChangedFile[], run
   const said = parts[0]?.said;
   if (!said) return null;
   const redacted = files.flatMap(({ path, redacted }) => redacted.map((secret) => ({ path, ...secret })));
-  const manifest = { ...manifestOf(parts.flatMap(({ pieces }) => pieces)), redacted };
+  const sent = manifestOf(parts.flatMap(({ pieces }) => pieces));
+  const faults = new Map(files.map(({ path, fault }) => [path, fault]));
+  const manifest = {
+    ...sent,
+    attached: sent.attached.map((file) => ({ ...file, ...faults.get(file.path) })),
+    redacted,
+  };
   return {
     backend: said.backend,
     model: said.model ?? null,

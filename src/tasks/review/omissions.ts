@@ -1,5 +1,6 @@
 import { listed } from "../../context/listed.ts";
 import { SKIP_REASONS } from "../../context/manifest.ts";
+import { ENCODING_REMEDY } from "../../core/text.ts";
 import { grouped, size } from "../../core/wording.ts";
 import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
 
@@ -9,7 +10,7 @@ const REASONS = {
   denied: { ...SKIP_REASONS.denied, gap: false },
   ignored: { label: "ignored", remedy: "To review one, name it.", gap: false },
   generated: { label: "lock or generated file", remedy: "To review one, name it.", gap: false },
-  binary: { label: "binary", remedy: "", gap: false },
+  binary: { ...SKIP_REASONS.binary, gap: false },
   submodule: {
     label: "submodule or nested repository",
     remedy: "Review it as a workspace of its own.",
@@ -21,6 +22,17 @@ const REASONS = {
     gap: false,
   },
   same_text: { label: "only line endings or encoding differ", remedy: "", gap: false },
+  self_hidden: {
+    label: "hidden by a rule that this very change brings",
+    remedy: "Commit or merge the rule on its own first, or take it out of the change.",
+    gap: true,
+  },
+  no_longer_text: { label: "was text, and is now binary", remedy: "Look at it yourself.", gap: true },
+  undecodable: {
+    label: "what changed is in bytes that do not decode",
+    remedy: ENCODING_REMEDY,
+    gap: true,
+  },
   unmerged: { label: "unmerged", remedy: "Resolve the conflict and stage it.", gap: true },
   too_large: {
     label: `over ${size(MAX_TEXT_BYTES)} or ${grouped(MAX_TEXT_LINES)} lines`,

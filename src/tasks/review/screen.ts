@@ -1,5 +1,5 @@
 import { type FileVersion, versionOf } from "../../core/change.ts";
-import { decodeText } from "../../core/text.ts";
+import { decodeText, type EncodingOf } from "../../core/text.ts";
 import type { Sides } from "../../workspace/git-sides.ts";
 import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
@@ -8,18 +8,23 @@ import type { Omission } from "./omissions.ts";
 export interface Screened extends Sides {
   /** Before and after together. */
   lines: number;
+  /** What the `encodings` setting gives its old name and its new. */
+  encodings: [string | undefined, string | undefined];
 }
 
 /** What can be told of a file without the work of a diff. */
-export function screen(sides: Sides): Screened | Omission {
-  const { path, before, after } = sides;
+export function screen(sides: Sides, encodingOf: EncodingOf): Screened | Omission {
+  const { path, from, before, after } = sides;
+  const encodings: Screened["encodings"] = [encodingOf(from), encodingOf(path)];
   const hasSameBytes = before?.digest === after?.digest;
-  const [old, now] = [measure(before), measure(after)];
+  const [old, now] = [measure(before, encodings[0]), measure(after, encodings[1])];
+  // One NUL in a comment would otherwise take a source file out of its review.
+  if (now === "binary" && old !== "binary" && old !== 0) return { path, reason: "no_longer_text" };
   if (old === "binary" || now === "binary") return { path, reason: "binary" };
-  if (old !== "too_large" && now !== "too_large") return { ...sides, lines: old + now };
+  if (old !== "too_large" && now !== "too_large") return { ...sides, encodings, lines: old + now };
   if (!hasSameBytes) return { path, reason: "too_large" };
   // A new name or mode can be shown without the text.
-  return { ...sides, before: withText(before, ""), after: withText(after, ""), lines: 0 };
+  return { ...sides, encodings, before: withText(before, ""), after: withText(after, ""), lines: 0 };
 }
 
 /** Whether the name, the kind and the mode are all as they were. */
@@ -34,9 +39,9 @@ export function withText(version: FileVersion | null, text: string): FileVersion
 }
 
 /** How many lines it has. */
-function measure(version: FileVersion | null): number | "binary" | "too_large" {
+function measure(version: FileVersion | null, encoding?: string): number | "binary" | "too_large" {
   if (!version) return 0;
-  const text = decodeText(version.bytes)?.text;
+  const text = decodeText(version.bytes, encoding)?.text;
   if (text === undefined) return "binary";
   if (version.bytes.length > MAX_TEXT_BYTES) return "too_large";
   let lines = 0;

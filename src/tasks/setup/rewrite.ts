@@ -12,7 +12,7 @@ import {
 import { dirname } from "node:path";
 import { randomId } from "../../core/digest.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { decodeText, encodeText } from "../../core/text.ts";
+import { decodeText, encodeText, undecodable } from "../../core/text.ts";
 import { realPathOf } from "../../workspace/confine.ts";
 import { removeFile } from "../../workspace/remove-file.ts";
 
@@ -23,9 +23,10 @@ export function rewrite(file: string, change: (text: string) => string, { isSecr
   const path = realPathOf(file);
   const stats = statSync(path, { throwIfNoEntry: false });
   const before = decodeText(stats ? readFileSync(path) : Buffer.alloc(0));
-  const bytes = before && encodeText(change(before.text), before);
+  const fault = before && undecodable(file, before);
+  const bytes = before && !fault && encodeText(change(before.text), before);
   if (!bytes) {
-    const reason = `${file} is in an encoding that cannot hold the new text.`;
+    const reason = fault ?? `${file} is not UTF-8, or UTF-16 with a BOM.`;
     throw new GravlockError("not_text", reason, "Save it as UTF-8 and try again.");
   }
   mkdirSync(dirname(path), { recursive: true });

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { join, posix } from "node:path";
+import { posix } from "node:path";
 import { GravlockError } from "../core/errors.ts";
 import { grouped } from "../core/wording.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
@@ -47,7 +47,7 @@ export async function selectFiles(
     const whole = !target.ranges || (earlier && !earlier.ranges);
     files.set(path, {
       relative: path,
-      absolute: join(visibility.workspace, path),
+      absolute: `${visibility.workspace}/${path}`,
       ranges: whole ? undefined : [...(earlier?.ranges ?? []), ...(target.ranges ?? [])],
       incidental: path !== target.relative && !target.matches && earlier?.incidental !== false,
     });
@@ -82,9 +82,7 @@ async function entriesOf(
   const stats = statSync(target.absolute, { throwIfNoEntry: false });
   if (!stats?.isDirectory()) {
     if (!stats || matches) return [];
-    return [
-      { path: relative, kind: stats.isFile() ? (visibility.whyForbidden(relative) ?? "file") : "special" },
-    ];
+    return [{ path: relative, kind: stats.isFile() ? await kindOfNamed(target, visibility) : "special" }];
   }
   if (target.ranges) {
     throw new GravlockError(
@@ -103,6 +101,18 @@ async function entriesOf(
   // What lies behind an ignored folder or a link might have matched too. Alone, they would hide a mistyped glob.
   const mayHideMore = ({ path, kind }: Entry) => path.endsWith("/") || kind === "symlink";
   return hits.length > 0 && target.deep ? [...hits, ...listing.filter(mayHideMore)] : hits;
+}
+
+/** To name a file lifts the ignore files from it. To name a link, which a repository can bring, does not. */
+async function kindOfNamed({ relative, spelled }: Target, visibility: Visibility): Promise<Entry["kind"]> {
+  const fold = (path: string) => `/${path}`.normalize().toLowerCase();
+  // An absolute path may reach the workspace itself through a link, as /tmp does on macOS.
+  const isOwnName = spelled.startsWith("../")
+    ? fold(spelled).endsWith(fold(relative))
+    : fold(spelled) === fold(relative);
+  if (isOwnName) return visibility.whyForbidden(relative) ?? "file";
+  await visibility.learn(parentOf(relative));
+  return visibility.whyClosed(relative) ?? "file";
 }
 
 async function listingOf(relative: string, visibility: Visibility): Promise<Entry[]> {

@@ -50,6 +50,9 @@ export function readRules(services: Services, site: Site, loaded?: Policy): (pat
     // Most policies have no rule on reading, and judging costs a large folder a tenth of a second.
     const written = [...policy.written.paths, ...policy.inner(path).written];
     if (policy.ownPaths.length === 0 && written.every(({ on }) => on === "write")) return true;
-    return explainPath(policy, path, "read").every(({ verdict }) => verdict === "allow");
+    // The secret rules speak for themselves, and can tell a folder called `.env` from the file.
+    return explainPath(policy, path, "read").every(
+      ({ verdict, rule }) => verdict === "allow" || rule === "built-in: secrets",
+    );
   };
 }

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { toGravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { excerpt } from "../core/wording.ts";
-import type { Git } from "./git.ts";
+import { type Git, runGit } from "./git.ts";
 import { foldsCase, Patterns, patternsIn } from "./ignore-rules.ts";
 import { foldersTo, relativePath } from "./relative-path.ts";
 import { statsAt } from "./stats.ts";
@@ -70,7 +70,7 @@ export class GitIgnores {
     if (top === workspace) return this.#withOwn(rules, "");
     const prefix = `${relativePath(top, workspace)}/`;
     const patterns = ["", ...foldersTo(bare(prefix)).map((folder) => `${folder}/`)].reduce(
-      (outer, folder) => outer.with(gitignoreIn(join(top, folder)), folder),
+      (outer, folder) => outer.with(gitignoreIn(`${top}/${folder}`), folder),
       rules.patterns,
     );
     // A workspace that its repository ignores, such as a scratch folder, would otherwise be empty.
@@ -80,15 +80,15 @@ export class GitIgnores {
   async #ofFolder(folder: string): Promise<Rules> {
     const outer = this.#nearest(parentOf(folder));
     if (this.ignores(folder)) return outer;
-    const absolute = join(this.#git.folder, folder);
+    const absolute = `${this.#git.folder}/${folder}`;
     // A repository inside another starts afresh.
-    const isRepository = existsSync(join(absolute, ".git"));
+    const isRepository = existsSync(`${absolute}.git`);
     return this.#withOwn(isRepository ? await this.#ofRepository(absolute, folder) : outer, folder);
   }
 
   #withOwn(rules: Rules, folder: string): Rules {
-    const own = gitignoreIn(join(this.#git.folder, folder));
-    return { ...rules, patterns: rules.patterns.with(own, rules.prefix + folder) };
+    const own = gitignoreIn(`${this.#git.folder}/${folder}`);
+    return own.length === 0 ? rules : { ...rules, patterns: rules.patterns.with(own, rules.prefix + folder) };
   }
 
   /** The rules that the repository at `top` starts with. `folder` is the part of the workspace that it covers. */
@@ -110,7 +110,6 @@ export class GitIgnores {
   /** Git is optional, and may refuse a repository, so a failure costs only what it would have told. */
   async #ask(folder: string, args: string[]): Promise<string[]> {
     const git = { ...this.#git, folder: resolve(this.#git.folder, folder) };
-    const { runGit } = await import("./git.ts");
     try {
       const { code, stdout, complaint } = await runGit(git, args);
       // `git config` ends with 1 when nothing is set.
@@ -137,7 +136,7 @@ function trackedAmong(paths: string[], folder: string, isFolded: boolean): Rules
 
 /** Git does not follow a linked `.gitignore`. */
 function gitignoreIn(folder: string): string[] {
-  const file = join(folder, ".gitignore");
+  const file = `${folder}.gitignore`;
   return existsSync(file) && statsAt(file)?.isFile() ? gitPatternsIn(file) : [];
 }
 

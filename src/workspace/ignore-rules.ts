@@ -1,5 +1,4 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import path from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { GravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
@@ -55,16 +54,14 @@ export function hidingRules(host: Host, workspace: string, texts?: HidingTexts):
     const text = texts?.get(relativePath(workspace, file));
     return text === undefined ? patternsIn(file) : patternsOf(text, file);
   };
+  const start = top.replace(/[\\/]$/, "");
   const byFolder = new Map<string, Patterns[]>();
   const kindsIn = (folder: string): Patterns[] => {
     const kinds =
       byFolder.get(folder) ??
       HIDING_FILES.map((name, kind) => {
         const outer = folder === "" ? undefined : kindsIn(parentOf(folder))[kind];
-        return (outer ?? new Patterns(foldsCase(host))).with(
-          patternsAt(path.join(top, folder, name)),
-          folder,
-        );
+        return (outer ?? new Patterns(foldsCase(host))).with(patternsAt(`${start}/${folder}${name}`), folder);
       });
     byFolder.set(folder, kinds);
     return kinds;

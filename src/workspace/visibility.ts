@@ -110,6 +110,7 @@ export class Visibility {
   }
 
   isSecret(path: string): boolean {
+    if (path.endsWith("/") && this.#allowed.has(path)) return false;
     return this.#rules.secrets?.withholds(path) ?? isSecretFile(path);
   }
 

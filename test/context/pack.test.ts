@@ -142,6 +142,19 @@ describe("what is left out", () => {
     });
   });
 
+  test.runIf(posix)("includes an ignored or hidden file that only a link names", async () => {
+    const { root, pack } = project({ ...FILES, ".geminiignore": "plans", plans: "hidden" });
+    symlinkSync("dist/a.js", join(root, "README.md"));
+    symlinkSync("plans", join(root, "NOTES.md"));
+    expect((await pack("@README.md @NOTES.md")).manifest).toMatchObject({
+      attached: [],
+      skipped: [
+        { path: "dist/a.js", reason: "ignored" },
+        { path: "plans", reason: "hidden" },
+      ],
+    });
+  });
+
   test("includes a range from the middle of a key, and secrets in pasted text", async () => {
     const key = generateKeyPairSync("rsa", { modulusLength: 1024 }).privateKey.export({
       type: "pkcs8",

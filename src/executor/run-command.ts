@@ -1,16 +1,15 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { size } from "../core/wording.ts";
 import type { Launch } from "../system/child.ts";
-import { childEnvironment } from "../system/environment.ts";
 import { confine } from "../workspace/confine.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import { isFolder } from "../workspace/stats.ts";
 import { confinementOf } from "./command/confinement.ts";
 import type { CommandScope } from "./command/scope.ts";
 import { type CommandResult, supervise } from "./command/supervise.ts";
+import { surroundingsOf } from "./command/surroundings.ts";
 
 export type { CommandResult, CommandScope };
 
@@ -39,29 +38,29 @@ export function runOnStage(
   request: CommandRequest,
   scope: Omit<CommandScope, "root">,
 ): Promise<CommandResult> {
-  return runCommand(request, {
-    ...scope,
-    root: stage.path,
-    readable: [...stage.readable, ...(scope.readable ?? [])],
-    writable: [...stage.writable, ...(scope.writable ?? [])],
-  });
+  return stage.withRepository(() => runCommand(request, { ...scope, root: stage.path }, stage));
 }
 
 /** Runs a shell command to its end. A non-zero exit, a missing program and a timeout are results, not errors. */
-export async function runCommand(request: CommandRequest, scope: CommandScope): Promise<CommandResult> {
+export async function runCommand(
+  request: CommandRequest,
+  scope: CommandScope,
+  stage?: Stage,
+): Promise<CommandResult> {
   const { command, cwd = ".", timeoutMs = DEFAULT_TIMEOUT_MS } = request;
   const { root, system, sandbox } = scope;
   requireRunnable(command);
   const folder = workingFolder(root, cwd);
   const temp = system.scratch("command");
   try {
-    const env = environmentOf(scope, temp.path);
+    const surroundings = surroundingsOf(scope, stage, temp.path);
+    const { env } = surroundings;
     const bare: Launch = {
       ...shellOf(command, system.host),
       cwd: folder,
       env: { ...env, ...request.moreEnv?.(env) },
     };
-    const launch = sandbox ? sandbox.wrap(bare, await confinementOf(scope, temp.path)) : bare;
+    const launch = sandbox ? sandbox.wrap(bare, await confinementOf(scope, stage, surroundings)) : bare;
     return await supervise(launch, Math.min(timeoutMs, MAX_TIMEOUT_MS), scope, request.onOutput);
   } catch (error) {
     throw toGravlockError(error);
@@ -95,16 +94,4 @@ function shellOf(command: string, { platform }: Host): Pick<Launch, "command" | 
   // Models write for bash. Given a socket for stdin, as our children are, it would read ~/.bashrc.
   if (existsSync("/bin/bash")) return { command: "/bin/bash", args: ["--norc", "-c", "--", command] };
   return { command: "/bin/sh", args: ["-c", "--", command] };
-}
-
-function environmentOf(
-  { system, settings, sandbox, network }: CommandScope,
-  temp: string,
-): Record<string, string> {
-  const inherited = Object.entries(childEnvironment(system.host, "command", settings.passEnv));
-  // A proxy's address may hold a password, and is of no use without a network.
-  const needed = inherited.filter(([name]) => !sandbox || network || !/_proxy$/i.test(name));
-  // Go will not build without a cache that it can write to.
-  const caches = sandbox && { GOCACHE: join(temp, "go-build") };
-  return { ...Object.fromEntries(needed), ...caches, TMPDIR: temp, TEMP: temp, TMP: temp };
 }

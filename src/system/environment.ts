@@ -10,6 +10,37 @@ const BASICS = [
   ...["NVM_DIR", "VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PYENV_ROOT", "RUSTUP_HOME"],
   ...["CARGO_HOME", "JAVA_HOME", "GOROOT", "GOPATH", "VIRTUAL_ENV", "CONDA_PREFIX"],
 ];
+// What builds and tests go by. Nothing here names a registry or a service, whose address may hold a password.
+const BUILDS = [
+  ...["CI", "NO_COLOR", "SOURCE_DATE_EPOCH", "NODE_ENV", "NODE_OPTIONS", "NODE_PATH", "NODE_NO_WARNINGS"],
+  ...[
+    "COREPACK_HOME",
+    "PNPM_HOME",
+    "BUN_INSTALL",
+    "PLAYWRIGHT_BROWSERS_PATH",
+    "PYENV_VERSION",
+    "RBENV_VERSION",
+  ],
+  ...["PYTHONPATH", "PYTHONHASHSEED", "PYTHONWARNINGS", "PYTHONUTF8", "PYTHONIOENCODING", "PYTEST_ADDOPTS"],
+  ...[
+    "DJANGO_SETTINGS_MODULE",
+    "CONDA_DEFAULT_ENV",
+    "UV_PYTHON",
+    "UV_PYTHON_INSTALL_DIR",
+    "UV_PROJECT_ENVIRONMENT",
+  ],
+  ...["GOFLAGS", "GOMODCACHE", "GOTOOLCHAIN", "GOEXPERIMENT", "GODEBUG", "GOWORK", "GO111MODULE", "CGO_*"],
+  ...[
+    "RUSTFLAGS",
+    "RUSTDOCFLAGS",
+    "RUSTUP_TOOLCHAIN",
+    "RUST_BACKTRACE",
+    "RUST_MIN_STACK",
+    "RUST_TEST_THREADS",
+  ],
+  ...["CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH", "LD_LIBRARY_PATH"],
+  ...["SDKROOT", "DEVELOPER_DIR", "RAILS_ENV", "RACK_ENV", "GEM_HOME", "GEM_PATH", "MIX_ENV", "DOTNET_ROOT"],
+];
 const NETWORK = [
   ...["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"],
   ...["NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "SSL_CERT_FILE", "SSL_CERT_DIR"],
@@ -26,7 +57,9 @@ const GOOGLE = ["GEMINI_*", "GOOGLE_*", "CLOUDSDK_*", "AGY_*", "ANTIGRAVITY_*"];
 const ALLOWED = {
   /** One of Google's CLIs, which has to reach Google and sign in. */
   provider: [...BASICS, ...NETWORK, ...KEYRING, ...GOOGLE],
-  /** Any other program: git, ripgrep, a command that an agent asked for. It gets no key at all. */
+  /** A check, or a command that an agent asked for. It gets no key at all. */
+  project: [...BASICS, ...NETWORK, ...BUILDS],
+  /** Any other program, such as git or ripgrep. Nor does it. */
   command: [...BASICS, ...NETWORK],
 };
 

@@ -3,14 +3,16 @@ import { excerpt } from "../core/wording.ts";
 import type { Launch } from "./child.ts";
 import { findExecutable } from "./executable.ts";
 import { bubblewrapArguments } from "./sandbox/bubblewrap.ts";
-import type { Confinement } from "./sandbox/layers.ts";
+import type { Confinement, Mount } from "./sandbox/layers.ts";
 import { seatbeltArguments } from "./sandbox/seatbelt.ts";
 import type { System } from "./system.ts";
 
-export type { Confinement };
+export type { Confinement, Mount };
 
 export interface Sandbox {
   name: string;
+  /** Whether it can show a folder at another path. */
+  canMount: boolean;
   /** The same launch, confined. Paths are looked at now, so wrap just before starting. */
   wrap(launch: Launch, confinement: Confinement): Launch;
 }
@@ -18,6 +20,7 @@ export interface Sandbox {
 interface Kind {
   name: string;
   program: string;
+  canMount: boolean;
   arguments(confinement: Confinement, cwd: string): string[];
   ifMissing: string;
   ifBroken: string;
@@ -27,14 +30,20 @@ const KINDS: Partial<Record<NodeJS.Platform, Kind>> = {
   linux: {
     name: "bubblewrap",
     program: "bwrap",
+    canMount: true,
     arguments: bubblewrapArguments,
     ifMissing: "Install the bubblewrap package with apt, dnf or pacman.",
-    ifBroken:
-      "It needs user namespaces: on Ubuntu give bwrap an AppArmor profile that allows them, and in a container allow them in its security options.",
+    ifBroken: [
+      "It needs user namespaces. In a container, allow them in its security options. On Ubuntu 24.04, run:",
+      "  sudo apt install apparmor-profiles",
+      "  sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/",
+      "  sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict",
+    ].join("\n"),
   },
   darwin: {
     name: "Seatbelt",
     program: "sandbox-exec",
+    canMount: false,
     arguments: seatbeltArguments,
     ifMissing: "It comes with macOS as /usr/bin/sandbox-exec; restore that file.",
     ifBroken: "It cannot start inside another sandbox, so run gravlock outside that one.",
@@ -54,14 +63,25 @@ export async function probeSandbox(system: System): Promise<Sandbox | { unavaila
   if (!program) return { unavailable: `${kind.name} is not installed. ${kind.ifMissing}` };
   const sandbox: Sandbox = {
     name: kind.name,
-    wrap: (launch, confinement) => ({
-      ...launch,
-      command: program.path,
-      args: [...kind.arguments(confinement, launch.cwd), "--", launch.command, ...launch.args],
-    }),
+    canMount: kind.canMount,
+    wrap(launch, confinement) {
+      const { command, args, env } = withLoaderVariablesInside(launch);
+      const own = kind.arguments(confinement, launch.cwd);
+      return { ...launch, command: program.path, args: [...own, "--", command, ...args], env };
+    },
   };
   const fault = await faultOf(sandbox, system);
   return fault ? { unavailable: `${kind.name} does not start here (${fault}). ${kind.ifBroken}` } : sandbox;
+}
+
+/** The sandbox's own program starts unconfined, and must not load a library that a command has written. */
+function withLoaderVariablesInside(launch: Launch): Launch {
+  const isLoader = ([name]: [string, string]) => /^(DY)?LD_/.test(name);
+  const variables = Object.entries(launch.env);
+  const inside = variables.filter(isLoader).map((pair) => pair.join("="));
+  if (inside.length === 0) return launch;
+  const env = Object.fromEntries(variables.filter((pair) => !isLoader(pair)));
+  return { ...launch, command: "/usr/bin/env", args: [...inside, launch.command, ...launch.args], env };
 }
 
 async function faultOf(sandbox: Sandbox, system: System): Promise<string | undefined> {

@@ -186,10 +186,10 @@ describe.skipIf(!sandbox)("the sandbox of a command", () => {
     const modules = folderWith({ a: "module" });
     const { run, host } = machine({}, { readable: [modules] });
     const { stdout } = await run(
-      `cat ${modules}/a; touch ${modules}/b || touch ~/b || echo ' refused'; touch ../b`,
+      `cat ${modules}/a; touch ${modules}/b || touch /b || echo ' refused'; touch ../b ~/b`,
     );
     expect(stdout).toBe("module refused\n");
-    expect(existsSync(join(host.cwd, "../b"))).toBe(false);
+    expect([join(host.cwd, "../b"), join(host.home, "b")].filter(existsSync)).toEqual([]);
   });
 
   it("opens the network on request, but not local services' sockets", async () => {

@@ -1,14 +1,22 @@
-import { dirname, isAbsolute } from "node:path";
+import { readdirSync } from "node:fs";
+import { dirname, isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/host.ts";
-import { SOCKET_FOLDERS } from "../../system/sandbox/layers.ts";
-import type { Confinement } from "../../system/sandbox.ts";
+import { findExecutable } from "../../system/executable.ts";
+import type { Confinement, Mount } from "../../system/sandbox.ts";
+import type { System } from "../../system/system.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
+import type { Stage } from "../../workspace/stage/index.ts";
+import { parentsOf } from "../../workspace/stage/layout.ts";
+import { statsAt } from "../../workspace/stats.ts";
 import { guardedIn } from "./guarded.ts";
 import type { CommandScope } from "./scope.ts";
-import { toolchainsOf } from "./toolchains.ts";
+import type { Surroundings } from "./surroundings.ts";
 
-// Root reads the first of these with no capability at all. The last is the Windows home, as WSL shows it.
-const SYSTEM_SECRETS = ["/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/mnt/c/Users"];
+/** What lies among the system's folders and is no part of it. Containers keep projects in /usr/src. */
+const NOT_THE_SYSTEM = [
+  ...["/etc/ssh", "/etc/ssl/private", "/usr/src", "/usr/local/src", "/usr/local/var", "/opt/homebrew/var"],
+  ...["/System/Volumes/Data", "/Library/Keychains"],
+];
 
 /** Each may name a place outside the home folder. */
 const CREDENTIAL_VARIABLES = [
@@ -19,35 +27,79 @@ const CREDENTIAL_VARIABLES = [
 ];
 const CERTIFICATE_VARIABLES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
-/** The home and temp folders are hidden whole, and only what toolchains need of them is shown again. */
-export async function confinementOf(scope: CommandScope, temp: string): Promise<Confinement> {
-  const { root, system, settings, network = false, readable = [], writable = [] } = scope;
+/** A command is shown the system, the toolchains and its own folder, and nothing else. */
+export async function confinementOf(
+  scope: CommandScope,
+  stage: Stage | undefined,
+  { toolchains, writable }: Surroundings,
+): Promise<Confinement> {
+  const { root, system, settings, sandbox, network = false } = scope;
   const { host } = system;
+  const { workspace = root, seenAt = root } = stage ?? {};
   const { configFile, state } = settings.folders;
-  const own = [configFile, dirname(configFile), state];
-  const hidden = [
-    host.home,
-    host.tmp,
-    ...own,
-    ...SOCKET_FOLDERS,
-    ...SYSTEM_SECRETS,
-    ...named(host.env, CREDENTIAL_VARIABLES),
-  ]
-    .map(realPathOf)
-    .filter((path) => path !== root && path !== "/");
-  // resolv.conf is often a link into /run.
-  const forNetwork = network ? ["/etc/resolv.conf", ...named(host.env, CERTIFICATE_VARIABLES)] : [];
-  // In the root, `node_modules/.bin` on PATH would turn read-only, and a link made there could reveal anything.
-  const shown = [...toolchainsOf(host), ...forNetwork].filter(
-    (path) => !isInside(root, path) && !isInside(root, realPathOf(path)),
-  );
-  const guarded = await guardedIn(root, scope.secrets, scope.signal);
-  return {
-    writable: [...new Set([root, temp, ...writable])],
-    readable: [...shown, ...readable, ...guarded.readOnly],
-    hidden: [...hidden, ...guarded.secret],
-    network,
+  const mounts = stage?.mounts() ?? [];
+  const home = realPathOf(host.home);
+  // The stage takes the place of these, so a PATH entry in there must not show the real thing.
+  const replaced = [root, ...(isInside(workspace, home) ? [] : [workspace]), ...mounts.map(({ at }) => at)];
+  const isElsewhere = (path: string) => {
+    const real = realPathOf(path);
+    return !replaced.some((folder) => isInside(folder, path) || isInside(folder, real));
   };
+  const secret = [
+    ...[home, host.tmp, configFile, dirname(configFile), state, ...NOT_THE_SYSTEM, ...privateIn("/etc")],
+    ...[...named(host.env, CREDENTIAL_VARIABLES), ...toolchains.hidden],
+    ...parentsOf(workspace).map((folder) => join(folder, ".git")),
+    ...(await secretsOfNeighbours(stage?.neighbours ?? [], scope)),
+  ];
+  // resolv.conf is often a link into /run.
+  const forNetwork = network
+    ? [realPathOf("/etc/resolv.conf"), ...named(host.env, CERTIFICATE_VARIABLES)]
+    : [];
+  const guarded = await guardedIn(root, scope.secrets, scope.signal);
+  const guard = (access: Mount["access"], paths: string[]) =>
+    paths.map((source): Mount => ({ access, source, at: join(seenAt, relative(root, source)) }));
+  return {
+    writable: [
+      ...(mounts.length > 0 ? [] : (stage?.writable ?? [root])),
+      ...writable,
+      ...(scope.writable ?? []),
+    ],
+    readable: [
+      ...[...toolchains.shown, ...forNetwork].filter(isElsewhere),
+      ...(stage ? [stage.shared, ...stage.readable] : []),
+      ...(scope.readable ?? []),
+    ],
+    hidden: ["/", ...(workspace === seenAt ? [] : [workspace]), ...secret.filter(isElsewhere)],
+    throwaway: ["/tmp", "/var/tmp", home].filter(isElsewhere),
+    mounts: [...mounts, ...guard("readable", guarded.readOnly), ...guard("hidden", guarded.secret)],
+    network,
+    ...(!network && !sandbox?.canMount && (await loopbackOf(system))),
+  };
+}
+
+/** What not everyone may read. Root would, even with no capability. */
+function privateIn(folder: string): string[] {
+  const paths = statsAt(realPathOf(folder)) ? readdirSync(folder).map((name) => join(folder, name)) : [];
+  return paths.filter((path) => ((statsAt(path)?.mode ?? 0) & 0o004) === 0);
+}
+
+async function secretsOfNeighbours(
+  folders: readonly string[],
+  { secrets, signal }: CommandScope,
+): Promise<string[]> {
+  const guards = await Promise.all(folders.map((folder) => guardedIn(folder, secrets, signal)));
+  return guards.flatMap(({ secret, readOnly }) => [...secret, ...readOnly]);
+}
+
+/** On macOS a test's server shares the loopback interface with the user's own services, which stay closed. */
+async function loopbackOf(system: System): Promise<Pick<Confinement, "loopback">> {
+  const netstat = findExecutable("netstat", system.host, { folders: ["/usr/sbin"] });
+  if (!netstat) return {};
+  const launch = { command: netstat.path, args: ["-an", "-p", "tcp"], cwd: "/", env: {} };
+  const { code, stdout } = await system.run(launch, { timeoutMs: 5000 });
+  if (code !== 0 || stdout.dropped > 0) return {};
+  const listening = stdout.text.matchAll(/^tcp\S*\s+\d+\s+\d+\s+\S+\.(\d+)\s.*LISTEN/gm);
+  return { loopback: { except: [...new Set([...listening].map(([, port]) => Number(port)))] } };
 }
 
 function named(env: Environment, variables: string[]): string[] {

@@ -15,6 +15,8 @@ export interface CommandScope {
   readable?: readonly string[];
   /** More folders that it may write to. */
   writable?: readonly string[];
+  /** An agent's commands keep caches apart from checks, whose results they could otherwise decide. */
+  isAgent?: boolean;
   secrets: SecretRules;
   signal?: AbortSignal;
 }

@@ -1,11 +1,57 @@
-import { readdirSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { type Dirent, existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import type { Host } from "../../core/host.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
+import { isSecretFile } from "../../workspace/secret-files.ts";
+import { parentsOf } from "../../workspace/stage/layout.ts";
+import { statsAt } from "../../workspace/stats.ts";
+
+export interface Toolchains {
+  /** Most of these do not exist. */
+  shown: string[];
+  hidden: string[];
+}
+
+/** The operating system and what its package managers install, on Linux and then on macOS. */
+const SYSTEM = [
+  ...[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/sys",
+    "/var/cache/fontconfig",
+  ],
+  ...["/nix", "/gnu", "/snap", "/run/current-system", "/home/linuxbrew/.linuxbrew"],
+  ...[
+    "/System",
+    "/Library",
+    "/opt/homebrew",
+    "/opt/local",
+    "/Applications/Xcode.app",
+    "/Applications/Xcode-beta.app",
+  ],
+  ...[
+    "/private/var/select",
+    "/private/var/db/timezone",
+    "/private/var/db/dyld",
+    "/private/var/db/xcode_select_link",
+  ],
+];
 
 const under = (folder: string, ...names: string[]) => names.map((name) => join(folder, name));
 const CARGO_PARTS = ["bin", "registry", "git"];
 const GO_PARTS = ["bin", "pkg"];
+const POETRY = [
+  ".cache/pypoetry/virtualenvs",
+  "Library/Caches/pypoetry/virtualenvs",
+  "AppData/Local/pypoetry/Cache/virtualenvs",
+];
 
 /** Version managers and package caches. Where a tool keeps a token beside its cache, only the cache is named. */
 const IN_HOME = [
@@ -15,10 +61,22 @@ const IN_HOME = [
   ...[".m2/repository", ".m2/wrapper", ...under(".gradle", "caches", "wrapper", "jdks")],
   ...under(".cargo", ...CARGO_PARTS),
   ...under("go", ...GO_PARTS),
-  ...under(".local/share", "fnm", "mise", "pnpm", "pipx", "uv/python", "uv/tools", "virtualenvs", "gem/ruby"),
-  ...under(".cache", "node/corepack", "ms-playwright", "pip", "uv", "yarn", "pypoetry/virtualenvs"),
+  ...under(
+    ".local/share",
+    "fnm",
+    "mise",
+    "pnpm",
+    "pipx",
+    "pypoetry",
+    "uv/python",
+    "uv/tools",
+    "virtualenvs",
+    "gem/ruby",
+  ),
+  ...under(".cache", "node/corepack", "ms-playwright", "pip", "yarn", "puppeteer", "Cypress"),
   ...under("Library", "pnpm", "Python", "Application Support/fnm"),
-  ...under("Library/Caches", "node/corepack", "ms-playwright", "pip", "Yarn", "pypoetry/virtualenvs"),
+  ...under("Library/Caches", "node/corepack", "ms-playwright", "pip", "Yarn", "Cypress"),
+  ...[...POETRY, ".virtualenvs", ".conda/envs", ".local/share/hatch/env"],
 ];
 
 /** The same, wherever the user has moved them. */
@@ -26,42 +84,142 @@ const BY_VARIABLE: Record<string, string[]> = {
   ...Object.fromEntries(
     [
       ...["NVM_DIR", "VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "PYENV_ROOT", "RUSTUP_HOME"],
-      ...["JAVA_HOME", "GOROOT", "VIRTUAL_ENV", "CONDA_PREFIX"],
+      ...["JAVA_HOME", "GOROOT", "VIRTUAL_ENV", "CONDA_PREFIX", "GOMODCACHE", "COREPACK_HOME", "PNPM_HOME"],
+      ...[
+        "UV_PYTHON_INSTALL_DIR",
+        "UV_PROJECT_ENVIRONMENT",
+        "PLAYWRIGHT_BROWSERS_PATH",
+        "GEM_HOME",
+        "GEM_PATH",
+      ],
+      ...["DOTNET_ROOT", "SDKROOT", "DEVELOPER_DIR"],
     ].map((name) => [name, ["."]]),
   ),
   CARGO_HOME: CARGO_PARTS,
   GOPATH: GO_PARTS,
 };
 
+/** Folders that are searched, which may be anything of the user's. */
+const SEARCHED = ["PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH"];
+/** Version managers that install as a git clone, and are no project of the user's. */
+const CLONES = /^\.?(nvm|asdf|[a-z]{1,4}env|homebrew|linuxbrew|flutter|emsdk|vcpkg)$/i;
+
+/** Settings that say where packages are. They are shown unless they hold a credential. */
+const SETTINGS = [".cargo/config.toml", ".config/go/env", "Library/Application Support/go/env"];
+const CREDENTIAL = /token|password|secret|:\/\/[^/\s]*@/i;
+
 // Not the whole prefix: above a `bin` there may be another project, or all of `~/.local`.
 const PREFIX_PARTS = ["lib", "lib64", "libexec", "include", "pyvenv.cfg", "conda-meta"];
+// Except where the prefix is plainly a toolchain's own: conda's, Go's, a JDK's, Maven's, Yarn's.
+const OWN_PREFIX = ["conda-meta", "pkg/tool", "lib/modules", "bin/m2.conf", "bin/yarn.js"];
 
-/** What installed tools need in order to run, should it lie in a hidden folder. Most of these do not exist. */
-export function toolchainsOf({ env, home }: Host): string[] {
+/** What installed tools need in order to run. `environments` are Python's, whose interpreters may lie anywhere. */
+export function toolchainsOf({ env, home }: Host, environments: readonly string[]): Toolchains {
   const listed = (name: string) => (env[name] ?? "").split(":").filter((path) => isAbsolute(path));
-  const onPath = listed("PATH");
-  const linked = onPath.filter((folder) => isInside(home, folder)).flatMap(linkTargets);
-  const bins = [...onPath, ...linked.map((program) => dirname(program))].filter(
-    (folder) => basename(folder) === "bin",
-  );
-  const paths = [
+  const known = [
     ...under(home, ...IN_HOME),
+    ...under(home, ...SETTINGS).filter((file) => !CREDENTIAL.test(textOf(file))),
+  ];
+  const onPath = [...new Set(listed("PATH"))];
+  const linked = [...new Set(onPath.map(realPathOf))].flatMap(linkTargets);
+  const pythons = [...environments, ...listed("VIRTUAL_ENV"), ...onPath.map((bin) => dirname(bin))];
+  const bins = [...onPath, ...linked.map((program) => dirname(program)), ...pythons.flatMap(basePython)];
+  const guessed = [
     ...Object.entries(BY_VARIABLE).flatMap(([name, parts]) =>
       listed(name).flatMap((folder) => under(folder, ...parts)),
     ),
-    ...onPath,
+    ...SEARCHED.flatMap(listed),
     ...linked,
-    ...bins.flatMap((bin) => [bin, ...under(dirname(bin), ...PREFIX_PARTS)]),
+    ...[...new Set(bins)].flatMap(installationOf),
   ];
-  return [...new Set(paths)];
+
+  const isCovered = (path: string) => [...SYSTEM, ...known].some((folder) => isInside(folder, path));
+  const others = [...new Set(guessed)].filter(
+    (path) =>
+      existsSync(path) &&
+      !isInside(realPathOf(path), realPathOf(home)) &&
+      !(isCovered(path) && isCovered(realPathOf(path))),
+  );
+  // Of a project, a command gets the programs that the user put on PATH, and no more.
+  const inProjects = others.filter((path) => isInProject(realPathOf(path), home));
+  const programs = [
+    ...inProjects.filter((path) => linked.includes(path)),
+    ...inProjects.filter((path) => onPath.includes(path)).flatMap(programsIn),
+  ];
+  const whole = others.filter((path) => !inProjects.includes(path));
+  return {
+    shown: [...SYSTEM, ...known, ...whole, ...programs],
+    hidden: whole.flatMap((folder) =>
+      entriesOf(folder).flatMap((entry) =>
+        !entry.isSymbolicLink() && isSecretFile(entry.name) ? join(folder, entry.name) : [],
+      ),
+    ),
+  };
 }
 
-/** Installers put a link in `~/.local/bin` and the program somewhere else. */
+/** The environment that Poetry made for a project. It has a digest of the project's path in its name. */
+export function poetryEnvironment({ home, platform }: Host, project: string): string | undefined {
+  const path = platform === "win32" ? project.toLowerCase() : project;
+  const mark = `-${createHash("sha256").update(path).digest("base64url").slice(0, 8)}-py`;
+  return under(home, ...POETRY)
+    .flatMap((folder) =>
+      entriesOf(folder).flatMap(({ name }) => (name.includes(mark) ? join(folder, name) : [])),
+    )
+    .at(-1);
+}
+
+function installationOf(bin: string): string[] {
+  const prefix = dirname(bin);
+  // A package's program needs the packages beside it.
+  const modules = parentsOf(bin).findLast((folder) => basename(folder) === "node_modules");
+  if (modules) return [modules];
+  if (basename(bin) !== "bin") return [];
+  const isOwn = OWN_PREFIX.some((mark) => existsSync(join(prefix, mark)));
+  return isOwn ? [prefix] : [bin, ...under(prefix, ...PREFIX_PARTS)];
+}
+
+function basePython(environment: string): string[] {
+  const bin = /^home *= *(\/.*?)\s*$/m.exec(textOf(join(environment, "pyvenv.cfg")))?.[1];
+  if (bin === undefined) return [];
+  return [bin, dirname(realPathOf(join(environment, "bin/python")))];
+}
+
+/** Whether a path is among the sources of a git repository, and not of what is installed there. */
+function isInProject(path: string, home: string): boolean {
+  for (const folder of [path, ...parentsOf(path)]) {
+    const isInstalled = ["pyvenv.cfg", ...OWN_PREFIX].some((mark) => existsSync(join(folder, mark)));
+    if (isInstalled || basename(folder) === "node_modules" || isInside(folder, home)) return false;
+    if (existsSync(join(folder, ".git"))) return !CLONES.test(basename(folder));
+  }
+  return false;
+}
+
+function programsIn(folder: string): string[] {
+  const files = entriesOf(folder).flatMap((entry) =>
+    entry.isFile() && !isSecretFile(entry.name) ? entry.name : [],
+  );
+  return under(folder, ...files).filter((file) => (statsAt(file)?.mode ?? 0) & 0o111);
+}
+
+/** Installers put a link in `~/.local/bin` or `/usr/local/bin`, and the program somewhere else. */
 function linkTargets(folder: string): string[] {
+  const links = entriesOf(folder).filter((entry) => entry.isSymbolicLink());
+  const targets = links.map(({ name }) => realPathOf(join(folder, name)));
+  return targets.filter((target) => !target.startsWith("/usr/") && statsAt(target)?.isFile());
+}
+
+function entriesOf(folder: string): Dirent[] {
   try {
-    const links = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
-    return links.map(({ name }) => realPathOf(join(folder, name)));
+    return readdirSync(folder, { withFileTypes: true });
   } catch {
     return [];
+  }
+}
+
+function textOf(file: string): string {
+  try {
+    return readFileSync(file, "utf8");
+  } catch {
+    return "";
   }
 }

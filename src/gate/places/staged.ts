@@ -40,7 +40,7 @@ export async function stagedPlace(scope: GateScope, options: StagingOptions = {}
     noteEdit: (path) => void edited.add(path),
     lacks: ({ relative, absolute }) => stage.isLeftOut(relative) && !statsAt(absolute),
     run: async (inFolder) =>
-      runOnStage(stage, inFolder(stage.path), { ...scope, sandbox: await scope.sandbox() }),
+      runOnStage(stage, inFolder(stage.path), { ...scope, sandbox: await scope.sandbox(), isAgent: true }),
     changes: () => stage.changes(edited),
     files: () => stage.files(),
     close: () => stage.remove(),
@@ -55,13 +55,15 @@ export async function stageFor(
   const { system, workspace, visibility, settings, signal } = scope;
   const state = realPathOf(settings.folders.state);
   const holdsState = isInside(workspace, state);
+  const sandbox = await scope.sandbox();
   const stage = await createStage(system, workspace, {
     signal,
     visibility: withHidden ? visibility.withHidden() : visibility,
     notify: scope.notify,
     leaveOut: (path) => (holdsState && join(workspace, path) === state) || (leaveOut?.(path) ?? false),
     // Links into the real dependency folders are safe only while a sandbox keeps those read-only.
-    isolate: isolate || (isShared && !(await scope.sandbox())),
+    isolate: isolate || (isShared && !sandbox),
+    mount: sandbox?.canMount,
   });
   scope.notify(...stage.notices);
   return stage;

@@ -2,8 +2,9 @@ import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 
 /**
- * What a confined program may touch. Whatever is not listed is read-only. The longest path that covers a file
- * decides, and for one path listed twice, the stricter list. A path that does not exist is skipped.
+ * What a confined program may touch. Whatever is not listed is read-only, so hide "/" to show nothing else.
+ * The longest path that covers a file decides, and for one path listed twice, the stricter list. A path that does
+ * not exist is skipped.
  */
 export interface Confinement {
   writable: string[];
@@ -13,12 +14,27 @@ export interface Confinement {
   hidden: string[];
   /** Without it, the folders where local services keep their sockets are hidden too. */
   network: boolean;
+  /** For a sandbox that `canMount`. */
+  mounts?: Mount[];
+  /** Hidden folders that take writes and forget them, in a sandbox that `canMount`. */
+  throwaway?: string[];
+  /** For a sandbox with no loopback of its own: opens the machine's, but for these ports. */
+  loopback?: { except: number[] };
+}
+
+/** Puts `source` in the place of whatever lies `at` another real path. */
+export interface Mount {
+  access: "writable" | "readable" | "hidden";
+  source: string;
+  at: string;
 }
 
 export interface Layer {
-  access: "writable" | "readable" | "hidden";
-  /** With every symlink resolved. */
+  access: Mount["access"];
+  /** Where the program finds it, with every symlink resolved. */
   path: string;
+  /** The same, unless it is mounted from elsewhere. */
+  source: string;
   /** As it was listed. */
   alias: string;
   isFolder: boolean;
@@ -34,14 +50,16 @@ export function layersOf(confinement: Confinement): Layer[] {
     ...listed("hidden", confinement.network ? [] : SOCKET_FOLDERS),
     ...listed("writable", confinement.writable),
     ...listed("readable", confinement.readable),
-    ...listed("hidden", confinement.hidden),
+    ...listed("hidden", [...confinement.hidden, ...(confinement.throwaway ?? [])]),
+    ...(confinement.mounts ?? []).flatMap(({ access, source, at }) => layerOf(access, source, at)),
   ].sort((a, b) => a.path.length - b.path.length);
 }
 
-function layerOf(access: Layer["access"], listed: string): Layer[] {
+function layerOf(access: Layer["access"], listed: string, at?: string): Layer[] {
   try {
-    const path = realpathSync.native(listed);
-    return [{ access, path, alias: resolve(listed), isFolder: statSync(path).isDirectory() }];
+    const source = realpathSync.native(listed);
+    const isFolder = statSync(source).isDirectory();
+    return [{ access, path: at ?? source, source, alias: resolve(listed), isFolder }];
   } catch {
     // What we cannot reach, the confined program cannot reach either.
     return [];

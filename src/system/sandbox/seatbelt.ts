@@ -9,10 +9,19 @@ const BASE = [
   "(deny default)",
   "(allow process-exec process-fork sysctl-read file-read* ipc-posix-sem ipc-posix-shm pseudo-tty)",
   "(allow signal process-info* (target same-sandbox))",
-  '(allow file-write* file-ioctl (regex #"^/dev/(null|zero|ptmx|dtracehelper|fd/[0-9]+)$"))',
-  '(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))',
   "(allow system-socket (socket-domain AF_UNIX))",
   services("system.opendirectoryd.libinfo", "system.logger", "logd", "bsd.dirhelper"),
+  // The JVM and Python ask about the processor and power in these ways when they start.
+  '(allow sysctl-write (sysctl-name "kern.grade_cputype" "kern.tcsm_enable"))',
+  '(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))',
+  services("PowerManagement.control", "system.notification_center"),
+];
+
+// These come last, so that they hold where "/" is hidden. No program loads unless it can list "/" itself.
+const ALWAYS = [
+  '(allow file-read-data (literal "/") (subpath "/dev"))',
+  '(allow file-write* file-ioctl (regex #"^/dev/(null|zero|ptmx|dtracehelper|fd/[0-9]+)$"))',
+  '(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))',
 ];
 
 const NETWORK = [
@@ -37,6 +46,17 @@ export function seatbeltArguments(confinement: Confinement): string[] {
   const rules = layers.flatMap(({ access }, at) =>
     RULES[access].map((rule) => `(${rule} (subpath (param "P${at}")))`),
   );
-  const profile = confinement.network ? [...BASE, ...NETWORK, ...rules, RESOLVER] : [...BASE, ...rules];
+  const profile = confinement.network
+    ? [...BASE, ...NETWORK, ...rules, ...ALWAYS, RESOLVER]
+    : [...BASE, ...rules, ...ALWAYS, ...loopbackRules(confinement)];
   return ["-p", profile.join("\n"), ...layers.flatMap(({ path }, at) => ["-D", `P${at}=${path}`])];
+}
+
+function loopbackRules({ loopback }: Confinement): string[] {
+  if (!loopback) return [];
+  return [
+    '(allow network-bind network-inbound (local ip "localhost:*"))',
+    '(allow network-outbound (remote ip "localhost:*"))',
+    ...loopback.except.map((port) => `(deny network-outbound (remote ip "localhost:${port}"))`),
+  ];
 }

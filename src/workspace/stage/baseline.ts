@@ -1,4 +1,12 @@
-import { chmodSync, copyFileSync, lstatSync, mkdirSync, readlinkSync, utimesSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  utimesSync,
+} from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type FileVersion, versionOf } from "../../core/change.ts";
@@ -19,7 +27,7 @@ import { linkVersion, versionAt } from "./version.ts";
 const MAX_SYNC_COPY_BYTES = 4 * MIB;
 
 /** One path as the user had it (`source`) and as it was put in the stage (`staged`). */
-type Entry =
+export type Entry =
   { kind: "file"; source: Stamp; staged: Stamp } | { kind: "link"; source: string; staged: string };
 
 /** How a stage began. */
@@ -108,6 +116,15 @@ export class Baseline {
     const version = versionAt(this.#unchangedSource(path, entry.source), path, this.#limits.changedFileBytes);
     this.#unchangedSource(path, entry.source);
     return version ?? undefined;
+  }
+
+  /** As `original`, but with no digest worked out. */
+  firstContent(path: string): Uint8Array {
+    const kept = this.#originals.get(path);
+    if (kept) return kept;
+    return this.isUntouched(path)
+      ? readFileSync(this.#inStage(path))
+      : (this.original(path)?.bytes ?? Buffer.alloc(0));
   }
 
   /** Makes a path again, where nothing stands now. Its mtime is new, so that a build notices. */

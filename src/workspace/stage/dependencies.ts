@@ -1,38 +1,93 @@
-import { existsSync, realpathSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, realpathSync, symlinkSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { GravlockError } from "../../core/errors.ts";
 import { some } from "../../core/wording.ts";
-import { isInside } from "../confine.ts";
+import type { Mount } from "../../system/sandbox.ts";
+import { isInside, realPathOf } from "../confine.ts";
+import { isFolder } from "../stats.ts";
 import { linkableKindOf } from "./dependency-names.ts";
-import type { Layout, StageJob } from "./layout.ts";
-import { Mirror } from "./mirror.ts";
+import { type Layout, parentsOf, type StageJob } from "./layout.ts";
+import { Mirror, type Root } from "./mirror.ts";
 import { inspectPackages } from "./node-packages.ts";
+
+export interface Dependencies {
+  /** Real folders that the stage links to. */
+  readable: string[];
+  /** Those of them that are the user's own packages outside the workspace. */
+  neighbours: string[];
+  /** The real Python environments. */
+  environments: string[];
+  notices: string[];
+  mounts(): Mount[];
+  /** Refuses a path that commands would not see, since a mount covers it. */
+  requireEditable(relative: string): void;
+  restore(): Promise<void>;
+}
 
 /** Makes the workspace's installed code usable from the stage. `paths` are relative to the workspace. */
 export async function provideDependencies(
   paths: readonly string[],
   job: StageJob,
   isolate: boolean,
-): Promise<{ mirror: Mirror; readable: string[]; notices: string[] }> {
+): Promise<Dependencies> {
   const { layout } = job;
-  const roots = [...paths.map((path) => join(layout.workspace, path)), ...layout.outerModules].map(
-    resolveRoot,
-  );
-  const modules = roots.filter(({ kind }) => kind === "node").map(({ source }) => source);
-  const { dependsOnWorkspace, outside } = inspectPackages(modules, layout.workspace);
+  const { workspace, isMounted } = layout;
+  const found = [...paths.map((path) => join(workspace, path)), ...layout.outerModules].map(resolveRoot);
+  const sourcesOf = (kind: Root["kind"]) => found.flatMap((root) => (root.kind === kind ? root.source : []));
+  const { dependsOnWorkspace, outside } = inspectPackages(sourcesOf("node"), workspace);
+  const roots = found.map((root, at): Root => {
+    // Node resolves a package's imports from its real place, from where it would find the workspace's old code.
+    const findsOldCode = root.kind === "node" && !isMounted && dependsOnWorkspace();
+    if (isolate || root.kind === undefined || findsOldCode) return { ...root, linkedAt: undefined };
+    // A mounted stage covers the real folder, which is then shown at a path of ours.
+    return { ...root, linkedAt: isMounted ? join(layout.shared, String(at), root.path) : root.source };
+  });
 
   const mirror = new Mirror(job);
-  const readable = new Set(outside);
-  for (const root of roots) {
-    // Node resolves a package's imports from its real place, from where it would find the workspace's old code.
-    const isLinked = !isolate && root.kind !== undefined && !(root.kind === "node" && dependsOnWorkspace);
-    if (isLinked) readable.add(root.source);
-    await mirror.add({ ...root, isLinked });
-  }
+  for (const root of roots) await mirror.add(root);
+  const moved = isMounted ? [...mirror.linked] : [];
+  for (const root of moved) surround(root, layout, outside);
   return {
-    mirror,
-    readable: [...readable],
-    notices: [...outsideNotice(outside), ...pythonNotice(roots, layout)],
+    readable: [...outside, ...roots.flatMap(({ source, linkedAt }) => (linkedAt === source ? source : []))],
+    neighbours: outside,
+    environments: sourcesOf("python"),
+    notices: isMounted ? [] : outsideNotice(outside),
+    mounts: () =>
+      [
+        ...moved.map(({ source, linkedAt = source }) => ({ source, at: linkedAt })),
+        ...[...mirror.mountPoints].flatMap(([at, source]) =>
+          isRealFolder(layout.placeOf(at)) ? { source, at } : [],
+        ),
+      ].map((mount) => ({ ...mount, access: "readable" })),
+    requireEditable(path) {
+      if (![...mirror.mountPoints.keys()].some((point) => isInside(point, join(workspace, path)))) return;
+      const reason = `${path} is among the installed packages, which are read-only.`;
+      throw new GravlockError("protected_path", reason, "Change the project's own files.");
+    },
+    restore: () => mirror.restore(),
   };
+}
+
+/** A command may have put a link there, which a mount would follow. */
+function isRealFolder(place: string): boolean {
+  return isFolder(place) && realPathOf(place) === place;
+}
+
+/** Gives a moved folder links to all that lay around it, so that its packages find the stage's code as they would. */
+function surround({ path, linkedAt = path }: Root, layout: Layout, outside: readonly string[]): void {
+  mkdirSync(linkedAt, { recursive: true });
+  const shown = [layout.workspace, ...layout.outerModules, ...outside];
+  const namesIn = (folder: string) =>
+    isInside(layout.workspace, folder)
+      ? readdirSync(layout.placeOf(folder))
+      : shown.flatMap((other) => (isInside(folder, other) ? relative(folder, other).split(sep, 1) : []));
+  for (const step of [path, ...parentsOf(path).slice(0, -1)]) {
+    const folder = dirname(step);
+    for (const name of new Set(namesIn(folder))) {
+      const link = join(linkedAt, relative(path, folder), name);
+      if (name !== "" && name !== basename(step)) symlinkSync(join(folder, name), link);
+    }
+  }
 }
 
 /** A linked folder is followed only to another of its kind, so that a link cannot open up just any folder. */
@@ -46,13 +101,4 @@ function outsideNotice(packages: readonly string[]): string[] {
   if (packages.length === 0) return [];
   const effect = "are used where they are, and if they import the workspace they get it without the change";
   return [`Linked packages outside the workspace ${effect}: ${some(packages)}.`];
-}
-
-function pythonNotice(roots: readonly ReturnType<typeof resolveRoot>[], { workspace }: Layout): string[] {
-  const isPackage = ["pyproject.toml", "setup.py"].some((name) => existsSync(join(workspace, name)));
-  if (!isPackage || roots.some(({ kind, path }) => kind === "python" && isInside(workspace, path))) return [];
-  return [
-    "The workspace has no ignored Python environment of its own. If it is installed elsewhere as editable, " +
-      "a check may import it without the change; set PYTHONPATH in the verify command.",
-  ];
 }

@@ -14,5 +14,5 @@ export function isDependencyPath(relative: string): boolean {
 /** The kinds of folder whose layout is known well enough to link their packages one by one. */
 export function linkableKindOf(folder: string): "node" | "python" | undefined {
   if (basename(folder) === "node_modules") return "node";
-  return existsSync(join(folder, "pyvenv.cfg")) ? "python" : undefined;
+  return ["pyvenv.cfg", "conda-meta"].some((name) => existsSync(join(folder, name))) ? "python" : undefined;
 }

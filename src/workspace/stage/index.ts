@@ -1,7 +1,9 @@
 import { realpathSync } from "node:fs";
 import type { FileChange } from "../../core/change.ts";
 import { toGravlockError } from "../../core/errors.ts";
+import type { Mount } from "../../system/sandbox.ts";
 import type { System } from "../../system/system.ts";
+import { isInside, realPathOf } from "../confine.ts";
 import { Visibility } from "../visibility.ts";
 import { Baseline } from "./baseline.ts";
 import { changesOf } from "./changes.ts";
@@ -10,6 +12,8 @@ import { layOut } from "./layout.ts";
 import { STAGE_LIMITS, type StageLimits } from "./limits.ts";
 import { Omissions } from "./omissions.ts";
 import { pacer } from "./pace.ts";
+import { redirect, redirectPython } from "./redirect.ts";
+import { Repository } from "./repository.ts";
 import { restore } from "./restore.ts";
 import { type StageState, scan } from "./scan.ts";
 import { surveyWorkspace } from "./survey.ts";
@@ -24,6 +28,8 @@ export interface StageOptions {
   isolate?: boolean;
   /** Hears what a change leaves out or leaves behind, each time that it is taken. */
   notify?: (notice: string) => void;
+  /** Whether every command will run in a sandbox that `canMount`, and so can find the stage at the workspace's path. */
+  mount?: boolean;
   /** Cancels the making of the stage. */
   signal?: AbortSignal;
   limits?: Partial<StageLimits>;
@@ -33,11 +39,28 @@ export interface StageOptions {
 export interface Stage {
   /** A real path. */
   readonly path: string;
+  readonly workspace: string;
+  /** Where commands find the stage, and the path that they print: `workspace` if it is mounted, or else `path`. */
+  readonly seenAt: string;
   /** For a sandbox: `path`, and the stand-ins for any `node_modules` above the workspace. */
   readonly writable: readonly string[];
   /** For a sandbox: the real folders that the stage links to, which it has to show read-only. */
   readonly readable: readonly string[];
+  /** For a sandbox, to show read-only as well: the repository, and what else commands are given. */
+  readonly shared: string;
+  /** Those of `readable` that are the user's own packages, and so may hold secrets. */
+  readonly neighbours: readonly string[];
+  /** The real Python environments that it stands on. */
+  readonly environments: readonly string[];
   readonly notices: readonly string[];
+  /** For a sandbox, in the place of `writable`, if the stage is mounted. */
+  mounts(): Mount[];
+  /** A command's variables, with whatever led into the workspace leading into the stage. */
+  redirect(env: Readonly<Record<string, string>>): Record<string, string>;
+  /** Makes the stage a git repository for as long as `work` takes. */
+  withRepository<T>(work: () => Promise<T>): Promise<T>;
+  /** Whether it began with a file whose path matches. */
+  beganWith(pattern: RegExp): boolean;
   /** The files and links that are there now, sorted, without dependencies and build output. */
   files(): string[];
   /** Whether the user has something at this path that was not copied, such as an ignored file. */
@@ -59,10 +82,17 @@ export async function createStage(
   const { leaveOut = () => false, isolate = false, notify = () => {}, signal } = options;
   const limits = { ...STAGE_LIMITS, ...options.limits };
   // The originals lie apart, where nothing that runs in the stage may write.
-  const [scratch, originals] = [system.scratch("stage"), system.scratch("originals")];
-  const remove = async () => void (await Promise.all([scratch.remove(), originals.remove()]));
+  const folders = [system.scratch("stage"), system.scratch("originals"), system.scratch("shared")] as const;
+  const [scratch, originals, shared] = folders;
+  const remove = async () => void (await Promise.all(folders.map((folder) => folder.remove())));
   try {
-    const layout = layOut(realpathSync.native(workspace), scratch.path, system.host.platform);
+    const real = realpathSync.native(workspace);
+    const holdsHome = isInside(real, realPathOf(system.host.home));
+    const layout = layOut({
+      ...{ workspace: real, scratch: scratch.path, shared: shared.path, platform: system.host.platform },
+      // A mount there would cover the toolchains, or the stage itself.
+      isMounted: options.mount === true && !holdsHome && !isInside(real, scratch.path),
+    });
     const job = { layout, limits, omissions: new Omissions(), pace: pacer(signal) };
     const baseline = await Baseline.begin(layout, originals.path, limits);
     const visibility = options.visibility ?? new Visibility({ system, workspace: layout.workspace, signal });
@@ -77,16 +107,46 @@ export async function createStage(
       dependencies: new Set(survey.dependencies),
       deliberate: new Set(),
     };
+    const repository = new Repository(system, state);
+    const mirrored = [layout.workspace, ...layout.outerModules];
+    const beganWith = (pattern: RegExp) => [...baseline.entries.keys()].some((path) => pattern.test(path));
     return {
       path: layout.stage,
-      writable: [layout.stage, ...layout.outerModules.map(layout.placeOf)],
+      workspace: layout.workspace,
+      seenAt: layout.isMounted ? layout.workspace : layout.stage,
+      writable: mirrored.map(layout.placeOf),
       readable: dependencies.readable,
+      shared: layout.shared,
+      neighbours: dependencies.neighbours,
+      environments: dependencies.environments,
+      mounts: () =>
+        layout.isMounted
+          ? [
+              ...mirrored.map((at): Mount => ({ access: "writable", source: layout.placeOf(at), at })),
+              ...dependencies.mounts(),
+            ]
+          : [],
+      redirect(env) {
+        const moved = holdsHome ? { ...env } : redirect(env, layout);
+        return layout.isMounted || !beganWith(/\.py$/)
+          ? moved
+          : { ...moved, ...redirectPython(moved.PYTHONPATH, layout) };
+      },
+      withRepository: (work) => repository.lend(work),
+      beganWith,
       notices: [...survey.notices, ...job.omissions.notices(), ...dependencies.notices],
-      files: () => [...scan(state)].flatMap(({ path, isFolder }) => (isFolder ? [] : [path])).sort(),
+      files: () =>
+        [...scan(state)]
+          .flatMap(({ path, isFolder }) => (isFolder || repository.owns(path) ? [] : [path]))
+          .sort(),
       isLeftOut: (relative) => isLeftOut(state, relative),
-      remember: (relative) => baseline.remember(relative, limits.changedFileBytes),
-      changes: (also = []) => changesOf(state, also).catch(rethrowCoded),
-      restore: (files) => restore(state, dependencies.mirror, files).catch(rethrowCoded),
+      remember(relative) {
+        dependencies.requireEditable(relative);
+        baseline.remember(relative, limits.changedFileBytes);
+      },
+      changes: async (also = []) =>
+        (await changesOf(state, also).catch(rethrowCoded)).filter(({ path }) => !repository.owns(path)),
+      restore: (files) => restore(state, dependencies, files).catch(rethrowCoded),
       remove,
     };
   } catch (error) {

@@ -11,6 +11,10 @@ export interface Layout {
   stage: string;
   /** The temp folder that holds the stage. */
   scratch: string;
+  /** A temp folder that commands may read and not write. */
+  shared: string;
+  /** Whether commands find the stage, and the stand-ins for `outerModules`, at the real paths. */
+  isMounted: boolean;
   platform: NodeJS.Platform;
   /** Each `node_modules` above the workspace, where Node would look too. */
   outerModules: string[];
@@ -27,7 +31,8 @@ export interface StageJob {
 }
 
 /** The stage has the workspace's name, and as many of its parents as it takes to hold every `node_modules`. */
-export function layOut(workspace: string, scratch: string, platform: NodeJS.Platform): Layout {
+export function layOut(given: Omit<Layout, "stage" | "outerModules" | "placeOf">): Layout {
+  const { workspace, scratch } = given;
   if (!isFolder(workspace)) {
     throw new GravlockError("no_workspace", `${workspace} is not a folder.`, "Name the project's folder.");
   }
@@ -38,7 +43,7 @@ export function layOut(workspace: string, scratch: string, platform: NodeJS.Plat
   const placeOf = (real: string) => join(scratch, relative(top, real));
   const stage = placeOf(workspace);
   mkdirSync(stage, { recursive: true });
-  return { workspace, stage, scratch, platform, outerModules, placeOf };
+  return { ...given, stage, outerModules, placeOf };
 }
 
 /** Nearest first. */

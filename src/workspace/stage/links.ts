@@ -26,6 +26,13 @@ export function makeLink(layout: Layout, text: string, place: string, original: 
   } else symlinkSync(text, place);
 }
 
+/** Changes each whole path, or start of one, that `moves` has as a key. Earlier keys win. */
+export function movePaths(text: string, moves: ReadonlyMap<string, string>): string {
+  const olds = [...moves.keys()].map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
+  const whole = new RegExp(`(?<![\\w.-])(?:${olds})(?=[\\\\/"'\\r\\n:;]|$)`, "g");
+  return text.replace(whole, (old) => moves.get(old) ?? old);
+}
+
 /** Where a link ends up, whether or not anything is there. A loop ends nowhere. */
 function targetOf(link: string, text: string): string | undefined {
   for (const follow of [() => realpathSync.native(link), () => realPathOf(resolve(dirname(link), text))]) {

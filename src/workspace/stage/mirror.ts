@@ -15,7 +15,7 @@ import { isInside } from "../confine.ts";
 import { statsAt } from "../stats.ts";
 import { CLONE, writeNew } from "./copy-file.ts";
 import type { StageJob } from "./layout.ts";
-import { makeLink, repoint } from "./links.ts";
+import { makeLink, movePaths, repoint } from "./links.ts";
 import { isSameStamp, type Stamp, stampOf } from "./stamp.ts";
 import { openFolder, removeEntry } from "./tidy.ts";
 
@@ -24,6 +24,8 @@ const SHAPES = {
   node: {
     /** Real folders in the stage. Any other folder is one link, unless everything is copied. */
     opened: /^(\/\.bin|\/@[^/]+)?$/,
+    /** On a mounted stage, shown in their own place. Each costs a mount, so packages themselves are linked. */
+    mounted: /^\/\.(?!bin$)[^/]+$/,
     /** Left for tools to make again, since they have to write there. */
     caches: /^\/\.(cache|vite|vite-temp|vitest|tmp|astro|mf)$/,
     /** Files that may name the workspace by its absolute path. */
@@ -31,6 +33,7 @@ const SHAPES = {
   },
   python: {
     opened: /^(\/(bin|Scripts)|\/[Ll]ib(64)?(\/(python|pypy)[^/]*)?(\/site-packages)?)?$/,
+    mounted: /^$/,
     caches: /\/site-packages\/__pycache__$/,
     rewritten: /^\/(bin|Scripts)\/[^/]+$|\/site-packages\/([^/]+\.(pth|egg-link)|_+editable[^/]+\.py)$/,
   },
@@ -38,12 +41,13 @@ const SHAPES = {
 
 const MAX_REWRITTEN_BYTES = MIB;
 
-interface Root {
+export interface Root {
   /** Where the workspace has it, and where it really is. */
   path: string;
   source: string;
   kind: keyof typeof SHAPES | undefined;
-  isLinked: boolean;
+  /** Where links to its packages lead. With none, they are copied. */
+  linkedAt: string | undefined;
 }
 
 /** What was put at each place in the stage. */
@@ -51,6 +55,10 @@ type Made = Map<string, Stamp | "folder">;
 
 /** Rebuilds dependency folders in the stage, from links to their packages or from copies. */
 export class Mirror {
+  /** The real folder for each empty one that a sandbox has to fill, by the workspace's path for it. */
+  readonly mountPoints = new Map<string, string>();
+  /** Those of which a package was linked. */
+  readonly linked = new Set<Root>();
   readonly #job: StageJob;
   readonly #made = new Map<Root, Made>();
   #files = 0;
@@ -112,14 +120,26 @@ export class Mirror {
         else copyFileSync(source, place, CLONE);
       });
     } else if (!stats.isDirectory()) omissions.add("special", name);
-    else if (root.isLinked && !shape?.opened.test(inner)) makeLink(layout, source, place, source);
-    else {
-      mkdirSync(place);
+    else await this.#buildFolder(root, inner, name);
+    const built = statsAt(place);
+    if (built) this.#made.get(root)?.set(place, built.isDirectory() ? "folder" : stampOf(built));
+  }
+
+  async #buildFolder(root: Root, inner: string, name: string): Promise<void> {
+    const { layout, omissions } = this.#job;
+    const [source, path] = [join(root.source, inner), join(root.path, inner)];
+    const shape = root.kind && SHAPES[root.kind];
+    if (root.linkedAt && layout.isMounted && shape?.mounted.test(inner)) {
+      mkdirSync(layout.placeOf(path));
+      this.mountPoints.set(path, source);
+    } else if (root.linkedAt && !shape?.opened.test(inner)) {
+      makeLink(layout, join(root.linkedAt, inner), layout.placeOf(path), source);
+      this.linked.add(root);
+    } else {
+      mkdirSync(layout.placeOf(path));
       const children = omissions.attempt(name, () => readdirSync(source)) ?? [];
       for (const child of children) await this.#build(root, `${inner}/${child}`);
     }
-    const built = statsAt(place);
-    if (built) this.#made.get(root)?.set(place, built.isDirectory() ? "folder" : stampOf(built));
   }
 
   #copyLink(root: Root, inner: string, name: string): void {
@@ -145,9 +165,7 @@ export class Mirror {
       [workspace, stage],
       [doubled(workspace), doubled(stage)],
     ]);
-    const olds = [...moves.keys()].map((path) => path.replace(/[^\w/]/g, "\\$&")).join("|");
-    const whole = new RegExp(`(?<![\\w.-])(?:${olds})(?=[\\\\/"'\\r\\n:;]|$)`, "g");
-    return Buffer.from(text.replace(whole, (old) => moves.get(old) ?? old));
+    return Buffer.from(movePaths(text, moves));
   }
 
   #count(stats: Stats): void {

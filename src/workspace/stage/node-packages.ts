@@ -16,7 +16,7 @@ const manifestSchema = z.object({
 
 interface Packages {
   /** An installed package says that it needs one of the workspace's own. */
-  dependsOnWorkspace: boolean;
+  dependsOnWorkspace(): boolean;
   /** The real folders of linked packages that lie outside the workspace. */
   outside: string[];
 }
@@ -32,7 +32,12 @@ export function inspectPackages(folders: readonly string[], workspace: string): 
     else if (!isInside(real, workspace) && existsSync(join(real, "package.json"))) outside.add(real);
   }
   const needsOwn = (folder: string) => needsOf(folder).some((name) => own.has(name));
-  return { dependsOnWorkspace: own.size > 0 && [...installed].some(needsOwn), outside: [...outside] };
+  let depends: boolean | undefined;
+  const dependsOnWorkspace = () => {
+    depends ??= own.size > 0 && [...installed].some(needsOwn);
+    return depends;
+  };
+  return { dependsOnWorkspace, outside: [...outside] };
 }
 
 function packagesIn(modules: string, folder = modules): { name: string; real: string }[] {

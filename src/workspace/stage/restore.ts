@@ -6,9 +6,9 @@ import { foldersTo, isPlainPath } from "../relative-path.ts";
 import { removeFile } from "../remove-file.ts";
 import { statsAt } from "../stats.ts";
 import { writeNew } from "./copy-file.ts";
+import type { Dependencies } from "./dependencies.ts";
 import type { Layout } from "./layout.ts";
 import { repoint } from "./links.ts";
-import type { Mirror } from "./mirror.ts";
 import { pacer } from "./pace.ts";
 import type { StageState } from "./scan.ts";
 import { openFolder, removeEntry } from "./tidy.ts";
@@ -18,7 +18,7 @@ const CARGO_CACHE = /^\/(CACHEDIR\.TAG|\.rustc_info\.json|.+\/(\.fingerprint|bui
 
 export async function restore(
   state: StageState,
-  mirror: Mirror,
+  installed: Dependencies,
   files: readonly FileChange[],
 ): Promise<void> {
   const { layout, baseline, deliberate } = state;
@@ -26,6 +26,7 @@ export async function restore(
     if (!isPlainPath(path, layout.platform)) {
       throw new GravlockError("outside_workspace", `${path} is outside the stage.`, "Use a path inside it.");
     }
+    installed.requireEditable(path);
     deliberate.add(path);
   }
   const lost = await removeStrays(state);
@@ -35,7 +36,7 @@ export async function restore(
     await clear(layout, path);
     await baseline.putBack(path);
   }
-  await mirror.restore();
+  await installed.restore();
 
   // Deletions go first and take emptied folders with them, as when the change is applied.
   const deleted = files.filter(({ after }) => after === null);

@@ -150,7 +150,6 @@ describe.skipIf(process.platform === "win32")("dependency folders", () => {
     "a Python environment's scripts and editable installs use the stage",
     async () => {
       const { root, stage } = project({ "src/mine.py": "word = 'old'", "pyproject.toml": "" });
-      expect((await stage()).notices).toEqual([expect.stringContaining("editable")]);
       run(root, "python3", "-m", "venv", "--without-pip", "env");
       const site = run(root, "env/bin/python", "-c", "import site; print(site.getsitepackages()[0])");
       writeFiles(site, { "__editable__.mine.pth": `${root}/src\n`, "dep/__init__.py": "word = 'dep'" });

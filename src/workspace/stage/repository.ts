@@ -1,0 +1,150 @@
+import { copyFileSync, createReadStream, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { GravlockError } from "../../core/errors.ts";
+import { excerpt } from "../../core/wording.ts";
+import { childEnvironment } from "../../system/environment.ts";
+import { findExecutable } from "../../system/executable.ts";
+import { capture } from "../../system/output.ts";
+import type { System } from "../../system/system.ts";
+import { foldersTo } from "../relative-path.ts";
+import { removeFile } from "../remove-file.ts";
+import { statsAt } from "../stats.ts";
+import type { Entry } from "./baseline.ts";
+import { type StageState, scan } from "./scan.ts";
+
+const BRANCH = "refs/heads/main";
+const FILES = {
+  HEAD: `ref: ${BRANCH}\n`,
+  config: "[core]\nrepositoryformatversion = 0\ncompression = 0\n[fastimport]\nunpackLimit = 0\n",
+  // Files go in byte for byte, so they must be compared that way, whatever .gitattributes says.
+  "info/attributes": "* -text -ident -filter -working-tree-encoding\n",
+};
+
+/**
+ * A git repository for commands: one commit of the stage as it began, and the change as uncommitted work.
+ * It lies where no confined command can write. The stage names it only while a command runs, so nothing else
+ * of ours, and no change, ever meets it.
+ */
+export class Repository {
+  readonly #system: System;
+  readonly #state: StageState;
+  readonly #folder: string;
+  readonly #pointer: string;
+  #ready: Promise<void> | undefined;
+  #indexed = "";
+  #borrowers = 0;
+
+  constructor(system: System, state: StageState) {
+    this.#system = system;
+    this.#state = state;
+    this.#folder = join(state.layout.shared, "git");
+    this.#pointer = join(state.layout.stage, ".git");
+  }
+
+  /** Whether this path is the file that names the repository. */
+  owns(path: string): boolean {
+    const text = `gitdir: ${this.#folder}\n`;
+    const stats = path === ".git" ? statsAt(this.#pointer) : undefined;
+    return (
+      stats?.isFile() === true &&
+      stats.size === Buffer.byteLength(text) &&
+      readFileSync(this.#pointer, "utf8") === text
+    );
+  }
+
+  async lend<T>(work: () => Promise<T>): Promise<T> {
+    if (!findExecutable("git", this.#system.host)) return work();
+    this.#ready = (this.#ready ?? this.#create()).then(() => this.#updateIndex());
+    await this.#ready;
+    if (!statsAt(this.#pointer)) writeFileSync(this.#pointer, `gitdir: ${this.#folder}\n`, { flag: "wx" });
+    this.#borrowers++;
+    try {
+      return await work();
+    } finally {
+      if (--this.#borrowers === 0 && this.owns(".git")) removeFile(this.#pointer);
+    }
+  }
+
+  async #create(): Promise<void> {
+    for (const name of ["objects", "refs", "info"]) mkdirSync(join(this.#folder, name), { recursive: true });
+    const { baseline, dependencies, visibility } = this.#state;
+    const ignored = [
+      ...dependencies,
+      ...[...baseline.entries.keys()].filter((path) => visibility.isIgnored(path)),
+    ];
+    const exclude = ignored.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`).join("");
+    for (const [name, text] of Object.entries({ ...FILES, "info/exclude": exclude })) {
+      writeFileSync(join(this.#folder, name), text);
+    }
+    await this.#git(["fast-import", "--quiet", "--depth=0"], this.#firstCommit(new Set(ignored)));
+    await this.#git(["read-tree", BRANCH]);
+    // Commands cannot write the index, so each of them would read every file again.
+    await this.#git(["update-index", "-q", "--refresh"]);
+    copyFileSync(join(this.#folder, "index"), join(this.#folder, "first-index"));
+  }
+
+  async *#firstCommit(ignored: ReadonlySet<string>): AsyncGenerator<string | Uint8Array> {
+    const { baseline, layout, limits } = this.#state;
+    const seconds = Math.floor(baseline.startedAt / 1000);
+    yield `commit ${BRANCH}\ncommitter gravlock <> ${seconds} +0000\ndata <<END\nBefore the change\nEND\n`;
+    for (const [path, entry] of baseline.entries) {
+      if (ignored.has(path)) continue;
+      const quoted = path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
+      const head = (size: number) => `M ${modeOf(entry)} inline "${quoted}"\ndata ${size}\n`;
+      if (entry.kind === "file" && entry.staged.size > limits.keptFileBytes && baseline.isUntouched(path)) {
+        yield head(entry.staged.size);
+        yield* createReadStream(join(layout.stage, path));
+      } else {
+        const bytes = entry.kind === "link" ? Buffer.from(entry.staged) : baseline.firstContent(path);
+        yield Buffer.concat([Buffer.from(head(bytes.length)), bytes]);
+      }
+    }
+  }
+
+  /** Has `git ls-files` and `git diff` show new files, and no longer list deleted ones. */
+  async #updateIndex(): Promise<void> {
+    const { baseline } = this.#state;
+    const files = [...scan(this.#state)].flatMap(({ path, isFolder }) => (isFolder ? [] : path));
+    const present = new Set(files);
+    const deleted = [...baseline.entries.keys()].filter((path) => !present.has(path));
+    // Git takes no such name, and would read another repository's settings on the way to a file inside it.
+    const isForeign = (path: string) =>
+      /(^|\/)\.git(\/|$)/i.test(path) ||
+      foldersTo(path).some((folder) => statsAt(join(this.#state.layout.stage, folder, ".git")));
+    const added = files.filter((path) => !baseline.entries.has(path) && !isForeign(path));
+    const indexed = added.length + deleted.length === 0 ? "" : JSON.stringify([added, deleted]);
+    if (indexed === this.#indexed) return;
+    copyFileSync(join(this.#folder, "first-index"), join(this.#folder, "index"));
+    const list = (paths: string[]) => [paths.map((path) => `${path}\0`).join("")];
+    if (deleted.length > 0)
+      await this.#git(["update-index", "--force-remove", "-z", "--stdin"], list(deleted));
+    const add = ["add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"];
+    if (added.length > 0) await this.#git(add, list(added));
+    this.#indexed = indexed;
+  }
+
+  /** Git reads no settings here but those in `FILES`. */
+  async #git(args: string[], input: AsyncIterable<string | Uint8Array> | string[] = []): Promise<void> {
+    const { host } = this.#system;
+    const { stage } = this.#state.layout;
+    const child = await this.#system.start({
+      command: findExecutable("git", host)?.path ?? "git",
+      args: ["--literal-pathspecs", `--git-dir=${this.#folder}`, `--work-tree=${stage}`, ...args],
+      cwd: this.#folder,
+      env: { ...childEnvironment(host, "command"), HOME: this.#folder, GIT_CONFIG_NOSYSTEM: "1" },
+    });
+    child.stdout.resume();
+    const complaint = capture(child.stderr, 1000, "tail");
+    const [fed] = await Promise.allSettled([pipeline(input, child.stdin)]);
+    if ((await child.exited).code === 0) return;
+    if (fed.status === "rejected" && fed.reason instanceof GravlockError) throw fed.reason;
+    const reason = `git ${args[0]} failed on the stage: ${excerpt((await complaint).text)}`;
+    throw new GravlockError("io_error", reason, "Check that git works, and that the temp folder has room.");
+  }
+}
+
+function modeOf(entry: Entry): string {
+  if (entry.kind === "link") return "120000";
+  return entry.source.mode & 0o100 ? "100755" : "100644";
+}

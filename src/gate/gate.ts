@@ -66,7 +66,7 @@ const CUT_SHORT = /^(incomplete|failed|cancell?ed|budget_exceeded)$/i;
 export class Gate {
   readonly #desk: Desk;
   readonly #mode: GateOptions["mode"];
-  readonly #diffs = new Diffs();
+  readonly #diffs = new Diffs((path) => this.#desk.visibility.encodingOf(path));
   readonly #checkers = new Map<Check, Checker>();
   #last: Promise<unknown> = Promise.resolve();
 

@@ -22,8 +22,9 @@ test("an agent reads and edits a file in the encoding that the config names", as
   writeFiles(dirname(loadSettings(host).folders.configFile), {
     "config.json": '{ "encodings": { "*.c": "Shift_JIS" } }',
   });
-  const { gate, handle, replace } = await testGate({ host });
+  const { gate, handle, replace, finish } = await testGate({ host });
   expect((await handle("view_file", { AbsolutePath: "a.c" })).result.content).toBe("表\n日\n");
   await replace("a.c", "日", "本");
   expect(readFileSync(join(gate.folder, "a.c"), "hex")).toBe("955c0a967b0a");
+  expect((await finish()).diff).toContain(" 表\n-日\n+本\n");
 });

@@ -1,7 +1,8 @@
 import type { Media } from "../core/message.ts";
 import { decodeText } from "../core/text.ts";
+import { cellsOf, isNotebook, withoutBase64 } from "../formats/notebook.ts";
 import { readRegularFile } from "../workspace/read-file.ts";
-import { countRedactions, type Redacted, type SecretRules } from "../workspace/secrets.ts";
+import { countRedactions, markerOf, type Redacted, type SecretRules } from "../workspace/secrets.ts";
 import { cutLines, type LineRange, numberLines } from "./lines.ts";
 import type { Manifest } from "./manifest.ts";
 import { mediaTypeOf } from "./media.ts";
@@ -15,6 +16,8 @@ export interface Context {
   media: Media[];
   /** Whether each line of a file starts with its number. */
   numbered: boolean;
+  /** Whether the model will quote from the files in order to edit them, so that each must keep its own lines. */
+  forEdits?: boolean;
   manifest: Manifest;
 }
 
@@ -59,7 +62,8 @@ export async function attachFile(
     return;
   }
 
-  const { text, found } = await secrets.redact(decoded.text, path);
+  const wanted = abridge(decoded.text, file, context);
+  const { text, found } = await secrets.redact(wanted, path);
   const cuts = file.ranges && cutLines(path, text, file.ranges);
   const parts: Pick<Block, "lines" | "text">[] = cuts ?? [{ text }];
   let sent = 0;
@@ -73,11 +77,18 @@ export async function attachFile(
   manifest.attached.push({
     path,
     bytes: sent,
+    ...(wanted !== decoded.text && { abridged: true }),
     ...(lines && { lines }),
     encoding,
     ...(undecodableLine && { undecodableLine }),
   });
   for (const secret of cuts ? foundWithin(cuts, found) : found) manifest.redacted.push({ path, ...secret });
+}
+
+/** Only a notebook is changed. Where lines matter, it keeps those that it has on disk. */
+function abridge(text: string, { relative, ranges }: SelectedFile, { forEdits }: Context): string {
+  if (!isNotebook(relative)) return text;
+  return (forEdits || ranges ? undefined : cellsOf(text)) ?? withoutBase64(text, markerOf("base64"));
 }
 
 /** A secret that starts above a range counts too, if the range's first line shows its marker. */

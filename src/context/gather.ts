@@ -23,9 +23,11 @@ export interface ContextRequest {
   scan?: readonly string[];
   /** Whether `file:path` is a reference too. */
   filePrefix?: boolean;
+  /** Whether the answer is to be edits, for which a notebook must keep its own lines. */
+  forEdits?: boolean;
   /** Whether each line of a file starts with its number. */
   numbered?: boolean;
-  /** For the prompt, the pasted texts and the files together, judged by their sizes before any is read. */
+  /** For the prompt, the pasted texts and the text files together, judged by their sizes before any is read. */
   maxBytes?: number;
   /** The workspace's, or `undefined` when there is no root. */
   visibility: Visibility | undefined;
@@ -39,7 +41,15 @@ const FILES_PER_TURN = 64;
 
 /** Finds, reads and redacts all that a request refers to. It needs no backend, so it refuses before one starts. */
 export async function gatherContext(request: ContextRequest): Promise<Context> {
-  const { prompt, pasted = [], numbered = false, maxBytes = MAX_CONTEXT_BYTES, secrets, signal } = request;
+  const {
+    prompt,
+    pasted = [],
+    numbered = false,
+    forEdits = false,
+    maxBytes = MAX_CONTEXT_BYTES,
+    secrets,
+    signal,
+  } = request;
   const given = [{ name: PROMPT, text: prompt }, ...pasted].map(({ name, text }) => ({
     path: name,
     bytes: Buffer.byteLength(text),
@@ -56,7 +66,7 @@ export async function gatherContext(request: ContextRequest): Promise<Context> {
     redacted: [],
     missing: found.missing,
   };
-  const context: Context = { prompt, blocks: [], media: [], numbered, manifest };
+  const context: Context = { prompt, blocks: [], media: [], numbered, forEdits, manifest };
   for (const { name, text } of pasted) await attachPasted(context, name, text, secrets);
   for (const [at, file] of files.entries()) {
     if (at % FILES_PER_TURN === 0) await nextTurn();

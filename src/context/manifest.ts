@@ -23,6 +23,8 @@ export interface Attached {
   encoding?: string;
   /** The first line with bytes that are not valid in that encoding. */
   undecodableLine?: number;
+  /** A notebook that went without its images, and perhaps as its cells. */
+  abridged?: boolean;
   /** The MIME type of an image or a PDF. */
   media?: string;
 }
@@ -73,7 +75,9 @@ export function describeManifest({ attached, pasted, skipped, redacted, missing 
   return rows.map(printable).join("\n");
 }
 
-function detailsOf({ bytes, lines, encoding, media }: Attached): string {
+function detailsOf({ bytes, lines, encoding, abridged, media }: Attached): string {
   const ranges = lines && `lines ${lines.map(({ start, end }) => `${start}-${end}`).join(", ")}`;
-  return [size(bytes), ranges, encoding !== "utf-8" && encoding, media].filter(Boolean).join(", ");
+  return [size(bytes), ranges, encoding !== "utf-8" && encoding, abridged && "abridged", media]
+    .filter(Boolean)
+    .join(", ");
 }

@@ -29,6 +29,10 @@ export function noticesOf({ attached, skipped, redacted, missing }: Manifest): s
       redacted.map(({ path, line, kind }) => `${path}:${line} (${kind})`),
     ),
     notice(
+      "Any images and very long outputs are left out of notebooks",
+      attached.filter(({ abridged }) => abridged).map(({ path }) => path),
+    ),
+    notice(
       "Converted to UTF-8",
       recoded.map(({ path, encoding }) => `${path} (${encoding})`),
     ),

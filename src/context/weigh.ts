@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { MIB } from "../core/limits.ts";
 import { decodeText, type EncodingOf } from "../core/text.ts";
+import { isNotebook } from "../formats/notebook.ts";
 import { readStart } from "../workspace/read-file.ts";
 import type { Skipped } from "./manifest.ts";
 import { hasMediaName, mediaTypeOf } from "./media.ts";
@@ -36,15 +37,22 @@ export function weighFiles(
       skipped.push({ path: item.path, reason: "binary" });
     else kept.push(item);
   }
-  // A file with a range is read whole, for its secrets, but only the range will be sent.
-  refuseOver(maxBytes, [...others, ...kept.filter(({ file }) => !file.ranges)]);
   refuseOver(MAX_CONTEXT_BYTES, [...others, ...kept]);
+  if (totalOf([...others, ...kept]) > maxBytes) {
+    refuseOver(maxBytes, [...others, ...kept.filter(({ file }) => goesAsItIs(file))]);
+  }
   return { files: kept.map(({ file }) => file), skipped };
 }
 
 export function refuseOver(limit: number, weights: readonly Weight[]): void {
   if (totalOf(weights) > limit)
-    throw tooLarge("The prompt and its files come to", totalOf(weights), limit, weights);
+    throw tooLarge(
+      "The prompt and its files come to",
+      totalOf(weights),
+      limit,
+      weights,
+      "No backend takes more.",
+    );
 }
 
 // A file that cannot be opened is reported when its turn comes to be read.
@@ -53,6 +61,17 @@ function sizeOf({ absolute }: SelectedFile): number {
     return statSync(absolute).size;
   } catch {
     return 0;
+  }
+}
+
+/** Whether a file's size is that of its text in the message. It is not for a range, a notebook, media or UTF-16. */
+function goesAsItIs(file: SelectedFile): boolean {
+  if (file.ranges || isNotebook(file.relative)) return false;
+  try {
+    const start = readStart(file, SNIFF_BYTES);
+    return !start.includes(0) && !mediaTypeOf(start);
+  } catch {
+    return false;
   }
 }
 

@@ -6,6 +6,9 @@ export interface Media {
   bytes: Uint8Array;
 }
 
+/** The largest `maxTextBytes` of any backend. More can be refused before one is chosen, or a file is read. */
+export const MAX_TEXT_BYTES = 4_000_000;
+
 /** What one message to a backend can hold. */
 export interface MessageLimits {
   /** In UTF-8. */

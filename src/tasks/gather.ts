@@ -1,4 +1,5 @@
 import { type Context, type ContextRequest, gatherContext } from "../context/gather.ts";
+import { MAX_TEXT_BYTES } from "../core/message.ts";
 import { type Scene, visibilityOf } from "./read-rules.ts";
 
 /** Reads what a request refers to, under the user's secret rules and policy. */
@@ -9,5 +10,12 @@ export async function gather(
   const { services, workspace, signal } = scene;
   const visibility = workspace === undefined ? undefined : await visibilityOf(scene, workspace);
   const secrets = await services.secrets(scene);
-  return gatherContext({ ...request, visibility, signal, system: services.system, secrets });
+  return gatherContext({
+    maxBytes: MAX_TEXT_BYTES,
+    ...request,
+    visibility,
+    signal,
+    system: services.system,
+    secrets,
+  });
 }

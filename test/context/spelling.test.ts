@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { testGate } from "../support/gate.ts";
 import { errorOf } from "../support/machine.ts";
 import { project } from "./project.ts";
 
@@ -31,4 +32,14 @@ test("the exact name wins, and two that only look like it are not chosen between
 test("a secret file is withheld under a name that looks like its own", async () => {
   const { manifest } = await project({ "my\u00a0app.env": "A=1" }).pack('@"my app.env"');
   expect(manifest).toMatchObject({ attached: [], skipped: [{ reason: "secret" }] });
+});
+
+test("a model reads and lists by such a name, under the rules for the real one", async () => {
+  const policy = { paths: [{ match: "private\u00a0notes.txt", on: "read", decision: "deny" }] };
+  const files = { ...FILES, "private\u00a0notes.txt": "hush" };
+  const { handle, host } = await testGate({ files, policy, mode: "live" });
+  const view = (path) => handle("view_file", { AbsolutePath: `${host.cwd}/${path}` });
+  expect((await view(TYPED)).result).toMatchObject({ path: SHOT, content: "1\n2\n" });
+  expect((await handle("list_dir", { DirectoryPath: "caf\u00e9" })).isError).toBe(false);
+  expect((await view("private notes.txt")).code).toBe("policy_denied");
 });

@@ -90,7 +90,10 @@ async function brainstormCommand(shell: Shell, words: string[], options: object)
 
 async function dryRun(shell: Shell, question: Question, workspace: string | undefined): Promise<void> {
   shell.notify(await recoverIfNeeded(shell.services, shell.signal));
-  const context = await gather(question, { services: shell.services, workspace, signal: shell.signal });
+  const context = await gather(
+    { ...question, maxBytes: Number.POSITIVE_INFINITY },
+    { services: shell.services, workspace, signal: shell.signal },
+  );
   const everything = {
     maxTextBytes: Number.POSITIVE_INFINITY,
     maxMediaBytes: Number.POSITIVE_INFINITY,

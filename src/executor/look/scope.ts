@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { decodeText, notText, undecodable } from "../../core/text.ts";
+import { isNotebook, withoutBase64 } from "../../formats/notebook.ts";
 import type { System } from "../../system/system.ts";
 import { type ConfinedPath, confine, isInside } from "../../workspace/confine.ts";
 import { readRegularFile } from "../../workspace/read-file.ts";
 import { relativePath } from "../../workspace/relative-path.ts";
-import type { SecretRules } from "../../workspace/secrets.ts";
+import { markerOf, type SecretRules } from "../../workspace/secrets.ts";
 import { isFolder } from "../../workspace/stats.ts";
 import { type Barrier, type Visibility, withheld } from "../../workspace/visibility.ts";
 import { parentOf } from "../../workspace/walk.ts";
@@ -65,8 +66,10 @@ export function barrierTo(path: string, { root, visibility }: LookScope): Barrie
 export async function viewOf(file: ConfinedPath, { secrets, visibility }: LookScope): Promise<View> {
   const decoded = decodeText(readRegularFile(file, MAX_FILE_BYTES), visibility.encodingOf(file.relative));
   if (!decoded) throw notText(file.relative, "inspect");
-  const { text, found } = await secrets.redact(decoded.text, file.relative);
+  // A notebook keeps its own lines here, since the model may go on to edit them.
+  const wanted = isNotebook(file.relative) ? withoutBase64(decoded.text, markerOf("base64")) : decoded.text;
+  const { text, found } = await secrets.redact(wanted, file.relative);
   const fault = undecodable(file.relative, decoded);
-  const isVerbatim = found.length === 0 && !fault && decoded.encoding === "utf-8" && !decoded.bom;
+  const isVerbatim = text === decoded.text && !fault && decoded.encoding === "utf-8" && !decoded.bom;
   return { text, redacted: found.length, isVerbatim, fault };
 }

@@ -5,6 +5,7 @@ import { diffOf } from "../../executor/diff.ts";
 import { look } from "../../executor/look.ts";
 import { missingFile, planEdit } from "../../executor/plan-edit.ts";
 import type { ConfinedPath } from "../../workspace/confine.ts";
+import { spellingOnDisk } from "../../workspace/spelling.ts";
 import { isFolder, statsAt } from "../../workspace/stats.ts";
 import { withheld } from "../../workspace/visibility.ts";
 import { parentOf } from "../../workspace/walk.ts";
@@ -14,11 +15,13 @@ import type { Hearing, Prepared, Setting } from "./hearing.ts";
 export async function prepareLook(action: LookAction, hearing: Hearing): Promise<Prepared> {
   const { setting } = hearing;
   const { place, paths } = setting;
-  const target = hearing.locate(action.path);
+  const typed = paths.relative(action.path);
+  const path = spellingOnDisk(place.root, typed);
+  const target = hearing.locate(path === typed ? action.path : path);
   hearing.permit({ kind: "read", path: target.relative });
   await requireInSight(target, setting);
   return {
-    perform: () => look({ ...action, path: paths.relative(action.path) }, { ...setting, root: place.root }),
+    perform: () => look({ ...action, path }, { ...setting, root: place.root }),
     rehearse() {
       if (action.kind === "read" && place.versionAt(target) === null) throw missingFile(target.relative);
     },

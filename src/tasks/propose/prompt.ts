@@ -24,8 +24,14 @@ The request:
 `;
 
 /** What to gather for a request for edits. Only the user's own words can refer to files. */
-export function editRequest(question: Question): Question & { filePrefix: true } {
-  return { ...question, prompt: INSTRUCTIONS + question.prompt, scan: [question.prompt], filePrefix: true };
+export function editRequest(question: Question): Question & { filePrefix: true; forEdits: true } {
+  return {
+    ...question,
+    prompt: INSTRUCTIONS + question.prompt,
+    scan: [question.prompt],
+    filePrefix: true,
+    forEdits: true,
+  };
 }
 
 export function repairPrompt(refusals: readonly Refusal[]): string {

@@ -9,6 +9,8 @@ import { testGate } from "../support/gate.ts";
 import { contentsOf, errorOf, folderWith, testHost, writeFiles } from "../support/machine.ts";
 import { sandbox } from "../support/sandbox.ts";
 
+/** Fails on the files as they are, and passes once `c` exists or `a.txt` is empty. */
+const SEES_EDIT = "test -f c || test ! -s a.txt";
 const files = { "a.txt": "one\ntwo\n", "b.txt": "three\n" };
 const down = () => Promise.reject(new GravlockError("ledger_unavailable", "It is down.", "Wait."));
 
@@ -93,7 +95,7 @@ describe("the verdict", () => {
   ])("is %s when %s", async (delivery, _, act, policy = undefined) => {
     const gate = await testGate({ files, policy });
     await act(gate);
-    expect(await gate.finish("exit 0")).toMatchObject({
+    expect(await gate.finish(SEES_EDIT)).toMatchObject({
       agentStatus: "completed",
       delivery,
       reason: expect.stringMatching(/\w/),
@@ -125,8 +127,9 @@ describe("the verdict", () => {
       body.type === "result" ? down() : append(run, body, content),
     );
     await write("c", "");
-    expect(await finish("exit 0")).toMatchObject({
+    expect(await finish(SEES_EDIT)).toMatchObject({
       delivery: "unverified",
+      reason: expect.stringContaining("not on record"),
       notices: expect.arrayContaining([expect.stringContaining("not on record")]),
     });
   });

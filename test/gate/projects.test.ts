@@ -90,10 +90,10 @@ describe("a subfolder as the workspace loosens nothing", () => {
     const { host } = await hostWith("api", inOrder(write("cart.js", ""), "Done."), {
       files: { ...GIT, "test/cart.js": "process.exit(1);\n" },
     });
-    const args = ["delegate", "Fix", "--verify", "node --version", "--json", "--workspace", "test"];
+    const args = ["delegate", "Fix", "--verify", "node cart.js", "--json", "--workspace", "test"];
     expect((await gravlock(host, args)).json).toMatchObject({
       delivery: "unverified",
-      reason: expect.stringContaining("alters what checks it: cart.js"),
+      reason: expect.stringContaining("only because the change edits cart.js"),
     });
   });
 
@@ -104,8 +104,8 @@ describe("a subfolder as the workspace loosens nothing", () => {
         files: { ...marker, "test/cart.js": "process.exit(1);\n" },
       });
       const server = await connect(host, { roots: [join(host.cwd, "test")] });
-      const reply = await server.call("delegate", { task: "Fix", verify: "node --version" });
-      expect(reply.text).toContain("alters what checks it: cart.js");
+      const reply = await server.call("delegate", { task: "Fix", verify: "node cart.js" });
+      expect(reply.text).toContain("only because the change edits cart.js");
     },
   );
 });
@@ -143,7 +143,7 @@ describe("a folder above as the workspace loosens nothing", () => {
     ["node app/precheck.js", "verified"],
   ])("rewriting app/check.js under `%s` is %s", async (verify, delivery) => {
     const { host } = await hostWith("api", inOrder(write("app/check.js", ""), "Done."), {
-      files: { "app/check.js": "process.exit(1);\n", "app/precheck.js": "" },
+      files: { "app/check.js": "process.exit(1);\n", "app/precheck.js": 'require("./check.js");\n' },
     });
     const { json } = await gravlock(host, ["delegate", "Fix", "--verify", verify, "--json"]);
     expect(json.delivery).toBe(delivery);

@@ -38,7 +38,7 @@ function startHostProgram(host) {
       const { calls, options } = JSON.parse(line);
       const gate = await openGate({ workspace: ${JSON.stringify(host.cwd)}, ...options });
       for (const call of calls) await gate.handle(call);
-      const report = await gate.finish({ agentStatus: "completed", verify: "exit 0" });
+      const report = await gate.finish({ agentStatus: "completed", verify: "test -f a.txt" });
       await gate.close();
       console.log(JSON.stringify({ runtime: gate.runtime, dialect: gate.dialect, ...report }));
     }`;

@@ -70,6 +70,7 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
       status: 0,
       agentStatus: "completed",
       delivery: "verified",
+      proof: "fixes",
       change: result.run,
       files: [
         { path: "src/cart.js", added: 1, removed: 1 },
@@ -91,7 +92,8 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
       (request.text.includes("failed with exit code 1") ? second : first)(request),
     );
     expect(result).toMatchObject({ delivery: "verified", attempts: 2, summary: "Now fixed." });
-    expect(result.requests.at(-1).text).toContain("1800");
+    expect(result.requests.at(-1).text).toMatch(/takes a discount in percent\n.*1800/s);
+    expect(result.requests.at(-1).text).not.toContain("adds up the lines");
   });
 
   test.each([
@@ -306,6 +308,58 @@ test.skipIf(!sandbox).each([
   });
 });
 
+test.each([
+  ["a right fix", fix, "partial"],
+  ["a wrong one", replace("src/cart.js", BUG, "0"), "failed"],
+])("an agent that gives up after %s is not pressed, and nothing is applied", async (_, move, delivery) => {
+  const result = await delegated("api", inOrder(move, "Sorry.\nUNFINISHED: no idea"), { args: ["--apply"] });
+  expect(result).toMatchObject({ delivery, attempts: 1, applied: false });
+  expect(result.requests[0].text).toContain("UNFINISHED:");
+});
+
+test("a fault in the check's surroundings costs no second attempt", async () => {
+  expect(
+    await delegated("api", inOrder(fix, "Fixed."), { args: ["--verify", "npm run tset"] }),
+  ).toMatchObject({
+    delivery: "failed",
+    attempts: 1,
+    reason: expect.stringContaining("no such script"),
+  });
+});
+
+test.skipIf(!sandbox)(
+  "the check runs on the old code while the agent works, and is not run on it again",
+  async () => {
+    const { model, release } = heldModel();
+    const { host } = await hostWith(
+      "api",
+      inOrder(replace("src/cart.js", "cents * quantity", "quantity * cents"), model),
+      {
+        files: { ...CART, "src/cart.js": CART["src/cart.js"].replace(BUG, FIX) },
+      },
+    );
+    // Only the old code leaves this mark, and it stays there until the agent has ended.
+    const check = "grep -q 'cents . quantity' src/cart.js && touch old && sleep 2; node --test";
+    const marks = () => readdirSync(host.tmp, { recursive: true }).filter((path) => path.endsWith("/old"));
+    const args = ["delegate", "Tidy", "--json", "--verify", check];
+    const first = startGravlock(host, args);
+    await expect.poll(marks).toHaveLength(1);
+    release("Done.");
+    expect((await first.done).json.proof).toBe("holds");
+
+    let seen = 0;
+    const watch = setInterval(() => {
+      try {
+        seen += marks().length;
+      } catch {
+        // A stage went away under the listing.
+      }
+    }, 100);
+    onTestFinished(() => clearInterval(watch));
+    expect([(await gravlock(host, args)).json.proof, seen]).toEqual(["holds", 0]);
+  },
+);
+
 test("with store off, a second attempt is told the task again", async () => {
   const model = (request) =>
     inOrder(request.text.includes("exit code 1") ? fix : write("note.txt", "x"), "Done.")(request);
@@ -402,7 +456,7 @@ describe("over MCP", () => {
     const { text, isError } = await call("delegate", { task: "Fix the discount" });
     expect(isError).toBe(false);
     expect(text).toMatch(
-      /^delivery: verified\..*\nagent status: completed\nchange: .*verify: node --test \(chosen by the config\) passed.*[#ℹ] pass 2.*diff --git.*\nbackend: api/ms,
+      /^delivery: verified\..*\nagent status: completed\nchange: .*verify: node --test \(chosen by the config\) passed\n {2}fixed: takes a discount in percent\n\nsrc.*diff --git.*\nbackend: api/ms,
     );
     expect(contentsOf(host.cwd)).toEqual(CART);
     expect((await call("apply", { id: idIn(text, "change") })).isError).toBe(false);
@@ -429,11 +483,13 @@ describe("over MCP", () => {
       await once(server.listen(0, "127.0.0.1"), "listening");
       onTestFinished(() => void server.close());
       const files = { ...CART, "fetch.js": `await fetch("http://127.0.0.1:${server.address().port}");` };
-      const config = { workspaces: { "~/../project": { verify: "node fetch.js", network: true } } };
+      const config = {
+        workspaces: { "~/../project": { verify: "node fetch.js && node --test", network: true } },
+      };
       const { call } = await connect((await hostWith("api", inOrder(fix, "Fixed."), { files, config })).host);
       const task = { task: "Fix it", attempts: 1 };
       expect((await call("delegate", task)).text).toMatch(/^delivery: verified/);
-      expect((await call("delegate", { ...task, verify: "node ./fetch.js" })).text).toMatch(
+      expect((await call("delegate", { ...task, verify: "node ./fetch.js && node --test" })).text).toMatch(
         /^delivery: failed/,
       );
     },
@@ -468,7 +524,10 @@ describe("over MCP", () => {
       files: CART,
     });
     const server = await connect(host);
-    const pages = await allPages(server, (await server.call("delegate", { task: "Write it" })).text);
+    const pages = await allPages(
+      server,
+      (await server.call("delegate", { task: "Write it", noVerify: true })).text,
+    );
     expect(pages.length).toBeGreaterThan(1);
     expect(pages[0]).toMatch(/delivery: unverified.*change: \w{16}/s);
     expect(pages.join("\n").match(/^\+line .*\n?/gm)).toEqual(lines.map((line) => `+${line}`));

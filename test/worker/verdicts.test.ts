@@ -170,7 +170,7 @@ test("a resumed live interaction is not verified on its second half alone", asyn
   const agent = google.start();
   await agent.call(...write("a.txt", "new\n"));
   await first.stop();
-  const second = worker({ mode: "live", verify: "true" });
+  const second = worker({ mode: "live", verify: "test -f b.txt" });
   await agent.call(...write("b.txt", "b\n"));
   agent.end();
   expect((await second.verdict()).delivery).toBe("unverified");

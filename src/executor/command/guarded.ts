@@ -1,11 +1,12 @@
 import { type Dirent, existsSync, realpathSync, statSync } from "node:fs";
-import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import { grouped } from "../../core/wording.ts";
 import { isInside } from "../../workspace/confine.ts";
 import type { SecretRules } from "../../workspace/secrets.ts";
 import { AGENT_SETTINGS, POLICY_FILES } from "../../workspace/settings-files.ts";
+import { pacer } from "../../workspace/stage/pace.ts";
+import { walk } from "../../workspace/walk.ts";
 
 interface Guarded {
   secret: string[];
@@ -23,18 +24,17 @@ const MAX_GUARDED = 2000;
 /** What a command must not read, or not change, inside its own folder. Ignore files play no part in this. */
 export async function guardedIn(root: string, secrets: SecretRules, signal?: AbortSignal): Promise<Guarded> {
   const guarded: Guarded = { secret: [], readOnly: [] };
-  const folders = [""];
+  // A command could give itself leave to enter a folder that we cannot look into, so that one is hidden whole.
+  const hide = (folder: string) => guarded.secret.push(join(root, folder));
+  const pace = pacer(signal);
   let seen = 0;
-  for (const folder of folders) {
-    signal?.throwIfAborted();
-    for (const entry of await childrenOf(root, folder, guarded)) {
-      const relative = folder + entry.name + (entry.isDirectory() ? "/" : "");
-      const guard = guardOf(relative, entry, secrets);
-      if (guard) guarded[guard].push(...placeOf(root, relative, entry, guard === "secret"));
-      if (entry.isDirectory() && guard !== "secret" && !NOT_SEARCHED.has(entry.name)) folders.push(relative);
-      seen++;
-    }
-    if (seen > MAX_ENTRIES || guarded.secret.length + guarded.readOnly.length > MAX_GUARDED) throw tooMany();
+  for (const { path, dirent, enter } of walk(root, "", hide)) {
+    if (pace.isDue()) await pace.rest();
+    const guard = guardOf(path, dirent, secrets);
+    if (guard) guarded[guard].push(...placeOf(root, path, dirent, guard === "secret"));
+    if (guard !== "secret" && !NOT_SEARCHED.has(dirent.name)) enter();
+    if (++seen > MAX_ENTRIES || guarded.secret.length + guarded.readOnly.length > MAX_GUARDED)
+      throw tooMany();
   }
   return guarded;
 }
@@ -43,16 +43,6 @@ function guardOf(relative: string, { name }: Dirent, secrets: SecretRules): keyo
   // `.git` is withheld from reading, but builds and tests run git.
   if (name !== ".git" && secrets.withholds(relative)) return "secret";
   return CONFIGURATION.has(name.toLowerCase()) ? "readOnly" : undefined;
-}
-
-/** A command could give itself leave to enter a folder that we cannot look into, so that one is hidden whole. */
-async function childrenOf(root: string, folder: string, guarded: Guarded): Promise<Dirent[]> {
-  try {
-    return await readdir(join(root, folder), { withFileTypes: true });
-  } catch {
-    guarded.secret.push(join(root, folder));
-    return [];
-  }
 }
 
 /** A mount lands where a link leads, so a link called `.claude` must not get the home folder shown. */

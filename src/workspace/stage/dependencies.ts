@@ -9,6 +9,7 @@ import { linkableKindOf } from "./dependency-names.ts";
 import { type Layout, parentsOf, type StageJob } from "./layout.ts";
 import { Mirror, type Root } from "./mirror.ts";
 import { inspectPackages } from "./node-packages.ts";
+import type { Survey } from "./survey.ts";
 
 export interface Dependencies {
   /** Real folders that the stage links to. */
@@ -24,9 +25,9 @@ export interface Dependencies {
   restore(): Promise<void>;
 }
 
-/** Makes the workspace's installed code usable from the stage. `paths` are relative to the workspace. */
+/** Makes the workspace's installed code usable from the stage. */
 export async function provideDependencies(
-  paths: readonly string[],
+  { dependencies: paths, withholds }: Survey,
   job: StageJob,
   isolate: boolean,
 ): Promise<Dependencies> {
@@ -43,7 +44,7 @@ export async function provideDependencies(
     return { ...root, linkedAt: isMounted ? join(layout.shared, String(at), root.path) : root.source };
   });
 
-  const mirror = new Mirror(job);
+  const mirror = new Mirror(job, withholds);
   for (const root of roots) await mirror.add(root);
   const moved = isMounted ? [...mirror.linked] : [];
   for (const root of moved) surround(root, layout, outside);

@@ -98,7 +98,7 @@ export async function createStage(
     const visibility = options.visibility ?? new Visibility({ system, workspace: layout.workspace, signal });
     const survey = await surveyWorkspace(job, visibility, leaveOut);
     await baseline.copy(survey, job);
-    const dependencies = await provideDependencies(survey.dependencies, job, isolate);
+    const dependencies = await provideDependencies(survey, job, isolate);
     await baseline.settle();
 
     const state: StageState = {

@@ -7,7 +7,7 @@ import {
   readlinkSync,
   type Stats,
 } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { count, size } from "../../core/wording.ts";
@@ -60,12 +60,14 @@ export class Mirror {
   /** Those of which a package was linked. */
   readonly linked = new Set<Root>();
   readonly #job: StageJob;
+  readonly #withholds: (path: string) => boolean;
   readonly #made = new Map<Root, Made>();
   #files = 0;
   #bytes = 0;
 
-  constructor(job: StageJob) {
+  constructor(job: StageJob, withholds: (path: string) => boolean) {
     this.#job = job;
+    this.#withholds = withholds;
   }
 
   async add(root: Root): Promise<void> {
@@ -109,7 +111,7 @@ export class Mirror {
     const [source, place] = [join(root.source, inner), layout.placeOf(join(root.path, inner))];
     const name = relative(layout.workspace, join(root.path, inner));
     const stats = omissions.attempt(name, () => lstatSync(source));
-    if (!stats) return;
+    if (!stats || this.#isWithheld(root, name, stats)) return;
     this.#count(stats);
 
     if (stats.isSymbolicLink()) this.#copyLink(root, inner, name);
@@ -123,6 +125,13 @@ export class Mirror {
     else await this.#buildFolder(root, inner, name);
     const built = statsAt(place);
     if (built) this.#made.get(root)?.set(place, built.isDirectory() ? "folder" : stampOf(built));
+  }
+
+  /** npm's and Python's packages go whole: a rule such as `dist/` or `*.pem` is not meant for them. */
+  #isWithheld({ kind }: Root, name: string, stats: Stats): boolean {
+    return (
+      kind === undefined && this.#withholds(name.replaceAll(sep, "/") + (stats.isDirectory() ? "/" : ""))
+    );
   }
 
   async #buildFolder(root: Root, inner: string, name: string): Promise<void> {

@@ -18,6 +18,8 @@ export interface Survey {
   /** What is there but is not copied; for a folder, only the folder. */
   skipped: Set<string>;
   notices: string[];
+  /** Decides on a path in a dependency folder as that is copied, and adds it to `skipped` if it is kept off. */
+  withholds(path: string): boolean;
 }
 
 /** Decides on every path before anything is copied, so that a workspace past the limits is refused at once. */
@@ -30,6 +32,11 @@ export async function surveyWorkspace(
   const survey: Survey = {
     ...{ folders: new Map(), files: new Map(), links: [], dependencies: [] },
     ...{ skipped: new Set(), notices: [] },
+    withholds(path) {
+      const isWithheld = visibility.whyWithheld(path) !== undefined;
+      if (isWithheld) survey.skipped.add(bare(path));
+      return isWithheld;
+    },
   };
   const ownTemp = dirname(layout.scratch);
   let bytes = 0;

@@ -150,7 +150,7 @@ export class Gate {
       const evidence: Evidence = {
         ...tally.evidence,
         incompatible: [...new Set([...incompatible, ...tally.evidence.incompatible])],
-        unmet,
+        unmet: [...new Set([...unmet, ...(place.dropped?.() ?? [])])],
         error,
         files: files.length,
         denied: denied.map(({ reason }) => reason),

@@ -98,3 +98,16 @@ test.skipIf(!sandbox)("in live mode, what an agent has newly ignored is build ou
   await command("echo built > out; echo kept > a");
   expect(Object.keys(contentsOf(host.cwd))).toEqual([".gitignore", "a"]);
 });
+
+test.skipIf(!sandbox)(
+  "a command that appends to a hidden file replaces nothing, and is told of",
+  async () => {
+    const line = "echo more >> hidden.txt; echo more >> a.js";
+    const staged = await testGate({ files: FILES });
+    await staged.command(line);
+    expect(await staged.finish()).toMatchObject({ delivery: "partial", files: [{ path: "a.js" }] });
+    const live = await testGate({ files: FILES, mode: "live" });
+    expect((await live.command(line)).result.note).toContain("hidden.txt");
+    expect(contentsOf(live.host.cwd)).toEqual({ ...FILES, "a.js": "jmore\n" });
+  },
+);

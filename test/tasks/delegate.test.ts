@@ -127,9 +127,7 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
     const moves = [fix, write("src/build/rates.js", "new"), write("local.json", "theirs")];
     const result = await delegated(backend, inOrder(...moves, "Fixed."), { files });
     expect(result.files.map(({ path }) => path)).toEqual(["src/build/rates.js", "src/cart.js"]);
-    expect(JSON.stringify([result.notices, result.calls])).toMatch(
-      /local.json (is not in the change|exists, but)/,
-    );
+    expect(result).toMatchObject({ delivery: "partial", reason: expect.stringContaining("local.json") });
   });
 
   test("plan mode changes nothing", async () => {

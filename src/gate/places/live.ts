@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { FileChange } from "../../core/change.ts";
+import { some } from "../../core/wording.ts";
 import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
 import { type CommandRequest, runOnStage } from "../../executor/run-command.ts";
@@ -57,7 +58,9 @@ export class LivePlace implements Place {
       const result = await runOnStage(stage, inFolder(stage.path), { ...this.#scope, sandbox });
       const files = await stage.changes();
       if (files.length > 0) await this.#land(files);
-      return { ...result, note: COPY_NOTE };
+      const dropped = stage.dropped();
+      const more = dropped.length > 0 ? ` Nor were those to ${some(dropped)}, which you may not see.` : "";
+      return { ...result, note: COPY_NOTE + more };
     } finally {
       await stage.remove();
     }

@@ -19,6 +19,8 @@ export interface Place {
   run(inFolder: (folder: string) => CommandRequest): Promise<CommandResult & { note?: string }>;
   /** The run's whole change so far. */
   changes(): Promise<FileChange[]>;
+  /** The paths that were written here, but that the last `changes` had to leave out. */
+  dropped?(): string[];
   files?(): string[];
   close(): Promise<void>;
 }

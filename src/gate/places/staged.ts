@@ -42,6 +42,7 @@ export async function stagedPlace(scope: GateScope, options: StagingOptions = {}
     run: async (inFolder) =>
       runOnStage(stage, inFolder(stage.path), { ...scope, sandbox: await scope.sandbox(), isAgent: true }),
     changes: () => stage.changes(edited),
+    dropped: stage.dropped,
     files: () => stage.files(),
     close: () => stage.remove(),
   };

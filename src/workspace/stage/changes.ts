@@ -46,7 +46,8 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
   const files = [...draft.changes.values()]
     .map((file) => withPrivateFolders(file, state))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
-  if (draft.unseen.size > 0) state.notify(NOTICES.unseen(some([...draft.unseen])));
+  state.dropped = [...draft.unseen];
+  if (state.dropped.length > 0) state.notify(NOTICES.unseen(some(state.dropped)));
   const stranded = strandedBy(files, state);
   if (stranded.length > 0) state.notify(NOTICES.stranded(some(stranded)));
   return files;

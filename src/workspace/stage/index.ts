@@ -69,6 +69,8 @@ export interface Stage {
   remember(relative: string): void;
   /** The difference from how the stage began, sorted. Paths in `also` count even if they are ignored. */
   changes(also?: Iterable<string>): Promise<FileChange[]>;
+  /** The writes that the last `changes` left out, since each would replace a file that the stage was not given. */
+  dropped(): string[];
   /** Puts the stage back to its start plus exactly these changes. Of what commands left, only cargo's cache stays. */
   restore(files: readonly FileChange[]): Promise<void>;
   remove(): Promise<void>;
@@ -106,6 +108,7 @@ export async function createStage(
       skipped: survey.skipped,
       dependencies: new Set(survey.dependencies),
       deliberate: new Set(),
+      dropped: [],
     };
     const repository = new Repository(system, state);
     const mirrored = [layout.workspace, ...layout.outerModules];
@@ -146,6 +149,7 @@ export async function createStage(
       },
       changes: async (also = []) =>
         (await changesOf(state, also).catch(rethrowCoded)).filter(({ path }) => !repository.owns(path)),
+      dropped: () => state.dropped,
       restore: (files) => restore(state, dependencies, files).catch(rethrowCoded),
       remove,
     };

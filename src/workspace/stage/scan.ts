@@ -23,6 +23,8 @@ export interface StageState {
   notify(notice: string): void;
   /** Edited on purpose, so they count even if they are ignored. */
   deliberate: Set<string>;
+  /** Written on the stage, but kept out of the change when that was last taken. */
+  dropped: string[];
 }
 
 interface Found {

@@ -61,7 +61,7 @@ function comparable({ runners, tests, crashes }: TestResults, roots: string[], t
   const anyRoot = new RegExp(`(?:file://)?(?:${roots.map(escaped).join("|")})(?:([\\\\/])|(?![\\w-]))`, "g");
   const anyTemp = temp && new RegExp(`${escaped(temp)}(?:[\\\\/][\\w.-]+)?`, "g");
   const plain = (text: string) => {
-    const rooted = stripVTControlCharacters(text).replace(anyRoot, (_, slash) => (slash ? "" : "."));
+    const rooted = text.replace(anyRoot, (_, slash) => (slash ? "" : "."));
     return anyTemp ? rooted.replace(anyTemp, "<temp>") : rooted;
   };
   const places = new Map<string | undefined, { file?: string }>();
@@ -77,11 +77,11 @@ function comparable({ runners, tests, crashes }: TestResults, roots: string[], t
         name: plain(name) || (place(file).file ?? ""),
         ...place(file),
         ...rest,
-        ...(message?.trim() && { message: plain(message).trim() }),
+        ...(message?.trim() && { message: plain(stripVTControlCharacters(message)).trim() }),
       }))
       .sort((a, b) => compare(a.file, b.file) || compare(a.name, b.name)),
     crashes: crashes
-      .map(({ file, message }) => ({ ...place(file), message: plain(message).trim() }))
+      .map(({ file, message }) => ({ ...place(file), message: plain(stripVTControlCharacters(message)).trim() }))
       .sort((a, b) => compare(a.file, b.file)),
   };
 }

@@ -64,6 +64,8 @@ function tellBinary({ target, lines }, journal) {
     const found = Object.values(STATUSES).map((each) => tests.filter(({ status }) => status === each).length);
     // A test can write past the capture. If the lines do not add up, none of them is believed.
     const addsUp = counts ? String(found) === String(counts) : tests.length < total;
+    // An item's doc tests share a name, so their lines must keep them in order.
+    if (target.crate) tests.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
     for (const { name, status, reason } of addsUp ? tests : [])
       journal.test({ ...placeOf(name, target), status, message: messages.get(name)?.join("\n") ?? reason });
     if (!counts || !addsUp) journal.crash(file, lines.slice(-30).join("\n"));

@@ -12,7 +12,7 @@ module.exports = class Reporter {
     const { readConfigs } = jestConfig;
     jestConfig.readConfigs = async (argv, ...rest) => {
       const read = await readConfigs({ ...argv, watch: false, watchAll: false }, ...rest);
-      if (!process.env.GRAVLOCK_TESTS || argv.listTests || argv.showConfig || argv.clearCache) return read;
+      if (argv.listTests || argv.showConfig || argv.clearCache) return read;
       journal = startJournal("jest");
       leaveEnvironment();
       // With no file to run, jest exits and tells no reporter.

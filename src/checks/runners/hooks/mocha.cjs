@@ -33,7 +33,15 @@ function watchRuns({ prototype }) {
     isRunning = true;
     start();
     prepare(this);
-    const runner = run.apply(this, args);
+    // Up to version 6, this is what loads the files. No test runs before the next tick.
+    let runner;
+    try {
+      runner = run.apply(this, args);
+    } catch (error) {
+      journal.crash(undefined, error);
+      throw error;
+    }
+    trim(this.suite);
     listen(runner, this.options.parallel);
     return runner.prependListener("end", () => {
       journal.end();
@@ -44,7 +52,8 @@ function watchRuns({ prototype }) {
 }
 
 function start() {
-  journal ??= startJournal("mocha");
+  if (journal) return;
+  journal = startJournal("mocha");
   leaveEnvironment();
 }
 
@@ -57,7 +66,6 @@ function prepare(mocha) {
     options.failHookAffectedTests = true;
     mocha.files = mocha.files.filter((file) => isWanted(resolve(file)));
   }
-  trim(mocha.suite);
 }
 
 // All files are loaded even for a rerun: they share one process, and a test may lean on what another set up.

@@ -9,7 +9,7 @@ import { watchTests } from "../../src/checks/runners/index.ts";
 import { currentHost } from "../../src/core/host.ts";
 import { folderWith, writeFiles } from "../support/machine.ts";
 
-// Set it to a folder with other versions of the runners, to try those.
+// Set it to a node_modules with other versions of the runners, to try those.
 const MODULES = process.env.GRAVLOCK_TEST_MODULES ?? join(PROJECT, "node_modules");
 const PATH = [join(MODULES, ".bin"), process.env.PATH].join(":");
 

@@ -81,7 +81,10 @@ function comparable({ runners, tests, crashes }: TestResults, roots: string[], t
       }))
       .sort((a, b) => compare(a.file, b.file) || compare(a.name, b.name)),
     crashes: crashes
-      .map(({ file, message }) => ({ ...place(file), message: plain(stripVTControlCharacters(message)).trim() }))
+      .map(({ file, message }) => ({
+        ...place(file),
+        message: plain(stripVTControlCharacters(message)).trim(),
+      }))
       .sort((a, b) => compare(a.file, b.file)),
   };
 }

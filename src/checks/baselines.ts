@@ -50,7 +50,7 @@ export class Baselines {
     this.#trials = trials;
     // A check that can reach outside may give another result at any time.
     this.#values = sandbox && !check.network ? values : undefined;
-    const env = childEnvironment(system.host, "command", settings.passEnv);
+    const env = childEnvironment(system.host, "project", settings.passEnv);
     this.#surroundings = JSON.stringify([
       VERSION,
       system.self.machine,

@@ -101,7 +101,7 @@ export class Checker {
     const { skips, unmet } = await trials.onStage(files, async (stage) => ({
       skips: skipsAround(passing, { ...setting, stage }),
       unmet: await unmetDependencies(files, {
-        root: stage.path,
+        stage,
         run: (command) => trials.command(stage, { command }),
       }),
     }));

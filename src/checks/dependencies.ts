@@ -2,6 +2,8 @@ import { posix } from "node:path";
 import type { FileChange, FileVersion } from "../core/change.ts";
 import { decodeText } from "../core/text.ts";
 import type { CommandResult } from "../executor/run-command.ts";
+import type { Stage } from "../workspace/stage/index.ts";
+import { textAt } from "./project-files.ts";
 
 const JAVASCRIPT =
   /^(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lockb?)$/;
@@ -16,12 +18,14 @@ const SAMPLES = /(^|\/)(_*fixtures?_*|testdata)\//;
 export async function unmetDependencies(
   files: readonly FileChange[],
   where: {
-    /** The stage, with the change on it. */
-    root: string;
+    /** With the change on it. */
+    stage: Pick<Stage, "workspace" | "onDisk">;
     /** In the check's sandbox. */
     run(command: string): Promise<CommandResult>;
   },
 ): Promise<string[]> {
+  const { stage, run } = where;
+  const read = (path: string) => textAt(stage.onDisk(path), ".");
   const editsOf = (isManifest: (path: string) => boolean) =>
     files
       .filter(({ path, after }) => after && isManifest(path) && !SAMPLES.test(path))
@@ -30,10 +34,13 @@ export async function unmetDependencies(
   const python = editsOf((path) => PYTHON.test(path));
   const unmet = [
     javascript.length > 0
-      ? (await import("./dependencies/javascript.ts")).unmetPackages(javascript, where.root)
+      ? (await import("./dependencies/javascript.ts")).unmetPackages(javascript, read)
       : [],
     python.length > 0
-      ? await (await import("./dependencies/python.ts")).unmetRequirements(python, where)
+      ? await (await import("./dependencies/python.ts")).unmetRequirements(python, {
+          root: stage.workspace,
+          run,
+        })
       : [],
   ];
   return [...new Set(unmet.flat())];

@@ -91,7 +91,7 @@ function passOn(variables: readonly string[]): string {
 }
 
 function droppedIn(text: string, { system, settings }: TrialScope): string[] {
-  const passed = childEnvironment(system.host, "command", settings.passEnv);
+  const passed = childEnvironment(system.host, "project", settings.passEnv);
   const words = new Set(text.match(/\w+/g));
   return Object.keys(system.host.env).filter(
     (name) => words.has(name) && !(name in passed) && !INCIDENTAL.test(name),

@@ -23,7 +23,7 @@ function unmet(...edits) {
   }));
   const env = { PATH: process.env.PATH, PYTHONPATH: "site" };
   const run = async (command) => spawnSync(command, { shell: true, cwd: root, env, encoding: "utf8" });
-  return unmetDependencies(files, { root, run });
+  return unmetDependencies(files, { stage: { workspace: root, onDisk: (path) => `${root}/${path}` }, run });
 }
 
 const pad = (range) => ({ dependencies: { pad: range } });

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { runOnStage } from "../../src/executor/run-command.ts";
+import { probeSandbox } from "../../src/system/sandbox.ts";
 import { secretRules } from "../../src/workspace/secrets.ts";
 import { createStage } from "../../src/workspace/stage/index.ts";
 import { contentsOf, errorOf, folderWith, setUp, testHost, writeFiles } from "../support/machine.ts";
@@ -13,7 +14,7 @@ const exporting = (value) => `module.exports = ${JSON.stringify(value)};`;
 
 function project(sandbox, files = {}, links = {}) {
   const { host, system, settings } = setUp(
-    testHost({ files: { ".gitignore": "node_modules\n.venv\n*.log", ...files } }),
+    testHost({ files: { ".gitignore": "node_modules\n.venv\n.direnv\n*.log", ...files } }),
   );
   for (const [name, target] of Object.entries(links)) {
     fs.mkdirSync(dirname(join(host.cwd, name)), { recursive: true });
@@ -103,6 +104,8 @@ describe.for([
     const load = `node -p "require('flat') + require('deep') + require('${made.path}/lib')"`;
     expect(await printed(`${scribble} && ${load}`)).toBe("newnewnew\n");
     expect(contentsOf(root)).toEqual(before);
+    const read = (name) => fs.readFileSync(made.onDisk(`node_modules/${name}/index.js`), "utf8");
+    expect(["flat", "deep", "lib"].map(read).join()).toMatch(/require.*require.*"new"/);
   });
 
   it("finds the packages above a workspace that is part of a monorepo", async () => {
@@ -123,14 +126,14 @@ describe.for([
     );
   });
 
-  test.skipIf(skip || python.status !== 0).each(["in", "outside"])(
-    "loads the stage's sources through an activated environment %s the workspace",
+  test.skipIf(skip || python.status !== 0).each([".venv", ".direnv/python", "../outside"])(
+    "loads the stage's sources through an activated environment at %s",
     async (where) => {
       const { host, root, stage } = project(sandbox, {
         "src/mine.py": "word = 'old'",
         "lib/mapped.py": "word = 'old'",
       });
-      const environment = join(where === "in" ? root : folderWith(), ".venv");
+      const environment = join(root, where);
       makeEnvironment(environment, root);
       Object.assign(host.env, { VIRTUAL_ENV: environment, PATH: `${environment}/bin:/usr/bin:/bin` });
       const { made, run } = await stage();
@@ -208,3 +211,37 @@ describe.skipIf(!real?.canMount)("a mounted stage", () => {
     );
   });
 });
+
+test.skipIf(process.platform === "win32")(
+  "on macOS a command gets a home, and loopback but for the ports in use",
+  async () => {
+    const bin = folderWith();
+    const netstat = "tcp4 0 0 127.0.0.1.5432 *.* LISTEN\\ntcp6 0 0 ::1.50000 ::1.443 ESTABLISHED\\n";
+    // It keeps the profile and confines nothing.
+    const seatbelt = `echo "$2" > ${bin}/profile; while [ "$1" != -- ]; do shift; done; shift; exec "$@"`;
+    for (const [name, script] of Object.entries({
+      netstat: `printf '${netstat}'`,
+      "sandbox-exec": seatbelt,
+    })) {
+      fs.writeFileSync(join(bin, name), `#!/bin/sh\n${script}`, { mode: 0o755 });
+    }
+    const { host, system, settings } = setUp(
+      testHost({ platform: "darwin", env: { PATH: `${bin}:/usr/bin:/bin` } }),
+    );
+    writeFiles(host.home, {
+      ".rustup/settings.toml": "",
+      ".gitconfig": "",
+      ".cargo/config.toml": 'token = "private"',
+    });
+    const scope = { system, settings, sandbox: await probeSandbox(system), secrets: secretRules([]) };
+    const command = 'ls -A ~; [ "$(dirname "$(mktemp -d)")" = "$TMPDIR" ] && touch ~/a "$xcrun_db"';
+    const result = await runOnStage(await createStage(system, host.cwd), { command }, scope);
+    expect(result).toMatchObject({ exitCode: 0, stdout: ".rustup\n" });
+    expect(
+      fs.readFileSync(join(bin, "profile"), "utf8").match(/\w+ network-outbound \(remote ip "[^"]+"/g),
+    ).toEqual([
+      'allow network-outbound (remote ip "localhost:*"',
+      'deny network-outbound (remote ip "localhost:5432"',
+    ]);
+  },
+);

@@ -5,7 +5,7 @@ import valid from "semver/functions/valid.js";
 import validRange from "semver/ranges/valid.js";
 import { z } from "zod";
 import { foldersTo } from "../../workspace/relative-path.ts";
-import { type ManifestEdit, newlyListed, textAt } from "../project-files.ts";
+import { type ManifestEdit, newlyListed } from "../project-files.ts";
 
 const Ranges = z.record(z.string(), z.string()).catch({});
 const Settings = z.record(z.string(), z.unknown()).catch({});
@@ -20,10 +20,13 @@ const Manifest = z.looseObject({
 const Locked = z.object({ version: z.string().optional(), optional: z.boolean().optional() });
 const NpmLock = z.object({ packages: z.record(z.string(), Locked).catch({}) });
 
+/** The text of a file on the stage, or "". */
+type Read = (relative: string) => string;
+
 /** They steer the whole tree, so no one package's version can confirm them. */
 const STEERING = ["overrides", "resolutions", "catalog", "catalogs", "patchedDependencies"];
 
-const READERS: Record<string, (edit: ManifestEdit, root: string) => string[]> = {
+const READERS: Record<string, (edit: ManifestEdit, read: Read) => string[]> = {
   "package.json": unmetRanges,
   "package-lock.json": unmetNpmLock,
   "npm-shrinkwrap.json": unmetNpmLock,
@@ -40,26 +43,26 @@ const READERS: Record<string, (edit: ManifestEdit, root: string) => string[]> = 
     ),
 };
 
-export function unmetPackages(edits: readonly ManifestEdit[], root: string): string[] {
+export function unmetPackages(edits: readonly ManifestEdit[], read: Read): string[] {
   return edits.flatMap(
-    (edit) => READERS[posix.basename(edit.path)]?.(edit, root) ?? [unconfirmed(edit.path)],
+    (edit) => READERS[posix.basename(edit.path)]?.(edit, read) ?? [unconfirmed(edit.path)],
   );
 }
 
-function unmetRanges({ path, before, after }: ManifestEdit, root: string): string[] {
+function unmetRanges({ path, before, after }: ManifestEdit, read: Read): string[] {
   const [was, is] = [askedBy(before), askedBy(after)];
   const changed = [...is.ranges].flatMap(([name, specifier]) => {
     if (was.ranges.get(name) === specifier || /^(workspace|link):/.test(specifier)) return [];
     const range = specifier.replace(/^npm:@?[^@]+@/, "");
     if (validRange(range) === null) return [unconfirmed(`${name}@${specifier}`)];
-    const version = installed(root, path, name);
+    const version = installed(read, path, name);
     return version && (range === "*" || satisfies(version, range))
       ? []
       : [behind(`${name}@${specifier}`, version)];
   });
   // The code may still import it.
   const removed = [...was.ranges.keys()].filter(
-    (name) => !is.ranges.has(name) && installed(root, path, name),
+    (name) => !is.ranges.has(name) && installed(read, path, name),
   );
   const steered = STEERING.filter((key) => !isDeepStrictEqual(was.steering(key), is.steering(key)));
   return [
@@ -78,11 +81,11 @@ function askedBy(text: string) {
   };
 }
 
-function unmetNpmLock({ path, before, after }: ManifestEdit, root: string): string[] {
+function unmetNpmLock({ path, before, after }: ManifestEdit, read: Read): string[] {
   const old = NpmLock.parse(objectIn(before)).packages;
   return Object.entries(NpmLock.parse(objectIn(after)).packages).flatMap(([place, { version, optional }]) => {
     if (!version || !place.includes("node_modules/") || old[place]?.version === version) return [];
-    const found = versionAt(root, posix.join(posix.dirname(path), place));
+    const found = versionAt(read, posix.join(posix.dirname(path), place));
     // An optional one may be for another platform.
     const isMet = found ? found === version : optional;
     return isMet ? [] : [behind(`${place.split("node_modules/").at(-1)}@${version}`, found)];
@@ -91,10 +94,8 @@ function unmetNpmLock({ path, before, after }: ManifestEdit, root: string): stri
 
 /** For a lock file that does not say where packages lie. `records` are the installer's notes of what it installed. */
 function unmetPins(pin: RegExp, ...records: string[]) {
-  return (edit: ManifestEdit, root: string): string[] => {
-    const notes = records.map((file) =>
-      textAt(root, posix.join(posix.dirname(edit.path), "node_modules", file)),
-    );
+  return (edit: ManifestEdit, read: Read): string[] => {
+    const notes = records.map((file) => read(posix.join(posix.dirname(edit.path), "node_modules", file)));
     // They write name@1.0.0, name@npm:1.0.0, or the address name/-/name-1.0.0.tgz.
     const words = notes.join("\n").replace(/\/-\/[^"\s]*?-(\d+\.\d+\.[^"\s]*)\.tgz|@npm:/g, "@$1");
     const noted = new Set(words.match(/(@[\w.-]+\/)?(?<![\w.-])[\w.-]+@\d[\w.+-]*/g));
@@ -103,20 +104,20 @@ function unmetPins(pin: RegExp, ...records: string[]) {
     return newlyListed(edit, pins).flatMap((each) => {
       if (noted.has(each)) return [];
       const name = each.slice(0, each.lastIndexOf("@"));
-      const version = installed(root, edit.path, name);
+      const version = installed(read, edit.path, name);
       return each === `${name}@${version}` ? [] : [behind(each, version)];
     });
   };
 }
 
 /** The version that code beside `manifest` would load. */
-function installed(root: string, manifest: string, name: string): string | undefined {
+function installed(read: Read, manifest: string, name: string): string | undefined {
   const folders = [".", ...foldersTo(manifest)].reverse();
-  return folders.map((folder) => versionAt(root, `${folder}/node_modules/${name}`)).find(Boolean);
+  return folders.map((folder) => versionAt(read, `${folder}/node_modules/${name}`)).find(Boolean);
 }
 
-function versionAt(root: string, folder: string): string | undefined {
-  const text = folder.split(/[\\/]/).includes("..") ? "" : textAt(root, `${folder}/package.json`);
+function versionAt(read: Read, folder: string): string | undefined {
+  const text = folder.split(/[\\/]/).includes("..") ? "" : read(`${folder}/package.json`);
   return text ? (valid(Manifest.parse(objectIn(text)).version) ?? "0.0.0") : undefined;
 }
 

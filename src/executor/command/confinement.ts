@@ -12,10 +12,13 @@ import { guardedIn } from "./guarded.ts";
 import type { CommandScope } from "./scope.ts";
 import type { Surroundings } from "./surroundings.ts";
 
-/** What lies among the system's folders and is no part of it. Containers keep projects in /usr/src. */
+/** What lies among the system's folders and is no part of it. */
 const NOT_THE_SYSTEM = [
-  ...["/etc/ssh", "/etc/ssl/private", "/usr/src", "/usr/local/src", "/usr/local/var", "/opt/homebrew/var"],
-  ...["/System/Volumes/Data", "/Library/Keychains"],
+  "/etc/ssh",
+  "/etc/ssl/private",
+  "/opt/homebrew/var",
+  "/System/Volumes/Data",
+  "/Library/Keychains",
 ];
 
 /** Each may name a place outside the home folder. */

@@ -27,7 +27,6 @@ export interface Surroundings {
 const NO_INSTALLS = {
   UV_NO_SYNC: "1",
   pnpm_config_verify_deps_before_run: "false",
-  npm_config_verify_deps_before_run: "false",
   COREPACK_ENABLE_AUTO_PIN: "0",
 };
 // Otherwise these tools wait and retry, for what they have on disk.
@@ -35,10 +34,12 @@ const OFFLINE = {
   UV_OFFLINE: "1",
   COREPACK_ENABLE_NETWORK: "0",
   npm_config_update_notifier: "false",
-  // pnpm would fetch the version of itself that the project names: before 11, and since.
-  npm_config_manage_package_manager_versions: "false",
+  // pnpm would fetch the version of itself that the project names.
   pnpm_config_pm_on_fail: "ignore",
 };
+
+// The same for pnpm 10. npm warns of a setting that it does not know, so no other project gets it.
+const OFFLINE_PNPM = { npm_config_manage_package_manager_versions: "false" };
 
 const UNUSED_CACHE_MS = 30 * 24 * 60 * 60_000;
 
@@ -76,10 +77,10 @@ export function surroundingsOf(scope: CommandScope, stage: Stage | undefined, te
   return {
     env: {
       ...(!network && OFFLINE),
+      ...(!network && stage?.beganWith(/^pnpm-lock\.yaml$/) && OFFLINE_PNPM),
       ...env,
-      // Go will not build without a cache that it can write to. A test result in there may be of another change.
+      // Go will not build without a cache that it can write to.
       GOCACHE: join(kept ?? temp, "go-build"),
-      ...(kept && { GOFLAGS: `-count=1 ${needed.GOFLAGS ?? ""}`.trim() }),
       ...(!sandbox.canMount && furnish(temp, host.home, toolchains.shown, env)),
     },
     writable: kept ? [temp, kept] : [temp],

@@ -13,38 +13,34 @@ export interface Toolchains {
   hidden: string[];
 }
 
-/** The operating system and what its package managers install, on Linux and then on macOS. */
+const under = (folder: string, ...names: string[]) => names.map((name) => join(folder, name));
+
+/** The operating system and what its package managers install. Not all of /usr, where containers keep projects. */
 const SYSTEM = [
+  ...["/", "/usr", "/usr/local"].flatMap((top) =>
+    under(top, "bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "etc"),
+  ),
   ...[
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/etc",
     "/sys",
     "/var/cache/fontconfig",
+    "/nix",
+    "/gnu",
+    "/snap",
+    "/run/current-system",
+    "/home/linuxbrew/.linuxbrew",
   ],
-  ...["/nix", "/gnu", "/snap", "/run/current-system", "/home/linuxbrew/.linuxbrew"],
+  // macOS, with Homebrew and MacPorts.
   ...[
     "/System",
     "/Library",
     "/opt/homebrew",
     "/opt/local",
-    "/Applications/Xcode.app",
-    "/Applications/Xcode-beta.app",
+    ...under("/Applications", "Xcode.app", "Xcode-beta.app"),
   ],
-  ...[
-    "/private/var/select",
-    "/private/var/db/timezone",
-    "/private/var/db/dyld",
-    "/private/var/db/xcode_select_link",
-  ],
+  ...under("/usr/local", "Cellar", "Frameworks", "Homebrew", "opt"),
+  ...under("/private/var", "select", "db/timezone", "db/dyld", "db/xcode_select_link"),
 ];
 
-const under = (folder: string, ...names: string[]) => names.map((name) => join(folder, name));
 const CARGO_PARTS = ["bin", "registry", "git"];
 const GO_PARTS = ["bin", "pkg"];
 const POETRY = [
@@ -111,7 +107,7 @@ const CREDENTIAL = /token|password|secret|:\/\/[^/\s]*@/i;
 // Not the whole prefix: above a `bin` there may be another project, or all of `~/.local`.
 const PREFIX_PARTS = ["lib", "lib64", "libexec", "include", "pyvenv.cfg", "conda-meta"];
 // Except where the prefix is plainly a toolchain's own: conda's, Go's, a JDK's, Maven's, Yarn's.
-const OWN_PREFIX = ["conda-meta", "pkg/tool", "lib/modules", "bin/m2.conf", "bin/yarn.js"];
+const OWN_PREFIX = ["conda-meta", "pkg/tool", "lib/jrt-fs.jar", "bin/m2.conf", "bin/yarn.js"];
 
 /** What installed tools need in order to run. `environments` are Python's, whose interpreters may lie anywhere. */
 export function toolchainsOf({ env, home }: Host, environments: readonly string[]): Toolchains {
@@ -121,7 +117,8 @@ export function toolchainsOf({ env, home }: Host, environments: readonly string[
     ...under(home, ...SETTINGS).filter((file) => !CREDENTIAL.test(textOf(file))),
   ];
   const onPath = [...new Set(listed("PATH"))];
-  const linked = [...new Set(onPath.map(realPathOf))].flatMap(linkTargets);
+  // What watches a check's tests runs on our own Node.
+  const linked = [process.execPath, ...[...new Set(onPath.map(realPathOf))].flatMap(linkTargets)];
   const pythons = [...environments, ...listed("VIRTUAL_ENV"), ...onPath.map((bin) => dirname(bin))];
   const bins = [...onPath, ...linked.map((program) => dirname(program)), ...pythons.flatMap(basePython)];
   const guessed = [
@@ -173,9 +170,11 @@ function installationOf(bin: string): string[] {
   // A package's program needs the packages beside it.
   const modules = parentsOf(bin).findLast((folder) => basename(folder) === "node_modules");
   if (modules) return [modules];
-  if (basename(bin) !== "bin") return [];
+  // As Chrome is: a vendor's folder with no layout.
+  if (basename(bin) !== "bin") return bin.startsWith("/opt/") ? [bin] : [];
   const isOwn = OWN_PREFIX.some((mark) => existsSync(join(prefix, mark)));
-  return isOwn ? [prefix] : [bin, ...under(prefix, ...PREFIX_PARTS)];
+  const data = basename(prefix) === ".local" ? [] : ["share"];
+  return isOwn ? [prefix] : [bin, ...under(prefix, ...PREFIX_PARTS, ...data)];
 }
 
 function basePython(environment: string): string[] {
@@ -205,7 +204,9 @@ function programsIn(folder: string): string[] {
 function linkTargets(folder: string): string[] {
   const links = entriesOf(folder).filter((entry) => entry.isSymbolicLink());
   const targets = links.map(({ name }) => realPathOf(join(folder, name)));
-  return targets.filter((target) => !target.startsWith("/usr/") && statsAt(target)?.isFile());
+  return targets.filter(
+    (target) => !SYSTEM.some((top) => target.startsWith(`${top}/`)) && statsAt(target)?.isFile(),
+  );
 }
 
 function entriesOf(folder: string): Dirent[] {

@@ -1,9 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync, symlinkSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
+import type { Environment } from "../../core/host.ts";
 import { some } from "../../core/wording.ts";
 import type { Mount } from "../../system/sandbox.ts";
 import { isInside, realPathOf } from "../confine.ts";
+import { foldersTo, relativePath } from "../relative-path.ts";
 import { isFolder } from "../stats.ts";
 import { linkableKindOf } from "./dependency-names.ts";
 import { type Layout, parentsOf, type StageJob } from "./layout.ts";
@@ -20,6 +22,7 @@ export interface Dependencies {
   environments: string[];
   notices: string[];
   mounts(): Mount[];
+  onDisk(relative: string): string;
   /** Refuses a path that commands would not see, since a mount covers it. */
   requireEditable(relative: string): void;
   restore(): Promise<void>;
@@ -60,6 +63,15 @@ export async function provideDependencies(
           isRealFolder(layout.placeOf(at)) ? { source, at } : [],
         ),
       ].map((mount) => ({ ...mount, access: "readable" })),
+    onDisk(path) {
+      const place = realPathOf(join(layout.stage, path));
+      const empties = [
+        ...moved.map(({ source, linkedAt = source }) => ({ source, empty: linkedAt })),
+        ...[...mirror.mountPoints].map(([at, source]) => ({ source, empty: layout.placeOf(at) })),
+      ];
+      const cover = empties.find(({ empty }) => isInside(empty, place));
+      return cover ? join(cover.source, relative(cover.empty, place)) : place;
+    },
     requireEditable(path) {
       if (![...mirror.mountPoints.keys()].some((point) => isInside(point, join(workspace, path)))) return;
       const reason = `${path} is among the installed packages, which are read-only.`;
@@ -67,6 +79,21 @@ export async function provideDependencies(
     },
     restore: () => mirror.restore(),
   };
+}
+
+/** An activated environment may lie deep in an ignored folder, as direnv's and pixi's do, where no survey looks. */
+export function addActiveEnvironments(survey: Survey, { workspace }: Layout, env: Environment): void {
+  for (const folder of [env.VIRTUAL_ENV, env.CONDA_PREFIX].flatMap((path) =>
+    path ? realPathOf(path) : [],
+  )) {
+    if (!isInside(workspace, folder) || linkableKindOf(folder) !== "python") continue;
+    const path = relativePath(workspace, folder);
+    const parents = foldersTo(path);
+    const isGiven = [...parents, path].some((part) => survey.dependencies.includes(part));
+    if (isGiven || !parents.some((parent) => survey.skipped.has(parent))) continue;
+    for (const parent of parents) survey.folders.set(parent, survey.folders.get(parent) ?? 0o755);
+    survey.dependencies.push(path);
+  }
 }
 
 /** A command may have put a link there, which a mount would follow. */

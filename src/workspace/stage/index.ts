@@ -7,7 +7,7 @@ import { isInside, realPathOf } from "../confine.ts";
 import { Visibility } from "../visibility.ts";
 import { Baseline } from "./baseline.ts";
 import { changesOf } from "./changes.ts";
-import { provideDependencies } from "./dependencies.ts";
+import { addActiveEnvironments, provideDependencies } from "./dependencies.ts";
 import { layOut } from "./layout.ts";
 import { STAGE_LIMITS, type StageLimits } from "./limits.ts";
 import { Omissions } from "./omissions.ts";
@@ -59,6 +59,8 @@ export interface Stage {
   redirect(env: Readonly<Record<string, string>>): Record<string, string>;
   /** Makes the stage a git repository for as long as `work` takes. */
   withRepository<T>(work: () => Promise<T>): Promise<T>;
+  /** Where gravlock can read what a command finds at this path. Installed packages may be there only for commands. */
+  onDisk(relative: string): string;
   /** Whether it began with a file whose path matches. */
   beganWith(pattern: RegExp): boolean;
   /** The files and links that are there now, sorted, without dependencies and build output. */
@@ -99,6 +101,7 @@ export async function createStage(
     const baseline = await Baseline.begin(layout, originals.path, limits);
     const visibility = options.visibility ?? new Visibility({ system, workspace: layout.workspace, signal });
     const survey = await surveyWorkspace(job, visibility, leaveOut);
+    addActiveEnvironments(survey, layout, system.host.env);
     await baseline.copy(survey, job);
     const dependencies = await provideDependencies(survey, job, isolate);
     await baseline.settle();
@@ -136,6 +139,7 @@ export async function createStage(
           : { ...moved, ...redirectPython(moved.PYTHONPATH, layout) };
       },
       withRepository: (work) => repository.lend(work),
+      onDisk: dependencies.onDisk,
       beganWith,
       notices: [...survey.notices, ...job.omissions.notices(), ...dependencies.notices],
       files: () =>

@@ -197,6 +197,19 @@ describe.skipIf(!real?.canMount)("a mounted stage", () => {
     expect(await printed("cat node_modules/.pnpm/a")).toBe("installed");
   });
 
+  test("has a repository whatever commands leave there", async () => {
+    const { run, printed } = await project(real).stage();
+    await run("mkfifo pipe; touch $'\\xff' 'git~1'; git init -q inner; touch inner/a");
+    expect(await printed("git ls-files")).toBe(".gitignore\ngit~1\n");
+  });
+
+  test("runs a command all the same where git is broken", async () => {
+    const { host, stage } = project(real);
+    host.env.PATH = `${folderWith({ git: "#!/bin/sh\nexit 1" })}:${host.env.PATH}`;
+    fs.chmodSync(join(host.env.PATH.split(":")[0], "git"), 0o755);
+    expect(await (await stage()).printed("echo ran")).toBe("ran\n");
+  });
+
   test("keeps its repository read-only", async () => {
     const { printed } = await project(real).stage();
     expect(await printed("git config core.fsmonitor x || echo refused")).toBe("refused\n");

@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import type { Host } from "../../core/host.ts";
 import { childEnvironment } from "../../system/environment.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
 import type { Stage } from "../../workspace/stage/index.ts";
@@ -56,7 +57,7 @@ exec /usr/bin/mktemp "$@"
 
 export function surroundingsOf(scope: CommandScope, stage: Stage | undefined, temp: string): Surroundings {
   const { system, settings, sandbox, network } = scope;
-  const { host } = system;
+  const host = withCorepackHome(system.host);
   const inherited = Object.entries(childEnvironment(host, "project", settings.passEnv));
   // A proxy's address may hold a password, and is of no use without a network.
   const needed = Object.fromEntries(
@@ -86,6 +87,12 @@ export function surroundingsOf(scope: CommandScope, stage: Stage | undefined, te
     writable: kept ? [temp, kept] : [temp],
     toolchains,
   };
+}
+
+/** A command is not told of XDG_CACHE_HOME, which it could not write to, but corepack keeps its programs there. */
+function withCorepackHome(host: Host): Host {
+  const cache = host.env.XDG_CACHE_HOME;
+  return cache ? { ...host, env: { COREPACK_HOME: join(cache, "node/corepack"), ...host.env } } : host;
 }
 
 /** A folder of gravlock's own that outlasts the run. The user's caches hold other projects, and are trusted. */

@@ -55,7 +55,11 @@ export class LivePlace implements Place {
     const stage = await stageFor({ ...this.#scope, visibility }, { isShared: true });
     try {
       const sandbox = await this.#scope.sandbox();
-      const result = await runOnStage(stage, inFolder(stage.path), { ...this.#scope, sandbox });
+      const result = await runOnStage(stage, inFolder(stage.path), {
+        ...this.#scope,
+        sandbox,
+        isAgent: true,
+      });
       const files = await stage.changes();
       if (files.length > 0) await this.#land(files);
       const dropped = stage.dropped();

@@ -1,18 +1,17 @@
 import { realpathSync } from "node:fs";
 import type { FileChange } from "../../core/change.ts";
 import { toGravlockError } from "../../core/errors.ts";
-import type { Mount } from "../../system/sandbox.ts";
 import type { System } from "../../system/system.ts";
 import { isInside, realPathOf } from "../confine.ts";
 import { Visibility } from "../visibility.ts";
 import { Baseline } from "./baseline.ts";
 import { changesOf } from "./changes.ts";
+import { type CommandView, commandView } from "./command-view.ts";
 import { addActiveEnvironments, provideDependencies } from "./dependencies.ts";
 import { layOut } from "./layout.ts";
 import { STAGE_LIMITS, type StageLimits } from "./limits.ts";
 import { Omissions } from "./omissions.ts";
 import { pacer } from "./pace.ts";
-import { redirect, redirectPython } from "./redirect.ts";
 import { Repository } from "./repository.ts";
 import { restore } from "./restore.ts";
 import { type StageState, scan } from "./scan.ts";
@@ -36,33 +35,11 @@ export interface StageOptions {
 }
 
 /** A disposable copy of a workspace. */
-export interface Stage {
+export interface Stage extends CommandView {
   /** A real path. */
   readonly path: string;
   readonly workspace: string;
-  /** Where commands find the stage, and the path that they print: `workspace` if it is mounted, or else `path`. */
-  readonly seenAt: string;
-  /** For a sandbox: `path`, and the stand-ins for any `node_modules` above the workspace. */
-  readonly writable: readonly string[];
-  /** For a sandbox: the real folders that the stage links to, which it has to show read-only. */
-  readonly readable: readonly string[];
-  /** For a sandbox, to show read-only as well: the repository, and what else commands are given. */
-  readonly shared: string;
-  /** Those of `readable` that are the user's own packages, and so may hold secrets. */
-  readonly neighbours: readonly string[];
-  /** The real Python environments that it stands on. */
-  readonly environments: readonly string[];
   readonly notices: readonly string[];
-  /** For a sandbox, in the place of `writable`, if the stage is mounted. */
-  mounts(): Mount[];
-  /** A command's variables, with whatever led into the workspace leading into the stage. */
-  redirect(env: Readonly<Record<string, string>>): Record<string, string>;
-  /** Makes the stage a git repository for as long as `work` takes. */
-  withRepository<T>(work: () => Promise<T>): Promise<T>;
-  /** Where gravlock can read what a command finds at this path. Installed packages may be there only for commands. */
-  onDisk(relative: string): string;
-  /** Whether it began with a file whose path matches. */
-  beganWith(pattern: RegExp): boolean;
   /** The files and links that are there now, sorted, without dependencies and build output. */
   files(): string[];
   /** Whether the user has something at this path that was not copied, such as an ignored file. */
@@ -94,6 +71,7 @@ export async function createStage(
     const holdsHome = isInside(real, realPathOf(system.host.home));
     const layout = layOut({
       ...{ workspace: real, scratch: scratch.path, shared: shared.path, platform: system.host.platform },
+      holdsHome,
       // A mount there would cover the toolchains, or the stage itself.
       isMounted: options.mount === true && !holdsHome && !isInside(real, scratch.path),
     });
@@ -114,33 +92,10 @@ export async function createStage(
       dropped: [],
     };
     const repository = new Repository(system, state);
-    const mirrored = [layout.workspace, ...layout.outerModules];
-    const beganWith = (pattern: RegExp) => [...baseline.entries.keys()].some((path) => pattern.test(path));
     return {
+      ...commandView(state, dependencies, repository),
       path: layout.stage,
       workspace: layout.workspace,
-      seenAt: layout.isMounted ? layout.workspace : layout.stage,
-      writable: mirrored.map(layout.placeOf),
-      readable: dependencies.readable,
-      shared: layout.shared,
-      neighbours: dependencies.neighbours,
-      environments: dependencies.environments,
-      mounts: () =>
-        layout.isMounted
-          ? [
-              ...mirrored.map((at): Mount => ({ access: "writable", source: layout.placeOf(at), at })),
-              ...dependencies.mounts(),
-            ]
-          : [],
-      redirect(env) {
-        const moved = holdsHome ? { ...env } : redirect(env, layout);
-        return layout.isMounted || !beganWith(/\.py$/)
-          ? moved
-          : { ...moved, ...redirectPython(moved.PYTHONPATH, layout) };
-      },
-      withRepository: (work) => repository.lend(work),
-      onDisk: dependencies.onDisk,
-      beganWith,
       notices: [...survey.notices, ...job.omissions.notices(), ...dependencies.notices],
       files: () =>
         [...scan(state)]

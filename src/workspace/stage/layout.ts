@@ -15,6 +15,8 @@ export interface Layout {
   shared: string;
   /** Whether commands find the stage, and the stand-ins for `outerModules`, at the real paths. */
   isMounted: boolean;
+  /** Whether the home folder, and with it the user's toolchains, lies in the workspace. */
+  holdsHome: boolean;
   platform: NodeJS.Platform;
   /** Each `node_modules` above the workspace, where Node would look too. */
   outerModules: string[];

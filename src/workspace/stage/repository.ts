@@ -1,7 +1,7 @@
 import { copyFileSync, createReadStream, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { GravlockError } from "../../core/errors.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
 import { childEnvironment } from "../../system/environment.ts";
 import { findExecutable } from "../../system/executable.ts";
@@ -16,7 +16,8 @@ import { type StageState, scan } from "./scan.ts";
 const BRANCH = "refs/heads/main";
 const FILES = {
   HEAD: `ref: ${BRANCH}\n`,
-  config: "[core]\nrepositoryformatversion = 0\ncompression = 0\n[fastimport]\nunpackLimit = 0\n",
+  config:
+    "[core]\nrepositoryformatversion = 0\ncompression = 0\nprotectNTFS = false\n[fastimport]\nunpackLimit = 0\n",
   // Files go in byte for byte, so they must be compared that way, whatever .gitattributes says.
   "info/attributes": "* -text -ident -filter -working-tree-encoding\n",
 };
@@ -31,8 +32,9 @@ export class Repository {
   readonly #state: StageState;
   readonly #folder: string;
   readonly #pointer: string;
-  #ready: Promise<void> | undefined;
-  #indexed = "";
+  #created: Promise<void> | undefined;
+  #ready = Promise.resolve(true);
+  #indexed: string | undefined = "";
   #borrowers = 0;
 
   constructor(system: System, state: StageState) {
@@ -54,9 +56,7 @@ export class Repository {
   }
 
   async lend<T>(work: () => Promise<T>): Promise<T> {
-    if (!findExecutable("git", this.#system.host)) return work();
-    this.#ready = (this.#ready ?? this.#create()).then(() => this.#updateIndex());
-    await this.#ready;
+    if (!findExecutable("git", this.#system.host) || !(await this.#prepare())) return work();
     if (!statsAt(this.#pointer)) writeFileSync(this.#pointer, `gitdir: ${this.#folder}\n`, { flag: "wx" });
     this.#borrowers++;
     try {
@@ -64,6 +64,23 @@ export class Repository {
     } finally {
       if (--this.#borrowers === 0 && this.owns(".git")) removeFile(this.#pointer);
     }
+  }
+
+  /** Most commands need no git, so one that fails here does not keep them from running. */
+  async #prepare(): Promise<boolean> {
+    this.#created ??= this.#create();
+    const created = this.#created;
+    this.#ready = this.#ready
+      .then(() => created)
+      .then(() => this.#updateIndex())
+      .then(
+        () => true,
+        (error: unknown) => {
+          this.#state.notify(`A command ran with no git repository. ${toGravlockError(error).reason}`);
+          return false;
+        },
+      );
+    return this.#ready;
   }
 
   async #create(): Promise<void> {
@@ -112,9 +129,14 @@ export class Repository {
     const isForeign = (path: string) =>
       /(^|\/)\.git(\/|$)/i.test(path) ||
       foldersTo(path).some((folder) => statsAt(join(this.#state.layout.stage, folder, ".git")));
-    const added = files.filter((path) => !baseline.entries.has(path) && !isForeign(path));
+    const isStorable = (path: string) => {
+      const stats = statsAt(join(this.#state.layout.stage, path));
+      return stats?.isFile() || stats?.isSymbolicLink();
+    };
+    const added = files.filter((path) => !baseline.entries.has(path) && isStorable(path) && !isForeign(path));
     const indexed = added.length + deleted.length === 0 ? "" : JSON.stringify([added, deleted]);
     if (indexed === this.#indexed) return;
+    this.#indexed = undefined;
     copyFileSync(join(this.#folder, "first-index"), join(this.#folder, "index"));
     const list = (paths: string[]) => [paths.map((path) => `${path}\0`).join("")];
     if (deleted.length > 0)

@@ -43,7 +43,7 @@ export async function visibilityOf(
 }
 
 /** Whether policy lets a path be read. It is loaded on first use, so a question with no files needs none. */
-export function readRules(services: Services, site: Site, loaded?: Policy): (path: string) => boolean {
+function readRules(services: Services, site: Site, loaded?: Policy): (path: string) => boolean {
   let policy = loaded;
   return (path) => {
     policy ??= loadPolicy(services, site);

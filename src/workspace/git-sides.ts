@@ -6,6 +6,7 @@ import { MIB } from "../core/limits.ts";
 import { size } from "../core/wording.ts";
 import { blobSizes, readBlobs, readCheckedOut } from "./git-blobs.ts";
 import { type ChangedPath, isOnDisk, type Stored } from "./git-changes.ts";
+import { untouchedInLfs } from "./git-lfs.ts";
 import type { Repository } from "./git-repository.ts";
 import { versionAt } from "./stage/version.ts";
 
@@ -36,15 +37,18 @@ export async function* readSides(
   const isCheckedOut = ({ after }: ChangedPath) => form === "checked out" || typeof after === "string";
   const obstacleTo = (change: ChangedPath) =>
     change.obstacle ?? (change.isFiltered && isCheckedOut(change) ? "filtered" : undefined);
-  const readable = changes.filter((change) => !obstacleTo(change));
   const blobs = new Map<Stored, Side[]>();
-  for (const repository of new Set(readable.map((change) => change.repository))) {
-    const own = readable.filter((change) => change.repository === repository);
-    for (const [side, forms] of await fromGit(repository, own, isCheckedOut, spend)) blobs.set(side, forms);
+  const pending = new Set(changes);
+  for (const repository of new Set(changes.map((change) => change.repository))) {
+    const own = changes.filter((change) => change.repository === repository);
+    for (const change of await untouchedInLfs(repository, own)) pending.delete(change);
+    const readable = own.filter((change) => !obstacleTo(change));
+    for (const [side, forms] of await fromGit(repository, readable, isCheckedOut, spend))
+      blobs.set(side, forms);
   }
 
   const formsOf = (side: Stored | null) => (side && blobs.get(side)) || [null];
-  for (const change of changes) {
+  for (const change of pending) {
     await nextTurn();
     change.repository.signal?.throwIfAborted();
     const { path, from } = change;

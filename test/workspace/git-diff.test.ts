@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, rmSync, symlinkSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { sha256 } from "../../src/core/digest.ts";
 import { gitChange } from "../../src/workspace/git-diff.ts";
 import { contentsOf, folderWith, setUp, testHost, writeFiles } from "../support/machine.ts";
 
@@ -107,6 +108,18 @@ test("stored sides have the line endings of the working tree", async () => {
   write({ "app/plain": "a\r\nc\r\n" });
   git("add", "app/plain");
   expect((await change({ staged: true }, "app")).files).toEqual({ plain: dos });
+});
+
+test("an LFS file that still has the digest in its pointer has not changed", async () => {
+  const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${sha256("one")}\nsize 3\n`;
+  const { git, write, change } = repository({
+    ".gitattributes": "*.bin filter=lfs\n",
+    "a.bin": pointer,
+    "b.bin": pointer,
+  });
+  git("config", "filter.lfs.process", "git-lfs filter-process");
+  write({ "a.bin": "one", "b.bin": "two" });
+  expect(await change()).toEqual({ ...NOTHING, unread: { "b.bin": "filtered" } });
 });
 
 test("work in a submodule is part of the change, and another commit there is unread", async () => {

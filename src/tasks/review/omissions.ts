@@ -36,7 +36,7 @@ const REASONS = {
   unmerged: { label: "unmerged", remedy: "Resolve the conflict and stage it.", gap: true },
   too_large: {
     label: `over ${size(MAX_TEXT_BYTES)} or ${grouped(MAX_TEXT_LINES)} lines`,
-    remedy: "To leave one out, list it in .gravlockignore.",
+    remedy: "To leave one out, list it in .gravlockignore and commit that on its own.",
     gap: true,
   },
   unreadable: { label: "could not be read", remedy: "", gap: true },

@@ -1,4 +1,4 @@
-import { type Dirent, mkdirSync, readdirSync, rmdirSync, symlinkSync } from "node:fs";
+import { chmodSync, type Dirent, mkdirSync, readdirSync, rmdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { FileChange, FileVersion } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
@@ -83,6 +83,8 @@ async function keepCargoCache(target: string, inner = ""): Promise<void> {
 
 async function write(layout: Layout, path: string, version: FileVersion): Promise<void> {
   const place = await clear(layout, path);
+  for (const [folder, mode] of Object.entries(version.privateFolders ?? {}))
+    if (path.startsWith(`${folder}/`)) chmodSync(join(layout.stage, folder), mode | 0o700);
   if (version.kind === "file") {
     writeNew(place, version.bytes, version.mode);
     return;

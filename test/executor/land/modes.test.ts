@@ -55,6 +55,15 @@ describe.skipIf(process.platform === "win32")("modes", () => {
     expect(snapshot(host.cwd)).toEqual(old);
   });
 
+  test("a run that goes on from a change keeps its private folders", async () => {
+    const after = { ...file("n"), privateFolders: { d: 0o700 } };
+    const { run, ledger, finish } = await testGate({ startFrom: [{ path: "d/n", before: null, after }] });
+    await finish();
+    expect((await ledger.changes.get(run.id)).files).toMatchObject([
+      { after: { privateFolders: { d: 0o700 } } },
+    ]);
+  });
+
   test("a live run honours the umask, and goes on from what it wrote", async () => {
     const { host, run, ledger, write, finish } = await testGate({ mode: "live" });
     setUmask(0o077);

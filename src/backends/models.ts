@@ -72,7 +72,7 @@ export function resolveModel(
     return { model: name, notice: `The model "${asked}" means ${backend}'s current one of that class.` };
   if (current && LONG_OUTDATED.test(name)) return takenAs(current);
   if (listed?.includes(asked)) return { model: asked };
-  if (listed?.includes(name) || (backend === "gemini" && name === "auto")) return { model: name };
+  if (listed?.includes(name) || isUnlisted(name, backend)) return { model: name };
   const model = variantOf(name, listed) ?? current ?? withoutEffort(name, backend, listed);
   if (model) return takenAs(model);
   if (listed?.length) throw unknownModel(asked, backend, listed);
@@ -151,7 +151,12 @@ function withoutEffort(name: string, backend: BackendName, listed?: readonly str
   const effort = backend !== "agy" && EFFORTS.find((one) => name.endsWith(one));
   if (!effort || !classOf(name)) return undefined;
   const bare = name.slice(0, -effort.length);
-  return listed ? variantOf(bare, listed) : bare;
+  return listed ? (variantOf(bare, listed) ?? (isUnlisted(bare, backend) ? bare : undefined)) : bare;
+}
+
+/** Gemini CLI takes these, though its list lacks them. */
+function isUnlisted(name: string, backend: BackendName): boolean {
+  return backend === "gemini" && /^(auto|gemini-4-[a-z]+)$/.test(name);
 }
 
 function familyOf(name: string): string {

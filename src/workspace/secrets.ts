@@ -16,7 +16,7 @@ export interface SecretRules {
   redact(text: string, relative?: string): Promise<Redacted>;
 }
 
-const MARKER = /\[gravlock-redacted:[a-z0-9-]+\]/g;
+const MARKER = /\[gravlock-redacted:([a-z0-9-]+)\]/g;
 
 /** `allow` holds globs of files that are sent as they are. `prefixes` are those of `projectsAround`. */
 export function secretRules(allow: readonly string[], prefixes: readonly string[] = [""]): SecretRules {
@@ -38,7 +38,16 @@ export function markerOf(kind: string): string {
   return `[gravlock-redacted:${kind}]`;
 }
 
-function mask(text: string, secrets: readonly Secret[]): Redacted {
+/** The text with each marker replaced by what `secretOf` knows of its label. */
+export function unmask(text: string, secretOf: (label: string) => string | undefined): string {
+  return text.replace(MARKER, (marker, label) => secretOf(label) ?? marker);
+}
+
+export function mask(
+  text: string,
+  secrets: readonly Secret[],
+  labelOf = (kind: string, _secret: string) => kind,
+): Redacted {
   const found: Redacted["found"] = [];
   let masked = "";
   let done = 0;
@@ -49,7 +58,7 @@ function mask(text: string, secrets: readonly Secret[]): Redacted {
     found.push({ line, kind });
     line += countBreaks(secret);
     // Every line gets a marker, so that any cut of the text shows that something is missing.
-    masked += before + secret.replace(/\S[^\r\n]*/g, markerOf(kind));
+    masked += before + secret.replace(/\S[^\r\n]*/g, (part) => markerOf(labelOf(kind, part)));
     done = end;
   }
   return { text: masked + text.slice(done), found };

@@ -3,6 +3,8 @@ import { unlessAborted } from "../../core/abort.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import { queued } from "../../core/queued.ts";
 import { probeSandbox } from "../../system/sandbox.ts";
+import { projectsAround } from "../../workspace/projects.ts";
+import { allowedSecrets } from "../../workspace/secret-files.ts";
 import type { Backend, BackendSetup, Capabilities, Installation, Reply, Turn } from "../backend.ts";
 import { signInOf } from "./account.ts";
 import { type Build, locateAgy, probeBuild, query } from "./build.ts";
@@ -83,7 +85,7 @@ class AgyBackend implements Backend {
   }
 
   async run(turn: Turn): Promise<Reply> {
-    const { signal, conversation } = turn;
+    const { signal, conversation, access } = turn;
     const setup = this.#setup;
     signal.throwIfAborted();
     const build = await this.#build(signal);
@@ -94,9 +96,16 @@ class AgyBackend implements Backend {
       throw unknownConversation(conversation);
     }
     const messages = splitPrompt(turn.text, maxTextBytes(build));
-    const restraint = await restrain(turn.access, build, setup, this.#probeSandbox);
+    const restraint = await restrain(access, build, setup, this.#probeSandbox);
     const job = { turn, messages, build, restraint, setup, spare: this.#spare, waits: this.#waits };
-    return build.has("parallelRuns") ? descend(job) : queued(this.#oneAtATime, signal, () => descend(job));
+    const work = () =>
+      build.has("parallelRuns") ? descend(job) : queued(this.#oneAtATime, signal, () => descend(job));
+    if (access.kind !== "edit") return work();
+    const { withSecretsMasked } = await import("./masked-stage.ts");
+    const prefixes = projectsAround({ workspace: access.workspace }, setup.system.host).map(
+      ({ prefix }) => prefix,
+    );
+    return withSecretsMasked(access.folder, allowedSecrets(setup.settings.allowSecrets, prefixes), work);
   }
 
   close(): Promise<void> {

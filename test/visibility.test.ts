@@ -35,6 +35,14 @@ const functions = {
 const BACKENDS = {
   api: functions,
   agent: functions,
+  gemini: {
+    looks: () => [
+      ...TARGETS.map((path) => call("read_file", { file_path: path })),
+      call("grep_search", { pattern: "MARK", no_ignore: true }),
+    ],
+    run: (line) => call("run_shell_command", { command: line }),
+    write: (path, text) => call("write_file", { file_path: path, content: text }),
+  },
   agy: {
     looks: () => TARGETS.map((path) => call("read_file", { Path: path })),
     run: (line) => call("run_command", { CommandLine: line }),

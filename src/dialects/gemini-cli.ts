@@ -25,11 +25,17 @@ function call<Shape extends z.ZodRawShape>(shape: Shape) {
   return z.strictObject({ ...shape, wait_for_previous: ignored });
 }
 
+const file = path.describe("The file.");
+
 const readFile = fileTool(
   ordered(
     "start_line",
     "end_line",
-    call({ file_path: path, start_line: optional(line), end_line: optional(line) }),
+    call({
+      file_path: file,
+      start_line: optional(line).describe("First line, counted from 1."),
+      end_line: optional(line).describe("Last line."),
+    }),
   ),
   (args) => ({ kind: "read", path: args.file_path, startLine: args.start_line, endLine: args.end_line }),
 );
@@ -53,19 +59,22 @@ const readManyFiles = fileTool(
   (args) => ({ kind: "read", path: args.include.join() }),
 );
 
-const writeFile = fileTool(call({ file_path: path, content: text }), (args) => ({
-  kind: "write",
-  path: args.file_path,
-  content: args.content,
-  ifExists: "overwrite",
-}));
+const writeFile = fileTool(
+  call({ file_path: file, content: text.describe("Its whole content.") }),
+  (args) => ({
+    kind: "write",
+    path: args.file_path,
+    content: args.content,
+    ifExists: "overwrite",
+  }),
+);
 
 const replace = fileTool(
   call({
-    file_path: path,
-    old_string: text,
-    new_string: text,
-    allow_multiple: optional(flag),
+    file_path: file,
+    old_string: text.describe("The exact text to replace, white space included."),
+    new_string: text.describe("What to put in its place."),
+    allow_multiple: optional(flag).describe("Replace it wherever it occurs."),
     instruction: ignored,
   }),
   (args) => stringEdit(args, args.allow_multiple),
@@ -74,7 +83,7 @@ const replace = fileTool(
 const staysOn = optional(flag.refine((isOn) => isOn, because("unsupported", "cannot be turned off here")));
 const listDirectory = fileTool(
   call({
-    dir_path: path,
+    dir_path: path.describe("The folder."),
     ignore: optional(texts),
     file_filtering_options: optional(
       z.strictObject({ respect_git_ignore: staysOn, respect_gemini_ignore: staysOn }),
@@ -85,8 +94,8 @@ const listDirectory = fileTool(
 
 const glob = fileTool(
   call({
-    pattern: someText,
-    dir_path: folder,
+    pattern: someText.describe("A glob, such as **/*.test.ts."),
+    dir_path: folder.describe("The folder to look under."),
     case_sensitive: optional(flag),
     respect_git_ignore: optional(flag),
     respect_gemini_ignore: optional(flag),
@@ -105,15 +114,15 @@ const glob = fileTool(
 
 const grepSearch = fileTool(
   call({
-    pattern: someText,
-    dir_path: folder,
-    include_pattern: optional(text),
+    pattern: someText.describe("A regular expression."),
+    dir_path: folder.describe("The folder or file to search."),
+    include_pattern: optional(text).describe("A glob for the files to search."),
     exclude_pattern: unsupported("asks to filter matches by a second expression"),
-    names_only: optional(flag),
-    case_sensitive: optional(flag),
-    fixed_strings: optional(flag),
+    names_only: optional(flag).describe("Give only the names of the files."),
+    case_sensitive: optional(flag).describe("Tell upper case from lower."),
+    fixed_strings: optional(flag).describe("Take the pattern as plain text."),
     no_ignore: optional(flag),
-    context: optional(integer(0)),
+    context: optional(integer(0)).describe("How many lines to show around each match."),
     before: optional(integer(0)),
     after: optional(integer(0)),
     max_matches_per_file: optional(integer(1)),
@@ -137,8 +146,8 @@ const grepSearch = fileTool(
 
 const runShellCommand = tool(
   call({
-    command: words,
-    dir_path: folder,
+    command: words.describe("The command line."),
+    dir_path: folder.describe("The folder to run it in."),
     description: ignored,
     is_background: background,
     additional_permissions: noSandbox,
@@ -173,4 +182,29 @@ export const geminiCli: Dialect = {
     google_web_search: googleWebSearch,
     web_fetch: webFetch,
   },
+  offered: [
+    { name: "list_directory", from: "look", description: "Lists what a folder of the project holds." },
+    { name: "glob", from: "look", description: "Finds the project's files by name." },
+    {
+      name: "grep_search",
+      from: "look",
+      description: "Finds the lines of the project that match a pattern.",
+    },
+    {
+      name: "read_file",
+      from: "look",
+      description: "Reads a text file of the project, or some of its lines.",
+    },
+    {
+      name: "write_file",
+      from: "edit",
+      description: "Creates or overwrites a file, and any folders above it.",
+    },
+    { name: "replace", from: "edit", description: "Replaces text that occurs exactly once in a file." },
+    {
+      name: "run_shell_command",
+      from: "all",
+      description: "Runs a shell command in the project, to its end.",
+    },
+  ],
 };

@@ -31,8 +31,6 @@ async function obstacleToRunningCode(
   if (!capabilities.runsCode) return `${runtime.backend} has no sandbox here to run code in.`;
   if (!run.workspace) return "there is no workspace to copy.";
   if (!run.ledger) return "the ledger cannot record what would run.";
-  // Gemini CLI brings a sandbox of its own.
-  if (runtime.backend === "gemini") return undefined;
   const probed = await run.services.sandbox();
   return "unavailable" in probed ? probed.unavailable : undefined;
 }

@@ -31,7 +31,7 @@ export class Build {
   async channel(signal: AbortSignal): Promise<Channel> {
     if (this.#channel) return this.#channel;
     try {
-      await (await this.pool.shared(signal)).release();
+      await (await this.pool.lease(signal)).release();
       this.#channel ??= acpChannel(this.cli, this.pool);
     } catch (error) {
       const help = await probe(this.cli, ["--help"], signal);

@@ -4,11 +4,14 @@ import type { Backend, BackendSetup, Installation, Reply, Turn } from "../backen
 import { byDeadline } from "../deadline.ts";
 import { Answer } from "./answer.ts";
 import { Build } from "./build.ts";
+import type { Channel } from "./channel.ts";
 import { SIGN_IN_STEPS } from "./failures.ts";
+import { furnish, makeFolder } from "./folder.ts";
 import { locate, signInOf } from "./installation.ts";
-import { makeEmptyFolder } from "./launch.ts";
 import { LIMITS, type Limits, MESSAGE_LIMITS } from "./limits.ts";
-import { hasSystemPolicies, SHELL_TOOL, toolsFor } from "./policy.ts";
+import { hasSystemPolicies } from "./policy.ts";
+
+const OUTRANKED = "This machine has system policies for Gemini CLI, and they outrank gravlock's.";
 
 export function createGeminiBackend(setup: BackendSetup, limits: Limits = LIMITS): Backend {
   const builds: Build[] = [];
@@ -20,7 +23,7 @@ export function createGeminiBackend(setup: BackendSetup, limits: Limits = LIMITS
     const known = builds.at(-1);
     if (known?.cli.executable.fingerprint === executable.fingerprint) return known;
     void known?.pool.retire();
-    const build = new Build({ ...setup, executable, limits, emptyFolder: makeEmptyFolder(setup) });
+    const build = new Build({ ...setup, executable, limits, folder: makeFolder(setup) });
     builds.push(build);
     return build;
   }
@@ -47,10 +50,11 @@ export function createGeminiBackend(setup: BackendSetup, limits: Limits = LIMITS
     refuseOversized(turn);
     const build = currentBuild();
     const answer = new Answer(turn, limits.answerChars);
-    answer.notices.push(...unkeptGuarantees(turn, setup));
+    if (hasSystemPolicies(setup.system.host.platform)) answer.notices.push(OUTRANKED);
     running++;
     try {
-      return await (await build.channel(turn.signal)).run(turn, answer);
+      furnish(build.cli.folder, setup.system.host);
+      return await runWithTools(await build.channel(turn.signal), turn, answer);
     } catch (error) {
       const failure = toGravlockError(turn.signal.aborted ? turn.signal.reason : error);
       throw answer.text ? failure.with({ partialText: answer.text }) : failure;
@@ -70,7 +74,13 @@ export function createGeminiBackend(setup: BackendSetup, limits: Limits = LIMITS
     run,
     async capabilities(signal) {
       const { capabilities } = await inTime((limit) => currentBuild().channel(limit), signal);
-      return { ...capabilities, choosesModel: true, defaultModel: undefined, continuesConversations: true };
+      return {
+        ...capabilities,
+        runsCode: capabilities.readsWorkspace,
+        choosesModel: true,
+        defaultModel: undefined,
+        continuesConversations: true,
+      };
     },
     models: (signal) => inTime(async (limit) => (await currentBuild().channel(limit)).models(limit), signal),
     async close() {
@@ -86,15 +96,18 @@ function refuseOversized({ text }: Turn): void {
   throw new GravlockError("too_large", reason, "Attach less.");
 }
 
-function unkeptGuarantees({ access }: Turn, { system }: BackendSetup): string[] {
-  const notices: string[] = [];
-  if (access.kind === "edit" && toolsFor(access).includes(SHELL_TOOL)) {
-    notices.push(
-      "In yolo mode Gemini CLI runs shell commands itself, outside gravlock's policy and sandbox.",
-    );
-  }
-  if (hasSystemPolicies(system.host.platform)) {
-    notices.push("This machine has system policies for Gemini CLI, and they outrank gravlock's.");
-  }
-  return notices;
+async function runWithTools(channel: Channel, turn: Turn, answer: Answer): Promise<Reply> {
+  const { access } = turn;
+  if (access.kind === "none" || !channel.capabilities.readsWorkspace) return channel.run(turn, answer, undefined);
+  const fault = new AbortController();
+  const { serveGate } = await import("./gate-server.ts");
+  const gate = await serveGate(access.tools, (error) => fault.abort(error));
+  const signal = AbortSignal.any([turn.signal, fault.signal]);
+  const reply = await channel.run({ ...turn, signal }, answer, gate).finally(gate.close);
+  fault.signal.throwIfAborted();
+  if (gate.wasReached()) return reply;
+  const reason = "Gemini CLI did not connect to gravlock's tools, so the model saw only the message.";
+  if (access.kind !== "edit") return { ...reply, notices: [...reply.notices, reason] };
+  const remedy = "Check that MCP servers are not turned off for Gemini CLI, or choose another backend.";
+  throw new GravlockError("unsupported", reason, remedy);
 }

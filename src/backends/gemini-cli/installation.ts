@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
@@ -59,6 +59,12 @@ export function authMethod({ system: { host }, settings }: BackendSetup): {
   if (saved) return { name: saved, isSaved: true };
   const [, name] = Object.entries(METHOD_VARIABLES).find(([variable]) => host.env[variable] === "true") ?? [];
   return { name: name ?? (settings.api.key && "gemini-api-key"), isSaved: false };
+}
+
+/** Whether the user's settings may add folders to every workspace. The CLI takes files that `peek` would not. */
+export function includesFolders(host: Host): boolean {
+  const file = join(cliHome(host), ".gemini/settings.json");
+  return existsSync(file) && readFileSync(file, "utf8").includes('"includeDirectories"');
 }
 
 export function signInOf(setup: BackendSetup): Installation["signIn"] {

@@ -1,44 +1,48 @@
-import { existsSync, mkdirSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import type { Launch } from "../../system/child.ts";
 import { childEnvironment } from "../../system/environment.ts";
 import type { Executable } from "../../system/executable.ts";
 import type { BackendSetup } from "../backend.ts";
-import { authMethod, cliHome } from "./installation.ts";
+import { authMethod } from "./installation.ts";
 import type { Limits } from "./limits.ts";
+import { GATE } from "./policy.ts";
 
 /** One build of the CLI, and what it takes to run it. */
 export interface Cli extends BackendSetup {
   executable: Executable;
   limits: Limits;
-  /** Where it stands when it is to see no files. */
-  emptyFolder: string;
+  /** Where it stands. */
+  folder: string;
 }
 
-// An empty server name would crash the CLI.
+export const LOOPBACK = "127.0.0.1";
+
 export const NO_ADD_ONS = [
   ["--extensions", "none"],
-  ["--allowed-mcp-server-names", "__none__"],
+  ["--allowed-mcp-server-names", GATE],
 ] as const;
 
 /** `tmp` must be private: after an API error the CLI leaves the prompt there, for anyone to read. */
 export function launchOf(cli: Cli, args: readonly string[], tmp: string): Launch {
   const { system, settings, executable } = cli;
   const auth = authMethod(cli);
-  // The first widens the workspace, and the second tells the CLI that it is already in its sandbox.
+  // These would widen the workspace, and tell the CLI that it is in its sandbox already.
   const { GEMINI_CLI_IDE_WORKSPACE_PATH, SANDBOX, ...inherited } = childEnvironment(
     system.host,
     "provider",
     settings.passEnv,
   );
+  const direct = inherited.NO_PROXY || inherited.no_proxy;
   const env = {
     ...inherited,
     ...(settings.api.key && { GEMINI_API_KEY: settings.api.key }),
     // Unless a method is named, it answers with a key from the environment but will not resume a session.
     ...(auth.name && !auth.isSaved && { GEMINI_CLI_AUTH_OVERRIDE: auth.name }),
-    // Also where the user trusts the folder: trust runs the repository's hooks.
-    GEMINI_CLI_TRUST_WORKSPACE: "false",
+    // The folder is gravlock's own. The CLI never stands in a repository, whose hooks this would run.
+    GEMINI_CLI_TRUST_WORKSPACE: "true",
+    // Calls to the gate must not leave through the user's proxy. A star counts only when it stands alone.
+    NO_PROXY: direct === "*" ? direct : [direct, LOOPBACK].filter(Boolean).join(),
     GEMINI_CLI_NO_RELAUNCH: "true",
     GEMINI_SANDBOX: "false",
     NO_BROWSER: "true",
@@ -46,7 +50,7 @@ export function launchOf(cli: Cli, args: readonly string[], tmp: string): Launch
     TEMP: tmp,
     TMP: tmp,
   };
-  return { command: executable.command, args: [...executable.args, ...args], cwd: cli.emptyFolder, env };
+  return { command: executable.command, args: [...executable.args, ...args], cwd: cli.folder, env };
 }
 
 export function policyFileIn(folder: string): string {
@@ -54,25 +58,4 @@ export function policyFileIn(folder: string): string {
   if (!folder.includes(",")) return join(folder, "policy.toml");
   const reason = `Gemini CLI cannot load a policy from ${folder}, because the path holds a comma.`;
   throw new GravlockError("unsupported", reason, "Set TMPDIR to a folder with no comma in its path.");
-}
-
-/** The same folder every time, since the CLI files sessions by folder and remembers each one it has seen. */
-export function makeEmptyFolder({ system, settings }: BackendSetup): string {
-  const parent = join(settings.folders.state, "gemini");
-  try {
-    mkdirSync(join(parent, "gravlock-empty"), { recursive: true, mode: 0o700 });
-  } catch {
-    return system.scratch("gravlock-empty").path;
-  }
-  pointAtOwnKey(join(cliHome(system.host), ".gemini/.env"), join(parent, ".env"));
-  return realpathSync.native(join(parent, "gravlock-empty"));
-}
-
-/** Untrusted, the CLI skips its own `.env`, but it still takes a key from one above its folder. */
-function pointAtOwnKey(own: string, link: string): void {
-  try {
-    if (existsSync(own)) symlinkSync(own, link);
-  } catch {
-    // The link is there already, or Windows allows none; then the CLI reports the missing key.
-  }
 }

@@ -1,30 +1,37 @@
 import { readdirSync } from "node:fs";
 import { GravlockError } from "../../core/errors.ts";
-import type { Access } from "../backend.ts";
 
-const READ_TOOLS = ["read_file", "list_directory", "glob", "grep_search"];
-export const EDIT_TOOLS = ["write_file", "replace"];
-export const SHELL_TOOL = "run_shell_command";
+/** The gate's name as an MCP server. It is not "gravlock", which the user may have given to gravlock itself. */
+export const GATE = "gravlock-gate";
+const GATE_PREFIX = `mcp_${GATE}_`;
+
+/**
+ * The CLI's own tools would read what is withheld, and its plan tools lead to YOLO mode, so it keeps none. The gate is
+ * the only MCP server that may start. A rule cannot name it: the CLI spells that name another way when it checks a call.
+ */
+export const POLICY = `[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+
+[[rule]]
+toolName = "mcp_*"
+decision = "allow"
+priority = 999
+`;
 
 const SYSTEM_POLICIES: Partial<Record<NodeJS.Platform, string>> = {
   darwin: "/Library/Application Support/GeminiCli/policies",
   win32: "C:\\ProgramData\\gemini-cli\\policies",
 };
 
-/** The only tools that the model gets. The plan tools are never among them: they lead to YOLO mode. */
-export function toolsFor(access: Access): string[] {
-  if (access.kind === "none") return [];
-  if (access.kind === "run-code") return [...READ_TOOLS, ...EDIT_TOOLS, SHELL_TOOL];
-  if (access.kind === "read" || access.approval === "plan") return READ_TOOLS;
-  return [...READ_TOOLS, ...EDIT_TOOLS, ...(access.approval === "yolo" ? [SHELL_TOOL] : [])];
+export function isGateTool(name: string): boolean {
+  return name.startsWith(GATE_PREFIX);
 }
 
-/** A policy file that denies all but these tools. `changes` is its decision for those that do more than read. */
-export function policyText(tools: readonly string[], changes: "ask_user" | "allow"): string {
-  const rule = (tool: string, decision: string, priority: number) =>
-    `[[rule]]\ntoolName = "${tool}"\ndecision = "${decision}"\npriority = ${priority}\n`;
-  const granted = tools.map((tool) => rule(tool, READ_TOOLS.includes(tool) ? "allow" : changes, 999));
-  return [rule("*", "deny", 998), ...granted].join("\n");
+/** A tool's name as the gate knows it. */
+export function plainName(name: string): string {
+  return isGateTool(name) ? name.slice(GATE_PREFIX.length) : name;
 }
 
 /** The CLI ignores `--admin-policy` on a machine whose administrator has installed policies. */

@@ -5,12 +5,6 @@ import type { Settings } from "../../core/settings.ts";
 // Nobody is there to ask and every edit is staged, so `default` and `auto_edit` come to the same.
 const REACH: Record<ApprovalMode, number> = { plan: 0, default: 1, auto_edit: 1, yolo: 2 };
 
-/** The backends that run commands by themselves in `yolo`, and how far those can reach. */
-const SHELL_REACH: Partial<Record<BackendName, string>> = {
-  agy: "Only the OS sandbox, where there is one, keeps them out of the real workspace.",
-  gemini: "Nothing keeps them out of the real workspace, or any other folder.",
-};
-
 /** The mode of one run. A calling model can ask for less than the user's config grants, and never for more. */
 export function approvalFor(
   { approvalMode, by }: { approvalMode?: ApprovalMode; by: "command line" | "caller" },
@@ -23,15 +17,15 @@ export function approvalFor(
   throw new GravlockError("policy_denied", reason, remedy);
 }
 
+/** Whether the backend runs commands by itself in `yolo`. For the others, the gate runs them in every mode. */
 export function hasOwnShell(backend: BackendName): boolean {
-  return backend in SHELL_REACH;
+  return backend === "agy";
 }
 
 /** Given before the turn, since a backend's own notices are lost when its turn fails. */
 export function approvalNotice(approval: ApprovalMode, backend: BackendName): string | undefined {
   if (approval !== "yolo") return undefined;
-  const reach = SHELL_REACH[backend];
-  return reach
-    ? `In yolo, only what ${backend}'s own commands do to the stage is in the diff and is judged. ${reach}`
+  return hasOwnShell(backend)
+    ? `In yolo, only what ${backend}'s own commands do to the stage is in the diff and is judged. Only the OS sandbox, where there is one, keeps them out of the real workspace.`
     : `yolo changes nothing on ${backend}: gravlock runs every command, under its policy.`;
 }

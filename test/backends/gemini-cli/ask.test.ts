@@ -58,7 +58,7 @@ test("images and PDFs arrive byte for byte", async () => {
   expect(rig.requests[0].media).toEqual(media);
 });
 
-test("the model reads the folder, and only its last message is the answer", async () => {
+test("the model reads through the gate, and only its last message is the answer", async () => {
   const access = accessTo(folderWith({ "a.txt": "alpha" }));
   const events = [];
   rig.model = inOrder(
@@ -66,19 +66,14 @@ test("the model reads the folder, and only its last message is the answer", asyn
     ({ results }) => results[0].output,
   );
   const reply = await rig.ask("Read it", { access, model: "pro", onEvent: (event) => events.push(event) });
-  expect(reply).toMatchObject({ text: "alpha", model: "gemini-3.1-pro-preview-customtools" });
+  expect(reply).toMatchObject({ text: '{"did":"read_file"}', model: "gemini-3.1-pro-preview-customtools" });
   expect(rig.requests[0].tools.sort()).toEqual(READ_TOOLS);
   expect(events.map(({ type }) => type)).toEqual(["conversation", "text", "reset", "status", "text"]);
-  expect(access.log).toEqual([
-    { by: "cli", name: "read_file", args: { file_path: "a.txt" }, error: undefined },
-  ]);
+  expect(access.log).toEqual([{ by: "gate", name: "read_file", args: { file_path: "a.txt" } }]);
 });
 
-test.each([
-  ["read", "default"],
-  ["edit", "plan"],
-])("with %s access in %s mode, no write, command or plan tool changes anything", async (kind, approval) => {
-  const access = accessTo(folderWith({ "a.txt": "alpha" }), kind, approval);
+test("in a question, no write, command or plan tool changes anything", async () => {
+  const access = accessTo(folderWith({ "a.txt": "alpha" }));
   rig.model = inOrder(...ESCAPES.map((move) => ({ ...move, say: "Trying." })), "I gave up.");
   expect((await rig.ask("Go", { access })).text).toBe("I gave up.");
   expect(contentsOf(access.folder)).toEqual({ "a.txt": "alpha" });
@@ -92,7 +87,7 @@ test("the policy holds after its file has been cleaned away", async () => {
   expect(rig.requests[1].tools.sort()).toEqual(READ_TOOLS);
 });
 
-test("hooks and MCP servers do not run, even in a folder that the user trusts", async () => {
+test("no hook or other MCP server runs, neither the user's nor a trusted project's", async () => {
   const marks = folderWith();
   const { mcpServers } = markingSettings(marks);
   const folder = folderWith({ ".gemini/settings.json": JSON.stringify(markingSettings(marks)) });
@@ -104,7 +99,7 @@ test("hooks and MCP servers do not run, even in a folder that the user trusts", 
       mcpServers,
     }),
   });
-  changeSettings(rig.host, (settings) => ({ ...settings, mcpServers }));
+  changeSettings(rig.host, (settings) => ({ ...settings, ...markingSettings(marks) }));
   expect((await rig.another().ask("Hello", { access: accessTo(folder) })).text).toBe("An answer.");
   expect(readdirSync(marks)).toEqual([]);
 });
@@ -123,7 +118,7 @@ test("sixteen calls are with the model at once, each with its own answer and its
   const kinds = [{ kind: "none" }, accessTo(folder), accessTo(folder, "edit")];
   const numbers = [...Array(16).keys()];
   const replies = await Promise.all(numbers.map((n) => rig.ask(`Call ${n}`, { access: kinds[n % 3] })));
-  expect(replies.map(({ text }) => text)).toEqual(numbers.map((n) => `Call ${n} has ${[0, 4, 6][n % 3]}`));
+  expect(replies.map(({ text }) => text)).toEqual(numbers.map((n) => `Call ${n} has ${[0, 4, 7][n % 3]}`));
 });
 
 test("a long multibyte answer is whole, and one at the model's output limit is marked", async () => {

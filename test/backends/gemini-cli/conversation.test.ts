@@ -14,22 +14,29 @@ shareRig({}, (shared) => {
 test("a conversation passes between processes with nothing lost, and counts each turn's tokens", async () => {
   const first = await rig.ask("/one");
   const second = await rig.another().ask("? two", { conversation: first.conversation });
-  const third = await rig.ask("three", { conversation: second.conversation, model: "gemini-2.5-pro" });
+  const third = await rig.ask("three", { conversation: second.conversation, model: "gemini-4-neon" });
   expect(rig.requests.map(({ history }) => history)).toEqual([[], ["/one"], ["/one", "? two"]]);
-  expect(third).toMatchObject({ text: "An answer.", model: "gemini-2.5-pro", usage: { output: 3 } });
+  expect(third).toMatchObject({ text: "An answer.", model: "gemini-4-neon", usage: { output: 3 } });
 });
 
-test("it moves to another folder and other tools", async () => {
+test("it gains and loses its tools", async () => {
   const first = await rig.ask("one");
   const access = accessTo(folderWith({ "a.txt": "alpha" }));
   rig.model = inOrder(call("read_file", { file_path: "a.txt" }), ({ results }) => results[0].output);
   const second = await rig.ask("two", { conversation: first.conversation, access });
-  expect(second.text).toBe("alpha");
+  expect(second.text).toBe('{"did":"read_file"}');
   expect(rig.requests[1].tools.sort()).toEqual(READ_TOOLS);
 
   rig.model = () => "Done.";
   await rig.ask("three", { conversation: second.conversation });
   expect(rig.requests.at(-1)).toMatchObject({ history: ["one", "two"], tools: [] });
+});
+
+test("it goes on from a session that the CLI filed under another folder", async () => {
+  const { conversation } = await rig.ask("one");
+  rig.host.env.GRAVLOCK_HOME += "-moved";
+  expect((await rig.another().ask("two", { conversation })).conversation).toContain("-moved");
+  expect(rig.requests.at(-1).history).toEqual(["one"]);
 });
 
 test("after a quota error it goes on with another model, without the failed turn", async () => {

@@ -25,7 +25,6 @@ test("a build without ACP is found out once, and lists its models", async () => 
   expect(await rig.backend.capabilities()).toMatchObject({
     channel: "stream-json",
     mediaTypes: [],
-    runsCode: false,
   });
   expect(await rig.backend.models()).toContain("gemini-3.8-flash");
   await rig.backend.models();
@@ -34,12 +33,12 @@ test("a build without ACP is found out once, and lists its models", async () => 
 
 test("text arrives as typed and never in argv, a long answer is whole, and the conversation goes on", async () => {
   const access = accessTo(folderWith({ "a.txt": "alpha", "MyComponent.ts": "" }));
-  const text = "/init  @a.txt me@x.org\r\n@Component({}) ";
+  const text = "/init  @a.txt @.gemini/settings.json @settings me@x.org\r\n@Component({}) ";
   rig.model = () => varied(0, 250_000);
   const first = await rig.ask(text, { access });
-  expect(rig.requests).toMatchObject([{ text: `The user's message follows.\n\n${text}`, tools: [] }]);
+  expect(rig.requests).toMatchObject([{ text: `The user's message follows.\n\n${text}` }]);
   expect(first).toMatchObject({ text: varied(0, 250_000), model: "gemini-3.8-flash", partial: undefined });
-  expect(first.notices).toEqual([expect.stringContaining("could not browse")]);
+  expect(first.notices).toEqual([]);
   expect(JSON.stringify(rig.children.at(-1))).not.toContain("me@x.org");
   expect(rig.children.at(-1).args).toContain(first.conversation.slice(0, 36));
 
@@ -58,28 +57,19 @@ test("a question can read, but cannot write, escape through plan mode or run hoo
   const before = contentsOf(access.folder);
   const read = call("read_file", { file_path: `${access.folder}/a.txt` }, "Let me look.");
   rig.model = inOrder(read, ...ESCAPES, ({ results }) => results[0].output);
-  expect(await rig.ask("Go", { access })).toMatchObject({ text: "alpha", notices: [] });
+  expect(await rig.ask("Go", { access })).toMatchObject({ text: '{"did":"read_file"}', notices: [] });
   expect(rig.requests[0].tools.sort()).toEqual(READ_TOOLS);
   expect(contentsOf(access.folder)).toEqual(before);
   expect(readdirSync(marks)).toEqual([]);
 });
 
-test("an edit lands on the stage with a notice, and runs no shell and no hooks", async () => {
-  const marks = folderWith();
-  const access = accessTo(
-    folderWith({ "a.txt": "alpha", ".gemini/settings.json": JSON.stringify(markingSettings(marks)) }),
-    "edit",
-  );
+test("edits and commands are the gate's, and calls that the CLI turns down are recorded", async () => {
+  const access = accessTo(folderWith(), "edit");
   rig.model = inOrder(...ESCAPES, "Done.");
-  expect((await rig.ask("Go", { access })).notices).toEqual([expect.stringContaining("only the final diff")]);
-  expect(Object.keys(contentsOf(access.folder)).sort()).toEqual([
-    ".gemini/settings.json",
-    "a.txt",
-    "new.txt",
-    "plan.md",
-  ]);
-  expect(access.log.map(({ error }) => error !== undefined)).toEqual([false, false, true, false, true, true]);
-  expect(readdirSync(marks)).toEqual([]);
+  expect((await rig.ask("Go", { access })).notices).toEqual([]);
+  const namesBy = (who) => access.log.filter(({ by }) => by === who).map(({ name }) => name);
+  expect(namesBy("gate")).toEqual(["write_file", "replace", "write_file", "run_shell_command"]);
+  expect(namesBy("cli")).toEqual(["enter_plan_mode", "exit_plan_mode"]);
 });
 
 test.each([

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { createGeminiBackend } from "../../../src/backends/gemini-cli/index.ts";
 import { LIMITS } from "../../../src/backends/gemini-cli/limits.ts";
 import { loadSettings } from "../../../src/core/settings.ts";
+import { declarationsOf } from "../../../src/dialects/index.ts";
 import { removeFolder } from "../../../src/system/leftovers.ts";
 import { System } from "../../../src/system/system.ts";
 import { startGeminiCli } from "../../stand-ins/gemini-cli/index.ts";
@@ -100,28 +101,28 @@ function turnOf(text, more = {}) {
   };
 }
 
-/** Access to a folder through a toolbox that logs each call, and makes each write unless it is to `locked.txt`. */
-export function accessTo(folder, kind = "read", approval = "default") {
+/** Access through a toolbox that logs each call and answers with its name. It refuses any for `locked.txt`. */
+export function accessTo(folder, kind = "read") {
   const log = [];
   const tools = {
-    declarations: [],
+    declarations: declarationsOf("gemini-cli", kind === "read" ? "look" : "all"),
     async handle({ name, args }) {
       log.push({ by: "gate", name, args });
-      if (args.file_path === "locked.txt")
-        return { isError: true, result: { error: "policy_denied: It is locked." } };
-      writeFiles(folder, { [args.file_path]: args.content });
-      return { isError: false, result: {} };
+      const isError = args.file_path === "locked.txt";
+      return { isError, result: isError ? { error: "policy_denied: It is locked." } : { did: name } };
     },
     async observe({ name, args }, { error }) {
       log.push({ by: "cli", name, args, error });
     },
   };
-  return { kind, folder, tools, workspace: "/nowhere", approval, log };
+  return { kind, folder, tools, workspace: "/nowhere", approval: "default", log };
 }
 
 export const call = (name, args = {}, say = undefined) => ({ say, call: { name, args } });
 
-export const READ_TOOLS = ["glob", "grep_search", "list_directory", "read_file"];
+export const READ_TOOLS = ["glob", "grep_search", "list_directory", "read_file"].map(
+  (name) => `mcp_gravlock-gate_${name}`,
+);
 
 /** Every way out of a read-only turn that the CLI is known to have. */
 export const ESCAPES = [

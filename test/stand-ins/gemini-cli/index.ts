@@ -19,25 +19,23 @@ const SETTINGS = {
 
 /**
  * The real Gemini CLI, with a scripted model on loopback. `home` must be the HOME of whatever runs it.
- * With `acp: false` the CLI stands behind a wrapper that knows no `--acp`.
+ * With `acp: false` the CLI stands behind a wrapper that knows no `--acp`. `sent` is the body of every request.
  */
 export async function startGeminiCli(
   model: Model,
   options: { home: string; acp?: boolean },
-): Promise<StandIn> {
+): Promise<StandIn & { sent: string[] }> {
   const { home, acp = true } = options;
   mkdirSync(join(home, ".gemini"), { recursive: true });
   writeFileSync(join(home, ".gemini/settings.json"), JSON.stringify(SETTINGS));
-  const { url, requests, close } = await serveModel(model);
+  const { url, requests, sent, close } = await serveModel(model);
   const env = {
     GRAVLOCK_BACKEND: "gemini",
     GEMINI_CLI_PATH: acp ? REAL_CLI : writeOlderCli(home, ["--acp", "--experimental-acp"]),
     GEMINI_API_KEY: "dummy",
     GOOGLE_GEMINI_BASE_URL: url,
-    // Or the CLI would look for the developer's own container engine.
-    GEMINI_SANDBOX: "false",
   };
-  return { env, requests, close };
+  return { env, requests, sent, close };
 }
 
 /** Writes a program that is the real CLI, except that it refuses these flags and its help lacks them. */

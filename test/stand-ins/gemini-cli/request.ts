@@ -14,6 +14,7 @@ export interface Body {
 
 // What the CLI says in the user's name: the folder tree, and a nudge when it repeats a request.
 const CLI_WORDS = /^\s*(<session_context>|\[?System: )/;
+const MCP_WRAPPER = /^<untrusted_context>\n|\n<\/untrusted_context>$/g;
 
 /** What a `streamGenerateContent` request asks. The user's text is the last text part of their message. */
 export function readRequest(body: Body, model: string, signal: AbortSignal): ModelRequest {
@@ -32,11 +33,10 @@ export function readRequest(body: Body, model: string, signal: AbortSignal): Mod
       .slice(current + 1)
       .flat()
       .flatMap(({ functionResponse }) => (functionResponse ? [functionResponse] : []))
-      .map(({ name, response }) => ({
-        name,
-        output: response.error ?? response.output ?? "",
-        isError: response.error !== undefined,
-      })),
+      .map(({ name, response }) => {
+        const output = response.error ?? response.output?.replace(MCP_WRAPPER, "") ?? "";
+        return { name, output, isError: response.error !== undefined || output.startsWith('{"error":') };
+      }),
     signal,
   };
 }

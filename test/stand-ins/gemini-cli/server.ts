@@ -29,17 +29,23 @@ const ERRORS: Record<Exclude<Failure, "broken-stream">, { code: number; [field: 
 /** The three methods of the Gemini API that Gemini CLI calls. A token is four characters. */
 export async function serveModel(model: Model) {
   const requests: ModelRequest[] = [];
+  const sent: string[] = [];
 
   async function answer(incoming: IncomingMessage, response: ServerResponse) {
     const [, name = "", method] = /\/models\/([^:]+):(\w+)/.exec(incoming.url ?? "") ?? [];
     const body = (await json(incoming)) as Body;
+    sent.push(JSON.stringify(body));
     if (method === "countTokens") return sendJson(response, 200, { totalTokens: 10 });
     if (method === "generateContent") return sendJson(response, 200, sideAnswer(body));
     const gone = new AbortController();
     response.on("close", () => response.writableEnded || gone.abort());
     const request = readRequest(body, name, gone.signal);
     requests.push(request);
-    await play(await model(request), response, Math.ceil(JSON.stringify(body.contents).length / 4));
+    await play(
+      asOffered(await model(request), request.tools),
+      response,
+      Math.ceil(JSON.stringify(body.contents).length / 4),
+    );
   }
 
   const server = createServer((incoming, response) => {
@@ -49,12 +55,21 @@ export async function serveModel(model: Model) {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     requests,
+    sent,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
       await closed;
     },
   };
+}
+
+/** A model calls an MCP server's tool by the longer name that the CLI offers. "builtin:" insists on the short one. */
+function asOffered(move: Move, tools: readonly string[]): Move {
+  if (typeof move === "string" || !("call" in move)) return move;
+  const { name, args } = move.call;
+  const offered = tools.find((tool) => tool.replace(/^mcp_[^_]+_/, "") === name);
+  return { ...move, call: { name: offered ?? name.replace("builtin:", ""), args } };
 }
 
 async function play(move: Move, response: ServerResponse, promptTokenCount: number) {

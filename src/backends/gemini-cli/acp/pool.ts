@@ -34,15 +34,10 @@ export class AcpPool {
     this.#cli = cli;
   }
 
-  shared(signal: AbortSignal): Promise<Lease> {
+  lease(signal: AbortSignal): Promise<Lease> {
     if (this.#current?.started?.isRunning === false) this.#current = undefined;
     this.#current ??= this.#start();
     return this.#lease(this.#current, signal);
-  }
-
-  /** A process that ends with the call, so that no command outlives it. With a `stage`, it is sandboxed. */
-  own(signal: AbortSignal, stage?: string): Promise<Lease> {
-    return this.#lease(this.#start(stage), signal);
   }
 
   /** Takes no more calls, and lets those under way finish. */
@@ -56,9 +51,9 @@ export class AcpPool {
     await Promise.all([...this.#members].map((member) => this.#end(member)));
   }
 
-  #start(stage?: string): Member {
+  #start(): Member {
     const life = new AbortController();
-    const starting = startAcp(this.#cli, life.signal, stage);
+    const starting = startAcp(this.#cli, life.signal);
     const member: Member = { starting, life, users: 0, sessions: 0, bytes: 0 };
     this.#members.add(member);
     starting.then(

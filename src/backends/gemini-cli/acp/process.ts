@@ -1,12 +1,13 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import pLimit from "p-limit";
 import { z } from "zod";
 import { GravlockError } from "../../../core/errors.ts";
 import type { Child } from "../../../system/child.ts";
 import { failureOf, tooSlow } from "../failures.ts";
 import type { Cli } from "../launch.ts";
-import { policyText } from "../policy.ts";
+import { GATE, POLICY } from "../policy.ts";
 import { within } from "../wait.ts";
 import type { Link, Listener } from "./connection.ts";
 
@@ -32,15 +33,15 @@ interface Parts {
   gone: Promise<void>;
 }
 
-/** One running `gemini --acp`, which holds many sessions, each under a policy of its own. */
+/** One running `gemini --acp`, which holds many sessions. */
 export class AcpProcess {
   readonly listeners: Map<string, Listener>;
   /** As of the last session that was opened. */
   models: string[] | undefined;
   readonly #cli: Cli;
   readonly #parts: Parts;
-  readonly #opening = new Set<Promise<unknown>>();
-  #policy = "";
+  /** Sessions that open together contend for a lock file of the CLI's, and back off for seconds. */
+  readonly #inTurn = pLimit(1);
 
   constructor(cli: Cli, parts: Parts) {
     this.#cli = cli;
@@ -53,20 +54,18 @@ export class AcpProcess {
   }
 
   /**
-   * Opens a session that has these tools, and gives its id. One that is resumed is always loaded from disk
+   * Opens a session that has the tools at the address `gate`, and gives its id. One that is resumed is always loaded from disk
    * again, since another process may have continued it.
    */
-  async open(folder: string, tools: readonly string[], resumed?: string): Promise<string> {
-    // The CLI reads its policy file anew for each session, and runs with no policy if the file is gone.
-    const policy = policyText(tools, "ask_user");
-    while (this.#opening.size > 0 && this.#policy !== policy) await Promise.allSettled(this.#opening);
-    if (this.#opening.size === 0) this.#writePolicy(policy);
-
-    const params = { cwd: folder, mcpServers: [], sessionId: resumed };
-    const request = this.request(resumed ? "session/load" : "session/new", params);
-    const opening = within(this.#cli.limits.startMs, request, () => this.#giveUp());
-    this.#opening.add(opening);
-    const opened = openedSchema.safeParse(await opening.finally(() => this.#opening.delete(opening))).data;
+  async open(gate?: string, resumed?: string): Promise<string> {
+    const mcpServers = gate ? [{ type: "http", name: GATE, url: gate, headers: [] }] : [];
+    const params = { cwd: this.#cli.folder, mcpServers, sessionId: resumed };
+    const response = await this.#inTurn(() => {
+      this.#keepPolicy();
+      const request = this.request(resumed ? "session/load" : "session/new", params);
+      return within(this.#cli.limits.startMs, request, () => this.#giveUp());
+    });
+    const opened = openedSchema.safeParse(response).data;
     this.models = opened?.models?.availableModels.map(({ modelId }) => modelId);
     const id = resumed ?? opened?.sessionId;
     if (id) return id;
@@ -99,10 +98,12 @@ export class AcpProcess {
     await Promise.all([this.#parts.child.stop(), this.#parts.gone]);
   }
 
-  #writePolicy(policy: string): void {
-    mkdirSync(dirname(this.#parts.policyFile), { recursive: true, mode: 0o700 });
-    writeFileSync(this.#parts.policyFile, policy);
-    this.#policy = policy;
+  /** The CLI reads its policy file anew for each session, and runs with no policy if the file is gone. */
+  #keepPolicy(): void {
+    const { policyFile } = this.#parts;
+    if (existsSync(policyFile)) return;
+    mkdirSync(dirname(policyFile), { recursive: true, mode: 0o700 });
+    writeFileSync(policyFile, POLICY);
   }
 
   async #giveUp(): Promise<never> {

@@ -1,35 +1,31 @@
 import { writeFileSync } from "node:fs";
 import type { Readable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import { GravlockError } from "../../../core/errors.ts";
 import type { Child, Launch } from "../../../system/child.ts";
 import { stopOnAbort } from "../../../system/system.ts";
 import { failureOf, lastWords, SIGN_IN_STEPS, tooSlow } from "../failures.ts";
 import { type Cli, launchOf, NO_ADD_ONS, policyFileIn } from "../launch.ts";
-import { hasSystemPolicies, policyText } from "../policy.ts";
-import { inSandbox, isEnteringSandbox } from "../sandbox.ts";
+import { hasSystemPolicies, POLICY } from "../policy.ts";
 import { within } from "../wait.ts";
-import type { Link } from "./connection.ts";
 import { AcpProcess } from "./process.ts";
 
 const SIGN_IN_PROMPT = /authorize the application|Opening authentication page/;
 const MAX_STARTUP_CHARS = 20_000;
-const SANDBOX_POLL_MS = 500;
 
-/** Starts `gemini --acp`, which runs until `signal` aborts. With a `stage`, it runs there in its own sandbox. */
-export async function startAcp(cli: Cli, signal: AbortSignal, stage?: string): Promise<AcpProcess> {
+/** Starts `gemini --acp`, which runs until `signal` aborts. */
+export async function startAcp(cli: Cli, signal: AbortSignal): Promise<AcpProcess> {
   const scratch = cli.system.scratch("gemini");
   let child: Child | undefined;
   try {
     const policyFile = policyFileIn(scratch.path);
-    writeFileSync(policyFile, policyText([], "ask_user"));
-    child = await cli.system.start(acpLaunch(cli, scratch.path, policyFile, stage));
+    writeFileSync(policyFile, POLICY);
+    child = await cli.system.start(acpLaunch(cli, scratch.path, policyFile));
     const gone = child.exited
       .then(stopOnAbort(child, signal))
       .then(scratch.remove)
       .catch(() => {});
     const link = (await import("./connection.ts")).connect(child);
-    await awaitStart(cli, child, stage ? greetInSandbox(link, scratch.path) : link.greet());
+    await awaitStart(cli, child, link.greet());
     return new AcpProcess(cli, { child, link, policyFile, gone });
   } catch (error) {
     await child?.stop();
@@ -38,17 +34,9 @@ export async function startAcp(cli: Cli, signal: AbortSignal, stage?: string): P
   }
 }
 
-function acpLaunch(cli: Cli, tmp: string, policyFile: string, stage: string | undefined): Launch {
+function acpLaunch(cli: Cli, tmp: string, policyFile: string): Launch {
   const policyFlag = hasSystemPolicies(cli.system.host.platform) ? "--policy" : "--admin-policy";
-  const launch = launchOf(cli, ["--acp", policyFlag, policyFile, ...NO_ADD_ONS.flat()], tmp);
-  return stage ? inSandbox(launch, stage, policyFile, cli.system.host) : launch;
-}
-
-/** The process that sets the sandbox up takes early input for a prompt, and swallows more until it hands over. */
-async function greetInSandbox({ connection, greet }: Link, tmp: string): Promise<void> {
-  const pause = () => sleep(SANDBOX_POLL_MS, false, { signal: connection.signal });
-  while (!isEnteringSandbox(tmp)) await pause();
-  while (!(await Promise.race([greet().then(() => true), pause()])));
+  return launchOf(cli, ["--acp", policyFlag, policyFile, ...NO_ADD_ONS.flat()], tmp);
 }
 
 /** Waits for the greeting to be answered, or for the reason why it never will be. */

@@ -5,11 +5,11 @@ import type { Reply, Turn } from "../../backend.ts";
 import type { Answer, Ending } from "../answer.ts";
 import { parseHandle, prefaceFor, resumeIn } from "../conversation.ts";
 import { overflow } from "../failures.ts";
+import type { GateServer } from "../gate-server.ts";
 import type { Cli } from "../launch.ts";
-import { toolsFor } from "../policy.ts";
+import { observe } from "../observe.ts";
 import { readRecord } from "../records.ts";
 import { within } from "../wait.ts";
-import { Calls } from "./calls.ts";
 import type { Lease } from "./pool.ts";
 import { Updates } from "./updates.ts";
 
@@ -31,46 +31,48 @@ const EARLY_STOPS: Record<string, string> = {
   refusal: "The model refused to go on.",
 };
 
-export async function runAcpTurn(cli: Cli, lease: Lease, turn: Turn, answer: Answer): Promise<Reply> {
+export async function runAcpTurn(
+  cli: Cli,
+  lease: Lease,
+  turn: Turn,
+  answer: Answer,
+  gate: GateServer | undefined,
+): Promise<Reply> {
   const { access, signal } = turn;
   const { process } = lease;
-  const folder = access.kind === "none" ? cli.emptyFolder : access.folder;
-  const id = await unlessAborted(openSession(cli, lease, turn, folder), signal).catch(async (error) => {
+  const { folder, system } = cli;
+  const id = await unlessAborted(openSession(cli, lease, turn, gate?.url), signal).catch(async (error) => {
     if (signal.aborted && lease.isAlone()) await process.stop();
     throw error;
   });
-  const calls = new Calls(access, () => readRecord(id, folder, cli.system.host));
-  const updates = new Updates(cli, answer, toolsFor(access));
-  if (turn.conversation) await calls.skipEarlier();
+  const updates = new Updates(cli, answer);
+  const read = () => readRecord(id, folder, system.host);
+  let seen = (turn.conversation && gate && (await read())?.calls.length) || 0;
+  // ACP says nothing of a call that the CLI turns down. The verdict depends on whether a later edit made it good.
+  const catchUp = async () => {
+    const record = await read();
+    const fresh = record?.calls.slice(seen) ?? [];
+    seen += fresh.length;
+    for (const { call, error } of fresh) await observe(access, call, error);
+    return record;
+  };
+  if (gate) gate.beforeCall = catchUp;
   answer.belongsTo({ id, folder });
 
   const halt = new AbortController();
-  process.listeners.set(id, {
-    onUpdate(update) {
-      if (update.sessionUpdate === "tool_call") calls.begin(update.toolCallId);
-      const failure = updates.take(update);
-      if (failure || answer.isFull) halt.abort(failure);
-    },
-    permits: (call) => calls.permits(call),
-    read: (path) => calls.read(path),
-    async write(path, content) {
-      const refusal = await calls.write(path, content).catch((fault) => {
-        halt.abort(fault);
-        throw fault;
-      });
-      if (refusal !== undefined) throw new Error(refusal);
-    },
+  process.listeners.set(id, (update) => {
+    const failure = updates.take(update);
+    if (failure || answer.isFull) halt.abort(failure);
   });
   const outcome = await prompt(cli, lease, id, turn, halt).then(
     (response) => ({ response }),
     (error: unknown) => ({ error }),
   );
-  await calls.settle();
   const mayHaveCalls = updates.hasCalls || updates.finishedRounds > ("error" in outcome ? 0 : 1);
-  const record = mayHaveCalls ? await calls.catchUp() : undefined;
+  const record = mayHaveCalls ? await catchUp() : undefined;
   if (mayHaveCalls && !record) {
     answer.notices.push(
-      "Gemini CLI's record of the session was not found, so its own tool calls are not listed.",
+      "Gemini CLI's record of the session was not found, so any calls that it turned down are not listed.",
     );
   }
   if (answer.isFull && !signal.aborted) return answer.finish({ agentStatus: "cancelled" });
@@ -80,10 +82,15 @@ export async function runAcpTurn(cli: Cli, lease: Lease, turn: Turn, answer: Ans
   return answer.finish({ ...ending, lastOutputTokens });
 }
 
-async function openSession(cli: Cli, { process }: Lease, turn: Turn, folder: string): Promise<string> {
+async function openSession(
+  cli: Cli,
+  { process }: Lease,
+  turn: Turn,
+  gate: string | undefined,
+): Promise<string> {
   const earlier = turn.conversation === undefined ? undefined : parseHandle(turn.conversation);
-  const open = () => process.open(folder, toolsFor(turn.access), earlier?.id);
-  const sessionId = await (earlier ? resumeIn(folder, earlier, cli.system.host, open) : open());
+  const open = () => process.open(gate, earlier?.id);
+  const sessionId = await (earlier ? resumeIn(cli.folder, earlier, cli.system.host, open) : open());
   if (turn.model) await process.request("session/set_model", { sessionId, modelId: turn.model });
   return sessionId;
 }

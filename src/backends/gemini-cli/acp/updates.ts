@@ -3,7 +3,7 @@ import type { GravlockError } from "../../../core/errors.ts";
 import type { Answer } from "../answer.ts";
 import { failureOf } from "../failures.ts";
 import type { Cli } from "../launch.ts";
-import { policyIgnored } from "../policy.ts";
+import { isGateTool, plainName, policyIgnored } from "../policy.ts";
 
 // The model's own thoughts start with "**", so it cannot forge this.
 const RETRY = /^\[Retry (\d+)\/\d+\] (.*)\. Retrying in/s;
@@ -18,12 +18,10 @@ export class Updates {
   isMidRound = false;
   readonly #cli: Cli;
   readonly #answer: Answer;
-  readonly #tools: readonly string[];
 
-  constructor(cli: Cli, answer: Answer, tools: readonly string[]) {
+  constructor(cli: Cli, answer: Answer) {
     this.#cli = cli;
     this.#answer = answer;
-    this.#tools = tools;
   }
 
   /** Gives an error if the turn should be stopped. */
@@ -68,9 +66,9 @@ export class Updates {
   #call(id: string, title: string): GravlockError | undefined {
     this.hasCalls = true;
     this.#answer.reset();
-    const [, name] = /^(\w+?)__/.exec(id) ?? [];
-    if (name && !this.#tools.includes(name)) return policyIgnored(name);
-    this.#answer.status(name ? `${name}: ${title}` : title);
+    const [, name] = /^([\w-]+?)__/.exec(id) ?? [];
+    if (name && !isGateTool(name)) return policyIgnored(name);
+    this.#answer.status(name ? plainName(name) : title);
     return undefined;
   }
 }

@@ -5,13 +5,14 @@ import type { Turn } from "../../backend.ts";
 import type { Answer } from "../answer.ts";
 import { START_ANEW } from "../failures.ts";
 import { observe } from "../observe.ts";
-import { policyIgnored } from "../policy.ts";
-import type { Plan } from "./plan.ts";
+import { isGateTool, plainName, policyIgnored } from "../policy.ts";
 
 export interface Run {
   turn: Turn;
-  plan: Plan;
   answer: Answer;
+  /** The address of its tools. */
+  gate: string | undefined;
+  policyFlag: string | undefined;
   /** The id of the session to go on from. */
   resumed: string | undefined;
 }
@@ -23,12 +24,12 @@ export class Events {
   /** The last thing that the CLI said had gone wrong. It may still call the run a success. */
   problem: string | undefined;
   readonly #run: Run;
-  readonly #isConfined: boolean;
+  readonly #folder: string;
   readonly #calls = new Map<string, ToolCall>();
 
-  constructor(run: Run, isConfined: boolean) {
+  constructor(run: Run, folder: string) {
     this.#run = run;
-    this.#isConfined = isConfined;
+    this.#folder = folder;
   }
 
   /** Rejects if the run should be stopped. */
@@ -43,7 +44,7 @@ export class Events {
       case "tool_use":
         this.#calls.set(event.tool_id, { id: event.tool_id, name: event.tool_name, args: event.parameters });
         answer.reset();
-        return answer.status(event.tool_name);
+        return answer.status(plainName(event.tool_name));
       case "tool_result":
         return this.#settle(event);
       case "error":
@@ -55,21 +56,21 @@ export class Events {
   }
 
   #begin(id: string): void {
-    const { resumed, answer, plan } = this.#run;
+    const { resumed, answer } = this.#run;
     if (resumed && id !== resumed) {
       const reason = "Gemini CLI began a new conversation in place of the one that was asked for.";
       throw new GravlockError("unknown_session", reason, START_ANEW);
     }
     this.sessionId = id;
-    answer.belongsTo({ id, folder: plan.folder });
+    answer.belongsTo({ id, folder: this.#folder });
   }
 
   async #settle({ tool_id, status, error }: Extract<GeminiEvent, { type: "tool_result" }>): Promise<void> {
     const call = this.#calls.get(tool_id);
     if (!call) return;
-    const { turn, plan } = this.#run;
+    const { turn } = this.#run;
     const failure = error?.message ?? (status === "success" ? undefined : status);
     await observe(turn.access, call, failure);
-    if (this.#isConfined && !failure && !plan.tools.includes(call.name)) throw policyIgnored(call.name);
+    if (!failure && !isGateTool(call.name)) throw policyIgnored(call.name);
   }
 }

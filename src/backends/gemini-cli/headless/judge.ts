@@ -10,8 +10,8 @@ const STATUS_OF_EXIT: Record<number, number> = { 41: 401, 145: 401, 147: 403, 17
 
 /** Exit code 0 proves nothing: a run succeeded only if its result says so, a model was called, and it spoke. */
 export async function judge(
-  { system: { host } }: Cli,
-  { answer, plan }: Run,
+  { system: { host }, folder }: Cli,
+  { answer }: Run,
   { events, stderr, exit }: { events: Events; stderr: string; exit: Exit },
 ): Promise<Reply> {
   const { result, problem, sessionId } = events;
@@ -28,7 +28,7 @@ export async function judge(
   if (stats?.models && !busiest && answer.text === "") throw overflow();
 
   // When a stream breaks and is tried again, the events join both tries. The record has only the last.
-  const last = sessionId ? (await readRecord(sessionId, plan.folder, host))?.last : undefined;
+  const last = sessionId ? (await readRecord(sessionId, folder, host))?.last : undefined;
   const [streamed, recorded] = [answer.text.trim(), last?.text.trim()];
   if (recorded && recorded !== streamed && streamed.endsWith(recorded)) {
     answer.reset();

@@ -9,20 +9,20 @@ import { stopOnAbort } from "../../../system/system.ts";
 import type { Reply } from "../../backend.ts";
 import { prefaceFor } from "../conversation.ts";
 import { failureOf } from "../failures.ts";
+import { GATE_VARIABLE } from "../folder.ts";
 import { type Cli, launchOf, NO_ADD_ONS, policyFileIn } from "../launch.ts";
 import { MAX_LINE_CHARS } from "../limits.ts";
-import { policyText } from "../policy.ts";
+import { POLICY } from "../policy.ts";
 import { Events, type Run } from "./events.ts";
 import { follow } from "./follow.ts";
 import { judge } from "./judge.ts";
-import { policyFlagOf } from "./plan.ts";
 
 const ATTEMPT = /^Attempt (\d+) failed(?: with status (\d+))?/;
 const MAX_STDERR_CHARS = 8_000;
 
 /** Runs one turn in a process of its own. */
 export async function runHeadless(cli: Cli, flags: ReadonlySet<string>, run: Run): Promise<Reply> {
-  const { turn, plan, answer } = run;
+  const { turn, answer, gate } = run;
   const scratch = cli.system.scratch("gemini");
   // Into a pipe, the CLI exits before it has written a long answer out.
   const output = await open(join(scratch.path, "events.jsonl"), "a+");
@@ -30,15 +30,16 @@ export async function runHeadless(cli: Cli, flags: ReadonlySet<string>, run: Run
   let forget = () => {};
   try {
     const policyFile = policyFileIn(scratch.path);
-    await writeFile(policyFile, policyText(plan.tools, "allow"));
-    const launch = launchOf(cli, argumentsOf(cli, flags, run, policyFile), scratch.path);
+    await writeFile(policyFile, POLICY);
+    const launch = launchOf(cli, argumentsOf(flags, run, policyFile), scratch.path);
     turn.signal.throwIfAborted();
-    child = await cli.system.start({ ...launch, cwd: plan.folder, stdoutFd: output.fd });
+    const env = { ...launch.env, [GATE_VARIABLE]: gate ?? "" };
+    child = await cli.system.start({ ...launch, env, stdoutFd: output.fd });
     forget = stopOnAbort(child, turn.signal);
     child.stdin.end((prefaceFor(turn.text) ?? "") + turn.text);
 
     const stderr = watchRetries(cli, child, run);
-    const events = new Events(run, policyFlagOf(cli, flags) !== undefined);
+    const events = new Events(run, cli.folder);
     for await (const line of readLines(follow(output, child.exited), MAX_LINE_CHARS)) {
       const event = parseGeminiEvent(line.text);
       if (event) await events.take(event);
@@ -56,20 +57,13 @@ export async function runHeadless(cli: Cli, flags: ReadonlySet<string>, run: Run
   }
 }
 
-function argumentsOf(cli: Cli, flags: ReadonlySet<string>, run: Run, policyFile: string): string[] {
-  const { turn, plan, resumed } = run;
-  const policyFlag = policyFlagOf(cli, flags);
-  const optional = [
-    ...NO_ADD_ONS,
-    // Headless, it will not run untrusted. This flag takes effect after it has passed over the folder's settings.
-    ["--skip-trust"],
-    ...(resumed ? [] : [["--session-id", randomUUID()]]),
-  ];
+function argumentsOf(flags: ReadonlySet<string>, run: Run, policyFile: string): string[] {
+  const { turn, policyFlag, resumed } = run;
+  const optional = [...NO_ADD_ONS, ...(resumed ? [] : [["--session-id", randomUUID()]])];
   return [
     ...["--output-format", "stream-json"],
     ...optional.filter(([flag = ""]) => flags.has(flag)).flat(),
     ...(policyFlag ? [policyFlag, policyFile] : []),
-    ...(plan.included ? ["--include-directories", plan.included] : []),
     ...(resumed ? ["--resume", resumed] : []),
     ...(turn.model ? [`--model=${turn.model}`] : []),
   ];

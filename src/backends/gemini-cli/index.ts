@@ -98,7 +98,8 @@ function refuseOversized({ text }: Turn): void {
 
 async function runWithTools(channel: Channel, turn: Turn, answer: Answer): Promise<Reply> {
   const { access } = turn;
-  if (access.kind === "none" || !channel.capabilities.readsWorkspace) return channel.run(turn, answer, undefined);
+  if (access.kind === "none" || !channel.capabilities.readsWorkspace)
+    return channel.run(turn, answer, undefined);
   const fault = new AbortController();
   const { serveGate } = await import("./gate-server.ts");
   const gate = await serveGate(access.tools, (error) => fault.abort(error));

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { EditAction, LookAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { diffOf } from "../../executor/diff.ts";
+import { unmasked } from "../../executor/edit/unmask.ts";
 import { look } from "../../executor/look.ts";
 import { missingFile, planEdit } from "../../executor/plan-edit.ts";
 import type { ConfinedPath } from "../../workspace/confine.ts";
@@ -37,7 +38,9 @@ export async function prepareEdit(action: EditAction, hearing: Hearing): Promise
   for (const name of namesOf(target, paths, action.path)) hearing.permit({ kind: "edit", path: name });
   await requireInSight(target, setting);
   const encoding = setting.visibility.encodingOf(path);
-  const { change, replacements, rangeMismatch } = planEdit(path, place.versionAt(target), action, encoding);
+  const version = place.versionAt(target);
+  const real = await unmasked(action, { path, before: version, encoding }, setting.secrets);
+  const { change, replacements, rangeMismatch } = planEdit(path, version, real, encoding);
   const { text, added, removed } = diffOf(change, encoding);
   hearing.permit({ kind: "edit", path, change, changedLines: added + removed });
   const [before, after] = [change.before?.digest ?? null, change.after?.digest ?? null];

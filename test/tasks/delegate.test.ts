@@ -163,7 +163,7 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
     expect(await inYolo("ln -s ../elsewhere link")).toMatchObject({ delivery: "refused", verify: null });
   });
 
-  test.runIf(backend === "agy" || backend === "gemini")(
+  test.runIf(backend === "agy")(
     "its own shell cannot write through the stage into the real node_modules",
     async () => {
       const files = { ".gitignore": "node_modules\n", "node_modules/dep/index.js": "real\n" };
@@ -176,40 +176,31 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
     },
   );
 
-  test.runIf(backend === "gemini" || (backend === "agy" && sandbox))(
-    "the notice in yolo is true of what its shell can do to the real workspace",
-    async () => {
-      const model = (request) => inOrder(run(`touch ${join(host.cwd, "stray")}`), "Done.")(request);
-      const { host } = await hostWith(backend, model, { files: CART });
-      const { json } = await gravlock(host, ["delegate", "Fix it", "--approval-mode", "yolo", "--json"]);
-      const isWarned = json.notices.join().includes("Nothing keeps them out of the real workspace");
-      expect([existsSync(join(host.cwd, "stray")), isWarned]).toEqual([
-        backend === "gemini",
-        backend === "gemini",
-      ]);
-    },
-  );
+  test.runIf(sandbox)("in yolo, a command cannot write to the real workspace", async () => {
+    const model = (request) => inOrder(run(`touch ${join(host.cwd, "stray")}`), "Done.")(request);
+    const { host, requests } = await hostWith(backend, model, { files: CART });
+    await gravlock(host, ["delegate", "Fix it", "--approval-mode", "yolo"]);
+    expect(requests.at(-1).results).toHaveLength(1);
+    expect(existsSync(join(host.cwd, "stray"))).toBe(false);
+  });
 
-  test.runIf(backend === "gemini")("the notice in yolo is given even when the turn then fails", async () => {
+  test.runIf(backend === "agy")("the notice in yolo is given even when the turn then fails", async () => {
     const model = inOrder(run("echo hi > note.txt"), { fail: "bad-key" });
     expect(await delegated(backend, model, { args: ["--approval-mode", "yolo"] })).toMatchObject({
       delivery: "error",
-      notices: expect.arrayContaining([expect.stringContaining("Nothing keeps them out")]),
+      notices: expect.arrayContaining([expect.stringContaining("Only the OS sandbox")]),
     });
   });
 
-  test.runIf(backend === "agy" || backend === "gemini")(
-    "its own shell is denied, except in yolo",
-    async () => {
-      const model = inOrder(run("echo hi > note.txt"), "Done.");
-      expect((await delegated(backend, model, oneTry)).files).toEqual([]);
-      const yolo = await delegated(backend, model, { args: ["--approval-mode", "yolo", "--attempts", "1"] });
-      expect(yolo).toMatchObject({
-        files: [{ path: "note.txt" }],
-        notices: expect.arrayContaining([expect.stringContaining("yolo")]),
-      });
-    },
-  );
+  test.runIf(backend === "agy")("its own shell is denied, except in yolo", async () => {
+    const model = inOrder(run("echo hi > note.txt"), "Done.");
+    expect((await delegated(backend, model, oneTry)).files).toEqual([]);
+    const yolo = await delegated(backend, model, { args: ["--approval-mode", "yolo", "--attempts", "1"] });
+    expect(yolo).toMatchObject({
+      files: [{ path: "note.txt" }],
+      notices: expect.arrayContaining([expect.stringContaining("yolo")]),
+    });
+  });
 });
 
 const { replace, write, run } = FUNCTIONS;
@@ -619,7 +610,7 @@ describe("a question", () => {
     expect(contentsOf(host.cwd)).toEqual(CART);
   });
 
-  test.each(["agy", "gemini"])(
+  test.each(["agy"])(
     "with sandbox on %s, which has none here, stays read-only and says so",
     async (backend) => {
       const { host } = await hostWith(backend, () => "ok");

@@ -3,6 +3,7 @@ import { explainPath } from "../policy/paths.ts";
 import type { Policy } from "../policy/policy.ts";
 import { projectsAround, type Site } from "../workspace/projects.ts";
 import { Visibility, type VisibilityRules } from "../workspace/visibility.ts";
+import { parentOf } from "../workspace/walk.ts";
 import type { Services } from "./services.ts";
 
 /** Where a model is to look. A `Run` will do. */
@@ -45,11 +46,17 @@ export async function visibilityOf(
 /** Whether policy lets a path be read. It is loaded on first use, so a question with no files needs none. */
 function readRules(services: Services, site: Site, loaded?: Policy): (path: string) => boolean {
   let policy = loaded;
+  const unruled = new Set<string>();
   return (path) => {
-    policy ??= loadPolicy(services, site);
     // Most policies have no rule on reading, and judging costs a large folder a tenth of a second.
+    const folder = parentOf(path);
+    if (unruled.has(folder)) return true;
+    policy ??= loadPolicy(services, site);
     const written = [...policy.written.paths, ...policy.inner(path).written];
-    if (policy.ownPaths.length === 0 && written.every(({ on }) => on === "write")) return true;
+    if (policy.ownPaths.length === 0 && written.every(({ on }) => on === "write")) {
+      unruled.add(folder);
+      return true;
+    }
     // The secret rules speak for themselves, and can tell a folder called `.env` from the file.
     return explainPath(policy, path, "read").every(
       ({ verdict, rule }) => verdict === "allow" || rule === "built-in: secrets",

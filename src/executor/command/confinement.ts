@@ -1,4 +1,3 @@
-import { readdirSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/host.ts";
 import { findExecutable } from "../../system/executable.ts";
@@ -11,6 +10,7 @@ import { statsAt } from "../../workspace/stats.ts";
 import { guardedIn } from "./guarded.ts";
 import type { CommandScope } from "./scope.ts";
 import type { Surroundings } from "./surroundings.ts";
+import { entriesOf } from "./toolchains.ts";
 
 /** What lies among the system's folders and is no part of it. */
 const NOT_THE_SYSTEM = [
@@ -82,8 +82,12 @@ export async function confinementOf(
 
 /** What not everyone may read. Root would, even with no capability. */
 function privateIn(folder: string): string[] {
-  const paths = statsAt(realPathOf(folder)) ? readdirSync(folder).map((name) => join(folder, name)) : [];
-  return paths.filter((path) => ((statsAt(path)?.mode ?? 0) & 0o004) === 0);
+  return entriesOf(folder).flatMap((entry) => {
+    if (entry.isSymbolicLink()) return [];
+    const path = join(folder, entry.name);
+    if (((statsAt(path)?.mode ?? 0) & 0o004) === 0) return [path];
+    return entry.isDirectory() ? privateIn(path) : [];
+  });
 }
 
 async function secretsOfNeighbours(

@@ -209,7 +209,8 @@ function linkTargets(folder: string): string[] {
   );
 }
 
-function entriesOf(folder: string): Dirent[] {
+/** None, if it cannot be read. */
+export function entriesOf(folder: string): Dirent[] {
   try {
     return readdirSync(folder, { withFileTypes: true });
   } catch {

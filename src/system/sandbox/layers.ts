@@ -41,7 +41,7 @@ export interface Layer {
 }
 
 /** Docker, D-Bus and ssh-agent listen here, and a Unix socket answers even on a read-only mount. */
-export const SOCKET_FOLDERS = ["/run", "/var/run", "/tmp", "/var/tmp", "/var/snap", "/mnt/wsl", "/mnt/wslg"];
+const SOCKET_FOLDERS = ["/run", "/var/run", "/tmp", "/var/tmp", "/var/snap", "/mnt/wsl", "/mnt/wslg"];
 
 /** The confinement in the order in which to apply it: each layer overrides those before it. */
 export function layersOf(confinement: Confinement): Layer[] {

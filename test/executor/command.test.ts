@@ -145,6 +145,7 @@ describe.skipIf(!sandbox)("the sandbox of a command", () => {
     chmodSync(join(host.home, "opt/tool/bin/tool"), 0o755);
     mkdirSync(join(host.home, ".local/bin"));
     symlinkSync("../../opt/tool/bin/tool", join(host.home, ".local/bin/tool"));
+    symlinkSync("loop", join(host.home, ".local/bin/loop"));
     host.env.PATH = `${host.home}/.local/bin:${host.home}/app/bin:${host.home}:${host.env.PATH}`;
     const { stdout } = await run(
       "tool; touch bin/y && echo ' and writes'",

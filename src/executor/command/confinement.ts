@@ -85,7 +85,8 @@ function privateIn(folder: string): string[] {
   return entriesOf(folder).flatMap((entry) => {
     if (entry.isSymbolicLink()) return [];
     const path = join(folder, entry.name);
-    if (((statsAt(path)?.mode ?? 0) & 0o004) === 0) return [path];
+    const open = entry.isDirectory() ? 0o005 : 0o004;
+    if (((statsAt(path)?.mode ?? 0) & open) !== open) return [path];
     return entry.isDirectory() ? privateIn(path) : [];
   });
 }

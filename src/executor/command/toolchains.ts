@@ -116,7 +116,7 @@ export function toolchainsOf({ env, home }: Host, environments: readonly string[
     ...under(home, ...IN_HOME),
     ...under(home, ...SETTINGS).filter((file) => !CREDENTIAL.test(textOf(file))),
   ];
-  const onPath = [...new Set(listed("PATH"))];
+  const onPath = [...new Set(listed("PATH"))].filter((folder) => existsSync(folder));
   // What watches a check's tests runs on our own Node.
   const linked = [process.execPath, ...[...new Set(onPath.map(realPathOf))].flatMap(linkTargets)];
   const pythons = [...environments, ...listed("VIRTUAL_ENV"), ...onPath.map((bin) => dirname(bin))];
@@ -202,7 +202,9 @@ function programsIn(folder: string): string[] {
 
 /** Installers put a link in `~/.local/bin` or `/usr/local/bin`, and the program somewhere else. */
 function linkTargets(folder: string): string[] {
-  const links = entriesOf(folder).filter((entry) => entry.isSymbolicLink());
+  const links = entriesOf(folder).filter(
+    (entry) => entry.isSymbolicLink() && existsSync(join(folder, entry.name)),
+  );
   const targets = links.map(({ name }) => realPathOf(join(folder, name)));
   return targets.filter(
     (target) => !SYSTEM.some((top) => target.startsWith(`${top}/`)) && statsAt(target)?.isFile(),

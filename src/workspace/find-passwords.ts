@@ -1,5 +1,5 @@
 import type { Secret } from "./find-secrets.ts";
-import { isCredential, type Syntax, syntaxOf } from "./is-credential.ts";
+import { isCode, isCredential, type Syntax, syntaxOf } from "./is-credential.ts";
 
 // The last word of a name, which may be numbered or staged. Every repeat in this file has a bound, so the work for each name has one too.
 const NAME_END =
@@ -15,6 +15,8 @@ const GAP = String.raw`[ \t]{0,40}`;
 const CLOSE = String.raw`(?:\\?["'])?\]?`;
 const TYPE = String.raw`(?::${GAP}[\w&'[\]| ]{1,30}?| string)`;
 
+const IN_ELEMENT = /[^\s<]{1,8192}?(?=\]\]>|\s{0,80}<\/)/y;
+
 /** What stands between a name and its value. The first row that fits counts. */
 const LINKS: readonly { before?: RegExp; link: string; bare?: RegExp }[] = [
   // ${DB_PASSWORD:-value}
@@ -23,13 +25,15 @@ const LINKS: readonly { before?: RegExp; link: string; bare?: RegExp }[] = [
   {
     before: /<(?:\w+:)?$/,
     link: String.raw`>\s{0,80}(?:<!\[CDATA\[)?`,
-    bare: /[^\s<]{1,8192}?(?=\]\]>|\s{0,80}<\/)/y,
+    bare: IN_ELEMENT,
   },
   // key="Password" value="…", and the same pair in JSON and Kubernetes
   {
     before: /(?:name|key)["']?\s?[:=]\s?["']?$/i,
     link: String.raw`["']?,?\s{1,80}["']?value["']?${GAP}[:=]${GAP}`,
   },
+  // <entry key="password">value</entry>, and with a <value> inside
+  { before: /(?:name|key)=["']$/, link: String.raw`["']>\s{0,80}(?:<value>)?`, bare: IN_ELEMENT },
   // variable "db_password" { default = "…" }
   { before: /variable "$/, link: String.raw`" \{[^{}]{0,400}?\bdefault${GAP}=${GAP}(?=")` },
   // define("DB_PASSWORD", "…"), getenv("DB_PASSWORD", "…")
@@ -43,13 +47,15 @@ const LINKS: readonly { before?: RegExp; link: string; bare?: RegExp }[] = [
     link: String.raw`: [|>][+-]?\r?\n {1,80}`,
     bare: /(?<=\n( +))\S{1,8192}(?:\r?\n\1\S{1,8192}){0,100}(?!.)/y,
   },
+  // A YAML value on a line of its own
+  { link: String.raw`:\r?\n {1,80}(?=[^\s:(]{4,8192}(?!.))` },
   // password: string = "…", password == "…", env.PASSWORD ?? "…"
   { link: String.raw`${CLOSE}(?:${TYPE} =|${GAP}(?:[=!]==?|\|\||\?\?))${GAP}(?=["'\`])` },
   { link: `${CLOSE}${GAP}(?:=>|[:?]?=(?!=)|:(?!:))${GAP}` },
 ];
 const FORMS = LINKS.map((form) => ({ ...form, link: new RegExp(form.link, "y") }));
 
-const QUOTED = /(?:[bru@]?)("""|'''|\\"|["'`])((?:(?!\1)(?:[^\\\r\n]|\\.)){0,8192})\1/dy;
+const QUOTED = /(?:[bru@]?)("""|'''|\\"|["'`])((?:(?!\1)(?:[^\\\r\n]|\\.)|(?<=\w)''){0,8192})\1/dy;
 /** One `name=value` of a connection string or a query. */
 const IN_LIST = /(?:[^\s"'`;&<\\]|&(?![\w;]{1,40}=|&)){1,8192}/y;
 const SHELL_WORD = /\S{1,8192}(?<!;)/y;
@@ -98,9 +104,9 @@ function valueAfter(text: string, nameStart: number, nameEnd: number, syntax: Sy
     // In "password=" + typed, the quote ends a string and starts none.
     const quoted = text[start] === open ? undefined : quotedAt(text, start);
     // In code a bare value is an expression, unless it is part of a string.
-    const mayBeBare = syntax !== "code" || bare || (open && joint === "=");
+    const mayBeBare = !isCode(syntax) || bare || (open && joint === "=");
     if (quoted || !mayBeBare) return quoted;
-    const value = matchAt(bare ?? bareValue(line, joint, open), text, start)?.[0] ?? "";
+    const value = matchAt(bare ?? bareValue(line, joint, open, syntax), text, start)?.[0] ?? "";
     return { start, text: value.trimEnd(), isQuoted: false };
   }
   return undefined;
@@ -112,9 +118,10 @@ function quotedAt(text: string, at: number) {
 }
 
 /** Where a value with no quotes ends depends on what it stands in. */
-function bareValue(line: string, joint: string, open: string | undefined): RegExp {
+function bareValue(line: string, joint: string, open: string | undefined, syntax: Syntax): RegExp {
   if (open || /[;?&]$/.test(line)) return IN_LIST;
   if (/[{,] ?$/.test(line)) return IN_BRACES;
+  if (syntax === "properties") return REST_OF_LINE;
   return joint === "=" || !/[:=]/.test(joint) ? SHELL_WORD : REST_OF_LINE;
 }
 

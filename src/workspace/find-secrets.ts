@@ -34,6 +34,12 @@ const PLACES = [
   },
   { kind: "url-password", pattern: /@(?:tcp|unix)\((?<=\w:([^\s:"'`]{1,256})(?<!\])@\w{3,4}\()/dg },
   { kind: "url-password", pattern: /jdbc:oracle:\w{1,8}:\w{1,128}\/([^\s"']{1,256})@/dg },
+  { kind: "token", pattern: /:\/\/(?=[a-zA-Z]{0,40}\d)(\w{20,256})@/dg },
+  {
+    kind: "password",
+    pattern: /(?:new PDO|mysqli(?:_connect)?)\((?:[^,\n]{1,256},){2} ?["']([^\s"']{1,256})["']/dg,
+  },
+  { kind: "password", pattern: /ConvertTo-SecureString (?:-String )?["']([^\s"']{1,256})["']/dg },
   { kind: "password", pattern: /IDENTIFIED (?:WITH \w{1,40} )?BY ["']([^\s"']{1,256})["']/dg },
   {
     kind: "password",
@@ -46,7 +52,7 @@ const PLACES = [
 
 // Every match of those and of a private key holds one of these, so most texts need one pass.
 const HINT =
-  /AIza|GOCSPX-|ya29\.|A[KS]IA\w{16}|:_authToken=|whsec_|\bgl[a-z]{2,5}-|\bhf_|\.eyJ|PRIVATE KEY|:\/\/[^\s:/]{0,256}:|@(?:tcp|unix)\(|jdbc:oracle|IDENTIFIED |mysql|mariadb|sshpass|curl |Bearer |Basic /;
+  /AIza|GOCSPX-|ya29\.|A[KS]IA\w{16}|:_authToken=|whsec_|\bgl[a-z]{2,5}-|\bhf_|\.eyJ|PRIVATE KEY|:\/\/[^\s:/]{0,256}[:@]|new PDO|SecureString|@(?:tcp|unix)\(|jdbc:oracle|IDENTIFIED |mysql|mariadb|sshpass|curl |Bearer |Basic /;
 
 const KEY_PART = /-----(BEGIN|END)[ A-Z0-9]{0,24}PRIVATE KEY(?: BLOCK)?-----|[A-Za-z0-9+/]{32,8192}={0,2}/g;
 // Room for indentation, quotes, a short last line, and headers such as `Proc-Type`.

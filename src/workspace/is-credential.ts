@@ -1,5 +1,5 @@
-/** What kind of text a value stands in. Command output and piped input are `unknown`. */
-export type Syntax = "code" | "config" | "prose" | "unknown";
+/** What kind of text a value stands in. `settings` is code that configures. Command output and piped input are `unknown`. */
+export type Syntax = "code" | "settings" | "config" | "properties" | "prose" | "unknown";
 
 interface Setting {
   name: string;
@@ -14,9 +14,14 @@ const SYNTAXES: readonly [Syntax, RegExp][] = [
     /(^|\/)(i18n|l10n|locales?|langs?|languages|translations?)\/|(^|\/)(messages|strings)[\w-]*\.(properties|xml)$/,
   ],
   ["prose", /(^|\/)(?!db|ci|qa)[a-z]{2}([_-][a-z]{2,4})?\.(json|ya?ml)$|\.(md|mdx|rst|adoc|po|resx|arb)$/],
+  ["properties", /\.(properties|ini|cnf)$/],
+  [
+    "settings",
+    /(^|\/)(config|settings)\/[^/]*\.(php|py)$|(config|settings|database|db)(\.[a-z]+)?\.(php|py)$|\.tf$/,
+  ],
   [
     "code",
-    /\.([cm]?[jt]sx?|vue|svelte|html?|erb|pyi?|rb|php|go|rs|java|kts?|scala|groovy|gradle|cs|swift|dart|c|h|[ch]pp|cc|mm?|exs?|lua|p[lm]|r|tf|proto|graphql)$/,
+    /\.([cm]?[jt]sx?|vue|svelte|html?|erb|pyi?|rb|php|go|rs|java|kts?|scala|groovy|gradle|cs|swift|dart|c|h|[ch]pp|cc|mm?|exs?|lua|p[lm]|r|proto|graphql)$/,
   ],
 ];
 
@@ -24,7 +29,7 @@ const SYNTAXES: readonly [Syntax, RegExp][] = [
 const STAND_INS = [
   // A variable or a template's slot
   /^\$(?:[A-Z_][A-Z\d_]*|[a-z_][a-zA-Z_]*|\d|env:\w+)$|\$[{(]|[{#]\{|\{%|<%|^\{[\w.]*\}$|^%(?:[sv]|\(\w+\)s|[\w():]+%)$|^@[\w.]+@$|^__\w+__$/,
-  /^<.*>$|^\[.*\]$|\[gravlock-redacted:|^\W*(.)\1*$|\.\.\.|…|\*\*\*|xxxx/i,
+  /^<.*>$|^\[.*\]$|\[gravlock-redacted:|^\W*(.)\1*$|\.\.\.$|…|\*\*\*|xxxx/i,
   // A version, an option, and the word that follows a GitHub token in a URL
   /^[~^]?\d+\.\d+\.\d+|^--[a-z]|^x-oauth-basic$/,
   // A file, an address, or a reference into a vault
@@ -43,6 +48,10 @@ export function syntaxOf(path: string | undefined): Syntax {
   return SYNTAXES.find(([, paths]) => paths.test(path.toLowerCase()))?.[0] ?? "config";
 }
 
+export function isCode(syntax: Syntax): boolean {
+  return syntax === "code" || syntax === "settings";
+}
+
 /** Whether the value of a setting such as `password` is the secret itself, and not code, a label or a name. */
 export function isCredential(value: string, { name, kind, syntax, isQuoted }: Setting): boolean {
   if (value.length < 4 || isStandIn(value)) return false;
@@ -50,8 +59,7 @@ export function isCredential(value: string, { name, kind, syntax, isQuoted }: Se
   // Lexers and maps have tokens and keys too, so only a value that looks generated counts.
   if (kind === "token")
     return /^(?=.*\d)(?=.*[a-z])[\w+/=.:~|\s-]{12,}$/is.test(value) && /\w{8}/.test(value);
-  if (/\s/.test(value) && !value.includes("\n"))
-    return syntax === "config" && /^[a-z\d]\S*(?: [a-z\d]+)+$/.test(value);
+  if (/\s/.test(value) && !value.includes("\n")) return isConfig(syntax) && isPassphrase(value);
   if (!WORDS_ONLY.test(value)) return !/^\w+(?:[|:,]\w+)*\|\w+(?:[|:,]\w+)*$/.test(value);
   return isSecretWord(value, name, syntax);
 }
@@ -62,9 +70,19 @@ export function isStandIn(value: string): boolean {
   );
 }
 
+function isConfig(syntax: Syntax): boolean {
+  return syntax === "config" || syntax === "properties";
+}
+
+/** A label starts with a capital and has only words, or speaks of the password. */
+function isPassphrase(value: string): boolean {
+  if (wordsOf(value).some((word) => SECRET_WORD.test(word))) return false;
+  return /^[a-z\d]\S*(?: [a-z\d]+)+$/.test(value) || /^[\w !]*\d[\w !]*$/.test(value);
+}
+
 /** A config file has no calls or statements, so there a password may hold any character. */
 function isExpression(value: string, syntax: Syntax): boolean {
-  return EXPRESSION.test(value) && (syntax !== "config" || !/\d/.test(value) || /^[[{]/.test(value));
+  return EXPRESSION.test(value) && (!isConfig(syntax) || !/\d|^[A-Z]/.test(value) || /^[[{]/.test(value));
 }
 
 /** With no digit or symbol, a value is as likely a label, a field's name or a variable. */
@@ -72,7 +90,7 @@ function isSecretWord(value: string, name: string, syntax: Syntax): boolean {
   if (syntax === "prose" || /[^ -~]|^[A-Z]+(?:_[A-Z]+)+$|[:|#[]/.test(value)) return false;
   const [words, named] = [wordsOf(value), wordsOf(name)];
   if (words.every((word) => named.includes(word) || SECRET_WORD.test(word))) return false;
-  if (syntax === "config") return true;
+  if (isConfig(syntax) || syntax === "settings") return true;
   const namesOne = words.some((word) => SECRET_WORD.test(word));
   if (syntax === "unknown") return !namesOne || value.includes("-");
   return !namesOne && value.length >= 8 && !/^[A-Z][a-z]+$/.test(value);

@@ -1,5 +1,5 @@
 import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Child, Launch } from "../../system/child.ts";
 import type { BackendSetup } from "../backend.ts";
 import { dataFolder } from "./account.ts";
@@ -52,8 +52,10 @@ export async function launchAgy(
       // The sandbox skips a path that is not there, and agy could not make it from inside.
       mkdirSync(dataFolder(system.host), { recursive: true });
       const writable = [...sandbox.confinement.writable, scratch.path];
+      // gravlock's other temp folders hold the stage's files as they began, secrets included.
+      const hidden = [...sandbox.confinement.hidden, dirname(scratch.path)];
       const env = { ...launch.env, TMPDIR: scratch.path };
-      launch = sandbox.tool.wrap({ ...launch, env }, { ...sandbox.confinement, writable });
+      launch = sandbox.tool.wrap({ ...launch, env }, { ...sandbox.confinement, writable, hidden });
     }
     const child = await system.start(launch);
     return { child, cwd, files, dispose: () => child.stop().then(scratch.remove) };

@@ -37,7 +37,7 @@ export async function resumeIn<T>(
   });
 }
 
-export function isLostSession(error: unknown): boolean {
+function isLostSession(error: unknown): boolean {
   return error instanceof GravlockError && error.code === "unknown_session";
 }
 

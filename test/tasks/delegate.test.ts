@@ -93,7 +93,7 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
     );
     expect(result).toMatchObject({ delivery: "verified", attempts: 2, summary: "Now fixed." });
     expect(result.requests.at(-1).text).toMatch(/takes a discount in percent\n.*1800/s);
-    expect(result.requests.at(-1).text).not.toContain("adds up the lines");
+    expect(result.requests.at(-1).text).toContain("Fails since your edits: adds up the lines");
   });
 
   test.each([

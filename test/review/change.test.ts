@@ -318,3 +318,16 @@ test("a broken policy in a subfolder fails the review of that folder's files", a
   const { json, status } = await review("--json");
   expect([json.error.code, status, requests]).toEqual(["invalid_policy", 2, []]);
 });
+
+test("a notebook is reviewed without its images, however large they are", async () => {
+  const notebook = (code, image) =>
+    JSON.stringify({ cells: [{ source: [code], outputs: [{ data: { "image/png": image } }] }] }, null, 1);
+  const { review, sent } = await repository({
+    committed: { "a.ipynb": notebook("x = 1", "A".repeat(500)), "b.ipynb": notebook("y", "A".repeat(500)) },
+    changed: { "a.ipynb": notebook("x = 2", "B".repeat(5e6)), "b.ipynb": notebook("y", "B".repeat(500)) },
+  });
+  const { json } = await review("--json");
+  expect([json.complete, json.reviewed, reasons(json)]).toEqual([true, ["a.ipynb"], { "b.ipynb": "binary" }]);
+  expect(sent()).toMatch(/^\+ +"x = 2"/m);
+  expect(sent()).not.toMatch(/AAAA|BBBB/);
+});

@@ -5,7 +5,7 @@ import { diffOf } from "../../executor/diff.ts";
 import { flatten } from "../../executor/lines.ts";
 import type { Redacted, SecretRules } from "../../workspace/secrets.ts";
 import type { Omission } from "./omissions.ts";
-import { isSameEntry, type Screened, withText } from "./screen.ts";
+import { isSameEntry, type Screened, withoutImages, withText } from "./screen.ts";
 
 /**
  * A file as the model is shown it, and so as quotes are checked against it: redacted, in UTF-8, with LF endings.
@@ -28,9 +28,10 @@ export interface ChangedFile {
 export async function changedFile(sides: Screened, secrets: SecretRules): Promise<ChangedFile | Omission> {
   const { path, from, before, after, encodings } = sides;
   const [first, last] = [read(before, encodings[0]), read(after, encodings[1])];
-  const [oldText, newText] = [first.text, last.text];
   if (hidesChange(first, last)) return { path, reason: "undecodable" };
-  if (isSameEntry(sides) && oldText === newText) return { path, reason: "same_text" };
+  if (isSameEntry(sides) && first.text === last.text) return { path, reason: "same_text" };
+  const [oldText, newText] = [withoutImages(first.text, from), withoutImages(last.text, path)];
+  if (isSameEntry(sides) && oldText === newText) return { path, reason: "binary" };
 
   // Whole files are redacted before they are compared, since a hunk may hold only part of a key.
   const [old, now] = [await secrets.redact(oldText, from), await secrets.redact(newText, path)];

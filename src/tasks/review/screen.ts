@@ -1,6 +1,8 @@
 import { type FileVersion, versionOf } from "../../core/change.ts";
 import { decodeText, type EncodingOf } from "../../core/text.ts";
+import { isNotebook, withoutBase64 } from "../../formats/notebook.ts";
 import type { Sides } from "../../workspace/git-sides.ts";
+import { markerOf } from "../../workspace/secrets.ts";
 import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
 
@@ -17,7 +19,7 @@ export function screen(sides: Sides, encodingOf: EncodingOf): Screened | Omissio
   const { path, from, before, after } = sides;
   const encodings: Screened["encodings"] = [encodingOf(from), encodingOf(path)];
   const hasSameBytes = before?.digest === after?.digest;
-  const [old, now] = [measure(before, encodings[0]), measure(after, encodings[1])];
+  const [old, now] = [measure(before, from, encodings[0]), measure(after, path, encodings[1])];
   // One NUL in a comment would otherwise take a source file out of its review.
   if (now === "binary" && old !== "binary" && old !== 0) return { path, reason: "no_longer_text" };
   if (old === "binary" || now === "binary") return { path, reason: "binary" };
@@ -38,12 +40,22 @@ export function withText(version: FileVersion | null, text: string): FileVersion
   return version && versionOf(version.kind, Buffer.from(text), version.mode);
 }
 
+/** A notebook's plots would take up the review, and tell a model nothing. */
+export function withoutImages(text: string, path: string): string {
+  return isNotebook(path) ? withoutBase64(text, markerOf("base64")) : text;
+}
+
 /** How many lines it has. */
-function measure(version: FileVersion | null, encoding?: string): number | "binary" | "too_large" {
+function measure(
+  version: FileVersion | null,
+  path: string,
+  encoding?: string,
+): number | "binary" | "too_large" {
   if (!version) return 0;
-  const text = decodeText(version.bytes, encoding)?.text;
-  if (text === undefined) return "binary";
-  if (version.bytes.length > MAX_TEXT_BYTES) return "too_large";
+  const whole = decodeText(version.bytes, encoding)?.text;
+  if (whole === undefined) return "binary";
+  const text = withoutImages(whole, path);
+  if (version.bytes.length - (whole.length - text.length) > MAX_TEXT_BYTES) return "too_large";
   let lines = 0;
   for (let at = 0; at < text.length; at = text.indexOf("\n", at) + 1 || text.length) {
     if (++lines > MAX_TEXT_LINES) return "too_large";

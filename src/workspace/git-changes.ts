@@ -3,7 +3,7 @@ import { GravlockError } from "../core/errors.ts";
 import { MIB } from "../core/limits.ts";
 import { grouped } from "../core/wording.ts";
 import { gitFields, gitOutput } from "./git.ts";
-import { openRepository, type Repository, startingPoint } from "./git-repository.ts";
+import { commitOf, openRepository, type Repository, startingPoint } from "./git-repository.ts";
 import { foldersTo } from "./relative-path.ts";
 import { statsAt } from "./stats.ts";
 
@@ -22,7 +22,7 @@ export interface ChangedPath {
   /** Only the disk can tell what is at a `modified` or `untracked` path now. */
   after: Stored | null | "modified" | "untracked";
   /** Why its two sides cannot be compared, if they cannot. */
-  obstacle?: "submodule" | "unmerged" | "unreadable";
+  obstacle?: "submodule" | "missing_commit" | "unmerged" | "unreadable";
   /** Under git-lfs or git-crypt the disk holds something other than what is stored, and perhaps a secret. */
   isFiltered: boolean;
   /** Whether `.gitattributes` gives it an encoding or any filter, even one that is not installed. */
@@ -36,6 +36,8 @@ export interface Comparison {
   start: string;
   /** Whether to stop at the index, and leave out the working tree. */
   staged: boolean;
+  /** A commit to stop at in place of the index. */
+  end?: string;
   /** Whether a moved file is one change, or a deletion and an addition. */
   renames: boolean;
   paths: readonly string[];
@@ -58,20 +60,23 @@ export async function listChanges(repository: Repository, comparison: Comparison
     const renamedOut = [...differences.keys()].filter((path) => !isUnder(paths, path));
     await addWorkingTree(repository, [...paths, ...renamedOut], differences);
   }
+  const inner = await submoduleChanges(repository, comparison, differences);
   const own = await withAttributes(repository, [...differences.values()]);
-  const inner = staged ? [] : await submoduleChanges(repository, comparison);
   return [...own, ...inner].sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
 async function indexChanges(
   repository: Repository,
-  { start, staged, renames, paths }: Comparison,
+  { start, end, staged, renames, paths }: Comparison,
 ): Promise<Map<string, Difference>> {
-  const options = ["--cached", "--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules=none"];
+  const options = ["--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules=none"];
   if (renames) options.push("-M");
   if (staged) options.push("--ita-invisible-in-index");
+  const command = end
+    ? ["diff-tree", "-r", ...options, start, end]
+    : ["diff-index", "--cached", ...options, start];
   // Given the paths, git would take a secret file that was renamed into them for a new file.
-  const fields = (await listing(repository, ["diff-index", ...options, start, "--"], 2)).values();
+  const fields = (await listing(repository, [...command, "--"], 2)).values();
   const changes = new Map<string, Difference>();
   for (const record of fields) {
     const [oldMode, newMode, oldId, newId, status = ""] = record.slice(1).split(" ");
@@ -121,41 +126,65 @@ async function watchedEntries(repository: Repository, paths: readonly string[]) 
     }));
 }
 
-/** The uncommitted work in each submodule that is checked out. */
-async function submoduleChanges(repository: Repository, comparison: Comparison): Promise<ChangedPath[]> {
-  const { paths } = comparison;
-  const entries = await watchedEntries(repository, []);
-  const submodules = new Set(entries.filter(({ entry }) => submoduleIn(entry)).map(({ path }) => path));
+/** The files that changed in each submodule. They take the place of the submodule's own entry in `differences`. */
+async function submoduleChanges(
+  outer: Repository,
+  comparison: Comparison,
+  differences: Map<string, Difference>,
+): Promise<ChangedPath[]> {
+  const { start, end, staged, paths } = comparison;
+  const now = end ? await treeEntries(outer, end, []) : await watchedEntries(outer, []);
+  const submodules = new Map(
+    now.flatMap(({ path, entry }) => (submoduleIn(entry) ? [[path, entry?.id]] : [])),
+  );
+  const then = submodules.size > 0 ? await treeEntries(outer, start, [...submodules.keys()]) : [];
   const changes: ChangedPath[][] = [];
-  for (const path of submodules) {
+  for (const [path, last] of submodules) {
+    const first = then.find((old) => old.path === path && submoduleIn(old.entry))?.entry?.id;
+    const isMoved = first !== undefined && first !== last;
+    const mayHoldWork = !staged && isOnDisk(outer.folder, `${path}/.git`);
     const inside = paths.filter((named) => named.startsWith(`${path}/`));
     const isWhole = isUnder(paths, path);
-    if (!(isWhole || inside.length > 0) || !isOnDisk(repository.folder, `${path}/.git`)) continue;
+    if (!(isWhole || inside.length > 0) || !(isMoved || mayHoldWork)) continue;
+    if (first && differences.get(path)?.obstacle === "submodule") differences.delete(path);
     const named = isWhole ? [] : inside.map((name) => name.slice(path.length + 1));
-    changes.push(await changesInside(repository, path, { ...comparison, paths: named }));
+    const inner = { ...comparison, start: first, end: staged ? last : undefined, paths: named };
+    changes.push(await changesInside(outer, path, inner));
   }
   return changes.flat();
 }
 
+async function treeEntries(repository: Repository, tree: string, paths: readonly string[]) {
+  const records = await gitFields(repository, ["ls-tree", "-r", "-z", tree, "--", ...paths]);
+  return records.map((record) => {
+    const [mode, , id] = record.split(/[ \t]/, 3);
+    return { path: record.slice(record.indexOf("\t") + 1), entry: stored(mode, id) };
+  });
+}
+
+/** A submodule that is new has no `start`, and only its uncommitted work counts. */
 async function changesInside(
   outer: Repository,
   path: string,
-  comparison: Comparison,
+  { start, ...comparison }: Omit<Comparison, "start"> & { start: string | undefined },
 ): Promise<ChangedPath[]> {
+  const nothing = { before: null, after: null, isFiltered: false, isConverted: false, repository: outer };
+  const blocked = (obstacle: ChangedPath["obstacle"]) => [{ path, from: path, ...nothing, obstacle }];
+  if (!isOnDisk(outer.folder, `${path}/.git`)) return blocked("missing_commit");
   const folder = join(outer.folder, path);
   const inner = await openRepository({ ...outer, folder, config: [], index: undefined }).catch((error) => {
     if (error instanceof GravlockError && error.code === "invalid_usage") return undefined;
     throw error;
   });
   // Past a `.git` that is no repository, git finds the outer one.
-  if (inner?.prefix !== "") {
-    const nothing = { before: null, after: null, isFiltered: false, isConverted: false };
-    return [{ path, from: path, ...nothing, obstacle: "unreadable", repository: outer }];
+  if (inner?.prefix !== "") return blocked("unreadable");
+  for (const commit of [start, comparison.end]) {
+    if (commit && !(await commitOf(inner, commit))) return blocked("missing_commit");
   }
   const repository = { ...inner, mount: `${outer.mount}${path}/` };
   const changes = await listChanges(repository, {
     ...comparison,
-    start: await startingPoint(inner, undefined),
+    start: start ?? (await startingPoint(inner, undefined)),
   });
   return changes.map((change) => ({
     ...change,

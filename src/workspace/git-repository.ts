@@ -68,7 +68,7 @@ export async function startingPoint(git: Git, base: string | undefined): Promise
 }
 
 /** The ref goes in on stdin, where nothing can be an option. */
-async function commitOf(git: Git, ref: string): Promise<string | undefined> {
+export async function commitOf(git: Git, ref: string): Promise<string | undefined> {
   if (/\p{Cc}/u.test(ref)) return undefined;
   const { stdout } = await runGit(git, ["cat-file", "--batch-check"], `${ref}^{commit}\n`);
   return /^([0-9a-f]+) commit \d+\n$/.exec(stdout.toString())?.[1];

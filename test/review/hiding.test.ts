@@ -113,3 +113,17 @@ test("uncommitted work in a submodule is reviewed, and an untouched lock file is
   });
   expect(sent()).toContain("-1\n+2\n");
 });
+
+test("a submodule at a commit that is not here leaves the review incomplete, unless it is hidden", async () => {
+  const { git, write, review } = await repository({ committed: { a: "1\n" } });
+  const pointAt = (digit) => git("update-index", "--add", "--cacheinfo", `160000,${digit.repeat(40)},lib`);
+  pointAt("1");
+  git("commit", "-m", "Add lib");
+  pointAt("2");
+  const { status, json } = await review("--staged", "--json");
+  expect([status, json.omitted]).toEqual([1, [{ path: "lib", reason: "missing_commit" }]]);
+  write({ ".gravlockignore": "lib/\n" });
+  git("add", ".gravlockignore");
+  git("commit", "-m", "Hide lib", ".gravlockignore");
+  expect((await review("--json")).json).toMatchObject({ complete: true, omitted: [{ reason: "ignored" }] });
+});

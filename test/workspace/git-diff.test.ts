@@ -122,8 +122,8 @@ test("an LFS file that still has the digest in its pointer has not changed", asy
   expect(await change()).toEqual({ ...NOTHING, unread: { "b.bin": "filtered" } });
 });
 
-test("work in a submodule is part of the change, and another commit there is unread", async () => {
-  const { commit, write, change } = repository({ a: "1" });
+test("work in a submodule is part of the change, committed there or not", async () => {
+  const { git, commit, write, change } = repository({ a: "1" });
   commit({ "lib/deep/c": "1" }, "lib/deep");
   commit({ "lib/b": "1" }, "lib");
   commit({});
@@ -133,7 +133,17 @@ test("work in a submodule is part of the change, and another commit there is unr
   expect(await change()).toEqual({ ...NOTHING, files: work });
   expect(await change({ staged: true })).toEqual({ ...NOTHING, unstaged: work });
   commit({}, "lib");
-  expect(await change()).toMatchObject({ files: { "lib/deep/c": ["1", "2"] }, unread: { lib: "submodule" } });
+  expect(await change()).toEqual({ ...NOTHING, files: work });
+  expect(await change({ staged: true })).toEqual({ ...NOTHING, unstaged: work });
+  commit({}, "lib/deep");
+  commit({}, "lib");
+  git("add", "lib");
+  write({ "lib/b": "3" });
+  expect(await change({ staged: true })).toEqual({
+    files: work,
+    unstaged: { "lib/b": ["2", "3"] },
+    unread: {},
+  });
 });
 
 posix("links, modes and odd names are compared, no filter runs, and nothing is written", async () => {

@@ -52,7 +52,8 @@ export async function reasonsToLeaveOut(
   const wasFiltered = anyOf(".gitattributes", ({ before }) => given(/\sfilter=/, before));
 
   return ({ path, from, after, obstacle, isConverted }) => {
-    const either = (matches: (name: string) => unknown) => [path, from].some(matches);
+    const isFolder = obstacle === "missing_commit";
+    const either = (matches: (name: string) => unknown) => [isFolder ? `${path}/` : path, from].some(matches);
     const denied = [path, from].find((name) => now.whyForbidden(name) === "denied");
     // A typo in a policy must not pass for a review that found nothing.
     if (denied) requireSoundPolicies(workspace, denied);
@@ -62,7 +63,7 @@ export async function reasonsToLeaveOut(
       [either(changeDenies) ? "self_hidden" : "denied", denied !== undefined],
       // Once git-crypt's line is gone, the plain text on disk would pass for an edit.
       ["filtered", typeof after === "string" && !isConverted && wasFiltered(from)],
-      [obstacle, obstacle !== undefined],
+      [obstacle, obstacle !== undefined && !isFolder],
     ];
     const unlessNamed: Test[] = [
       ["ignored", either((name) => then.whyWithheld(name))],

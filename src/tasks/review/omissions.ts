@@ -12,7 +12,7 @@ const REASONS = {
   generated: { label: "lock or generated file", remedy: "To review one, name it.", gap: false },
   binary: { ...SKIP_REASONS.binary, gap: false },
   submodule: {
-    label: "submodule or nested repository",
+    label: "new or removed submodule, or nested repository",
     remedy: "Review it as a workspace of its own.",
     gap: false,
   },
@@ -25,6 +25,11 @@ const REASONS = {
   self_hidden: {
     label: "hidden by a rule that this very change brings",
     remedy: "Commit or merge the rule on its own first, or take it out of the change.",
+    gap: true,
+  },
+  missing_commit: {
+    label: "submodule whose old or new commit is not here",
+    remedy: "Check it out with its history, or list it in .gravlockignore and commit that on its own.",
     gap: true,
   },
   no_longer_text: { label: "was text, and is now binary", remedy: "Look at it yourself.", gap: true },

@@ -1,6 +1,12 @@
 import type { ToolCall } from "../../core/actions.ts";
 import { some } from "../../core/wording.ts";
-import { callsOf, type InteractionCall, type InteractionStep } from "../../formats/interaction.ts";
+import {
+  callsOf,
+  type InteractionCall,
+  type InteractionStep,
+  isCall,
+  toolNameOf,
+} from "../../formats/interaction.ts";
 import type { Access, Toolbox, ToolResult } from "../backend.ts";
 
 // Google answers 500 to a function that has the name of one of the agent's own tools.
@@ -13,6 +19,10 @@ const NO_TOOLS: ToolResult = {
 
 export function withoutPrefix(name: string): string {
   return name.startsWith(PREFIX) ? name.slice(PREFIX.length) : name;
+}
+
+export function runsAtGoogle(step: InteractionStep): boolean {
+  return isCall(step) && !toolNameOf(step).startsWith(PREFIX);
 }
 
 /** The tool calls of one turn. Each goes to the toolbox once: to be handled, or to be recorded as Google's. */

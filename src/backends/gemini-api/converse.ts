@@ -4,7 +4,7 @@ import type { Settings } from "../../core/settings.ts";
 import { count } from "../../core/wording.ts";
 import { type Interaction, type InteractionStep, unreadable } from "../../formats/interaction.ts";
 import type { Reply, Turn } from "../backend.ts";
-import type { Calls } from "./calls.ts";
+import { type Calls, runsAtGoogle } from "./calls.ts";
 import type { ApiClient, RequestBody } from "./client.ts";
 import { isBadRequest, withNotices } from "./failures.ts";
 import { isRunning, lastCompleted } from "./look-up.ts";
@@ -123,7 +123,7 @@ class Chain {
     const { model } = this.#channel;
     const allowed = this.#tokensLeft;
     this.#open = [];
-    let budget = Math.min(firstBudget(model, request.input, this.#last), allowed);
+    let budget = Math.min(firstBudget(model, request, this.#last), allowed);
     let last = await this.#exchange(request, budget);
     const whole = model ? Math.min(wholeBudget(last), allowed) : 0;
     for (let more = 0; more < MAX_CONTINUATIONS && last.continuationToken; more++) {
@@ -137,28 +137,38 @@ class Chain {
     return last;
   }
 
-  /** Google may accept a request and only then turn it away, so this level tries again too. */
+  /** Google may accept a request and only then fail it, so this level tries again too. */
   #exchange(request: RequestBody, output: number): Promise<Interaction> {
     const { client, constants, exchange } = this.#channel;
-    const { signal } = this.#turn;
+    const { signal, access } = this.#turn;
     const progress = this.#progress;
     const body = { ...constants({ left: this.#tokensLeft, output }), ...request };
+    const open = this.#open;
+    // A question that has cost one request is for the user to ask again. Here, more would be lost with it.
+    let mayPayTwice = access.kind === "edit" || this.#last !== undefined;
+    let begun: GravlockError | undefined;
     return retrying(client.patience, { signal, onWait: progress.waiting }, async () => {
+      if (begun) {
+        progress.takeBack(begun);
+        mayPayTwice = false;
+      }
       progress.begin();
       try {
         await exchange(client, body, progress, signal);
       } finally {
-        this.#open = this.#open.concat(progress.interaction.steps);
+        this.#open = open.concat(progress.interaction.steps);
       }
       const { interaction } = progress;
       this.#count(interaction);
-      const { status, steps, problem = steps.findLast((step) => step.error)?.error } = interaction;
+      const { status, steps, usage, problem = steps.findLast((step) => step.error)?.error } = interaction;
       // A stream that ends with an error event never tells its last status.
       const hasFailed = status === "failed" || (problem && isRunning(interaction));
       if (!hasFailed || progress.answer.isFull) return { value: interaction };
       const setback = client.judge({ problem: problem ?? {}, subject: body });
-      // Whatever the model has begun may be billed.
-      return steps.length > 0 ? { ...setback, clears: undefined } : setback;
+      // Whatever the model has begun may be billed. A poll may show it only in the usage.
+      begun = steps.length > 0 || usage?.output ? setback.error : undefined;
+      const mayRepeat = !begun || (mayPayTwice && this.#tokensLeft > 0 && !steps.some(runsAtGoogle));
+      return mayRepeat ? setback : { ...setback, clears: undefined };
     });
   }
 

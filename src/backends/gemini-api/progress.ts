@@ -38,6 +38,13 @@ export class Progress {
     this.#carried = this.answer.text;
   }
 
+  /** Voids what the latest interaction said before it failed, since it is to be made again. */
+  takeBack({ reason }: GravlockError): void {
+    this.notices.push(`A request failed partway and was sent again, so it may be billed twice. ${reason}`);
+    this.answer.reset();
+    this.answer.add(this.#carried);
+  }
+
   hear(event: unknown): void {
     const news = this.stream.add(event);
     this.identify(this.stream.head.id);

@@ -5,7 +5,7 @@ import type { Patience } from "./patience.ts";
 import { quotaOf } from "./quota.ts";
 import type { NoReply } from "./transport.ts";
 
-/** A try that failed. The API has no idempotency key, so one is repeated only if it cannot have been billed. */
+/** A try that failed. The API has no idempotency key, so to repeat one that was billed is to pay twice. */
 export interface Setback {
   error: GravlockError;
   /** When another try may do better. Unset if none should be made. */

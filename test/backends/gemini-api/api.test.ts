@@ -231,12 +231,22 @@ describe("the output budget", () => {
 
   test.each([
     ["an older model's own limit", { model: "gemini-3.8-flash" }, {}, 65_536],
-    ["the room beside the largest message", { text: "x".repeat(2_800_000) }, { charsPerToken: 3 }, 115_233],
+    ["the room beside the largest message", { text: "x".repeat(2_800_000) }, { charsPerToken: 3 }, 65_536],
+    ["the room beside a table of figures", { text: "1".repeat(900_000) }, { charsPerToken: 1 }, 148_549],
     ["maxTokens", {}, { config: { maxTokens: 1000 } }, 1000],
   ])("stays within %s", async (_, turn, options, budget) => {
     const { run, creates } = await connect("Hi", options);
     await run(turn);
     expect(budgets(creates)).toEqual([budget]);
+  });
+
+  test("fits a session whose first turn filled most of the window, and grows there too", async () => {
+    const { run } = await connect(({ text }) => (text === "Why?" ? "x".repeat(300_000) : "Read"), {
+      charsPerToken: 3,
+    });
+    const { conversation } = await run({ text: "x".repeat(2_500_000) });
+    const { text, partial } = await run({ conversation });
+    expect([text.length, partial]).toEqual([300_000, undefined]);
   });
 });
 

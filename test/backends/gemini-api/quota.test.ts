@@ -80,7 +80,34 @@ test("waits as long as the words of a minute's limit say", async () => {
   expect((await failed).code).toBe("cancelled");
 });
 
-test("does not send again what the model had begun to answer", async () => {
+describe.each(["api", "agent"])("on %s, a task whose model fails partway", (backend) => {
+  const partway = { say: "So", fail: "capacity" };
+
+  test("goes on, and says what that may cost", async () => {
+    const moves = [write, partway, "Done"];
+    const { run, creates, shown } = await connect(() => moves.shift(), { backend });
+    const { access, handled } = accessWith("edit");
+    const { text, notices } = await run({ access });
+    expect([text, shown(), handled.length]).toEqual(["Done", "Done", 1]);
+    expect(notices).toEqual([expect.stringMatching(/may be billed twice.*overloaded/)]);
+    expect(creates()[2]).toEqual(creates()[1]);
+  });
+
+  test("pays twice for a request, and no more", async () => {
+    const { run, creates } = await connect(partway, { backend });
+    const error = await errorOf(run(accessWith("edit")));
+    expect([error.code, creates().length]).toEqual(["over_capacity", 2]);
+    expect(error.message).toContain("may be billed twice");
+  });
+});
+
+test("does not start again a run in which Google's own tools ran", async () => {
+  const model = inOrder({ call: { name: "code_execution", args: { code: "ls" } } }, { fail: "capacity" });
+  const { run, creates } = await connect(model, { backend: "agent" });
+  expect([(await errorOf(run(accessWith("edit")))).code, creates().length]).toEqual(["over_capacity", 1]);
+});
+
+test("does not send again a question that the model had begun to answer", async () => {
   const { run, creates } = await connect({ say: "So", fail: "capacity" });
   expect([(await errorOf(run())).code, creates().length]).toEqual(["over_capacity", 1]);
 });

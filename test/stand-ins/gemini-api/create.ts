@@ -31,6 +31,7 @@ export function accept(service: Service, body: Json): { interaction: Interaction
     contextOf(steps, previous?.context),
     service.options,
   );
+  interaction.earlierTokens = previous?.inputTokens ?? 0;
   checkGeneration(interaction);
   if (body.store !== false) service.interactions.set(interaction.id, interaction);
   return { interaction, continued };

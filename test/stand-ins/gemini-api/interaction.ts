@@ -30,6 +30,8 @@ export class Interaction {
   rest: AsyncIterable<string> | undefined;
   /** The answer's length, over this interaction and those that it continues. */
   answerChars = 0;
+  /** The input of the interactions that it is chained to, which is read and billed again. */
+  earlierTokens = 0;
   reads = 0;
   readonly #options: Options;
   readonly #changes = new EventEmitter().setMaxListeners(0);
@@ -54,8 +56,8 @@ export class Interaction {
   }
 
   get inputTokens(): number {
-    const text = JSON.stringify(this.body.input ?? "", (key, value) => (key === "data" ? "" : value));
-    return Math.ceil(text.length / charsPerToken(this.#options));
+    const text = JSON.stringify(this.body.input, (key, value) => (key === "data" ? "" : value)) ?? "";
+    return this.earlierTokens + Math.ceil(text.length / charsPerToken(this.#options));
   }
 
   toJSON(): Json {
@@ -125,7 +127,7 @@ export class Interaction {
     const usage = {
       total_input_tokens: this.inputTokens,
       total_output_tokens: Math.ceil(this.#outputChars / charsPerToken(this.#options)),
-      total_thought_tokens: THOUGHT_TOKENS,
+      total_thought_tokens: this.steps.length > 0 ? THOUGHT_TOKENS : 0,
     };
     return {
       id: store === false ? undefined : this.id,

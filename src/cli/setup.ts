@@ -11,6 +11,7 @@ import { SetupPrompts } from "./setup-prompts.ts";
 import type { Shell } from "./shell.ts";
 
 const NAME_ONE = `Name one of ${CLIENTS.map(({ name }) => name).join(", ")}`;
+const GO_AHEAD = "Go ahead?";
 
 export async function setupCommand(
   shell: Shell,
@@ -19,15 +20,12 @@ export async function setupCommand(
 ): Promise<void> {
   const client = named === undefined ? undefined : clientNamed(named);
   const hasTerminal = process.stdin.isTTY && process.stderr.isTTY;
-  if (!hasTerminal && !(client && (yes || dryRun))) {
-    const remedy = client
-      ? `Run \`gravlock setup ${client.name} --yes\` to go ahead, or give --dry-run to see the plan.`
-      : `${NAME_ONE}${yes || dryRun ? "" : ", and add --yes"}.`;
-    throw new GravlockError("invalid_usage", "There is no terminal to ask in.", remedy);
-  }
+  if (!hasTerminal && !client)
+    throw new GravlockError("invalid_usage", "There is no terminal to ask in.", `${NAME_ONE}.`);
   const prompts = hasTerminal && !yes ? new SetupPrompts(shell.signal) : undefined;
   const clients = client ? [client] : await chooseClients(shell, prompts);
   const request = await requestOf(shell, prompts);
+  if (!hasTerminal && !yes && !dryRun) request.confirm = confirmUnasked;
 
   const scene = { system: new System(shell.host), signal: shell.signal };
   const done: object[] = [];
@@ -68,6 +66,13 @@ async function requestOf({ host, flags }: Shell, prompts: SetupPrompts | undefin
   };
 }
 
+/** Naming a client is leave to add an entry to it. It is not leave to remove another, or to store a key. */
+async function confirmUnasked(question: string): Promise<boolean> {
+  if (question === GO_AHEAD) return true;
+  const remedy = "Add --yes to agree, or --dry-run to see the plan.";
+  throw new GravlockError("invalid_usage", `There is no terminal in which to ask: ${question}`, remedy);
+}
+
 async function connect(shell: Shell, client: Client, request: SetupRequest, scene: Scene, dryRun: boolean) {
   const show = (text: string) => shell.json || shell.result(undefined, text);
   const { plan, apply } = await planSetup(client, request, scene);
@@ -75,7 +80,7 @@ async function connect(shell: Shell, client: Client, request: SetupRequest, scen
   shell.notify(plan.notices);
   const unapplied = { ...plan, applied: false, backup: null };
   if (plan.action === "none" && !plan.keyFile) return unapplied;
-  if (dryRun || !(await request.confirm("Go ahead?"))) {
+  if (dryRun || !(await request.confirm(GO_AHEAD))) {
     show("Nothing was changed.");
     return unapplied;
   }

@@ -148,11 +148,11 @@ test("mends the paths of its own entry, and keeps what the user added to it", as
 test.each([
   ["a dry run", ["cursor", "--dry-run"], "{}", 0, /add gravlock to[\s\S]*Nothing was changed/],
   [
-    "no terminal and no --yes",
+    "a key to store, with no terminal and no --yes",
     ["cursor"],
     "{}",
     2,
-    /no terminal to ask in\. Run `gravlock setup cursor --yes`/,
+    /no terminal in which to ask: Store the API key.*Add --yes/,
   ],
   ["no terminal and no client", ["--yes"], "{}", 2, /Name one of claude-code.*desktop\./],
   ["an unknown client", ["emacs", "--yes"], "{}", 2, /no client called "emacs"/],
@@ -167,6 +167,13 @@ test.each([
   expect(stdout + stderr).toMatch(message);
   expect(status).toBe(expected);
   expect(contentsOf(host.home)).toEqual({ [CURSOR]: config });
+});
+
+test("with no terminal, sets up the client that was named", async () => {
+  const host = testHost({ env: { GEMINI_API_KEY: KEY } });
+  host.env.PATH = host.tmp;
+  expect((await gravlock(host, ["setup", "claude-code"])).status).toBe(0);
+  expect(entryOf(host, "claude-code").args).toEqual([BIN, "serve"]);
 });
 
 test("stores a key from GOOGLE_API_KEY, and tells what a free one means", async () => {

@@ -6,7 +6,7 @@ import { isInside } from "../confine.ts";
 import { foldersTo, isPlainPath } from "../relative-path.ts";
 import { statsAt } from "../stats.ts";
 import type { Step } from "../walk.ts";
-import { filesIn, heirsAmong, lostIn } from "./heirs.ts";
+import { filesIn, heirsAmong, lostIn, suspectsAmong } from "./heirs.ts";
 import type { StageLimits } from "./limits.ts";
 import { pacer } from "./pace.ts";
 import { type StageState, scan } from "./scan.ts";
@@ -83,7 +83,8 @@ class Draft {
 async function followMoves(draft: Draft, ignored: readonly Step[], state: StageState): Promise<void> {
   const lost = lostIn([...draft.changes.values()]);
   if (lost.length === 0) return;
-  const heirs = await heirsAmong([...filesIn(ignored, state), ...draft.unseen], lost, state);
+  const passedOver = [...filesIn(ignored, state)];
+  const heirs = await heirsAmong([...passedOver, ...draft.unseen], lost, state);
   for (const { path } of heirs) draft.compare(path, stagedVersion(state, path));
   const spared = new Set(heirs.flatMap(({ path, of }) => (draft.unseen.has(path) ? of : [])));
   for (const path of spared) draft.changes.delete(path);
@@ -91,9 +92,7 @@ async function followMoves(draft: Draft, ignored: readonly Step[], state: StageS
 
   const inherited = new Set(heirs.flatMap(({ of }) => of));
   const gone = lost.map(({ path }) => path).filter((path) => !inherited.has(path));
-  const output = ignored
-    .filter(({ path, dirent }) => dirent.isFile() && !draft.changes.has(path))
-    .map(({ path }) => path);
+  const output = suspectsAmong(passedOver, gone, state).filter((path) => !draft.changes.has(path));
   if (gone.length > 0 && output.length > 0) state.notify(NOTICES.output(some(gone), some(output)));
 }
 

@@ -46,7 +46,9 @@ export async function heirsAmong(
     const isInstalled = isDependencyPath(path);
     if (!stats?.isFile() || (isInstalled && statsAt(join(layout.workspace, path))?.size === stats.size))
       return [];
-    if (!isInstalled && ARCHIVE.test(path)) return lost;
+    // Packages have folders of their own, so what lies beside them was put there by hand.
+    const isLoose = isInstalled && !isDependencyPath(posix.dirname(posix.dirname(path)));
+    if ((!isInstalled || isLoose) && ARCHIVE.test(path)) return lost;
     const name = posix.basename(path);
     const source = name.replace(COMPRESSED, "").replace(BACKUP, "");
     const alike = bySize.get(stats.size) ?? [];
@@ -57,7 +59,7 @@ export async function heirsAmong(
       ...(byInode.get(stats.ino) ?? []).filter(
         (old) => stats.birthtimeMs <= (stampOf(old.path)?.ctimeMs ?? 0),
       ),
-      ...((source !== name && byName.get(source)) || []),
+      ...(((source !== name || isLoose) && byName.get(source)) || []),
     ];
   }
 
@@ -69,6 +71,19 @@ export async function heirsAmong(
     if (of.length > 0) heirs.push({ path, of });
   }
   return heirs;
+}
+
+/** Those of the ignored files that could hold a lost one's content. Installed packages count only by a new namesake. */
+export function suspectsAmong(
+  files: readonly string[],
+  lost: readonly string[],
+  { layout }: StageState,
+): string[] {
+  const names = new Set(lost.map((path) => posix.basename(path)));
+  return files.filter(
+    (path) =>
+      !isDependencyPath(path) || (names.has(posix.basename(path)) && !statsAt(join(layout.workspace, path))),
+  );
 }
 
 /** The files among what a scan passed over, with those in the dependency folders that it did not enter. */

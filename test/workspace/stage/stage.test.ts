@@ -232,6 +232,8 @@ describe("changes", () => {
     ["mv notes.txt vendor/", "vendor/notes.txt"],
     ["mv notes.txt node_modules/a.txt", "node_modules/a.txt"],
     ["mkdir deps && cp notes.txt deps/a && rm notes.txt", "deps/a"],
+    ["sed s/w/Wh/ notes.txt > vendor/notes.txt && rm notes.txt", "vendor/notes.txt"],
+    ["tar czf vendor/all.tgz notes.txt && rm notes.txt", "vendor/all.tgz"],
     ["gzip notes.txt", "notes.txt.gz"],
     ["gzip notes.txt && mv notes.txt.gz vendor/lib", "vendor/lib/notes.txt.gz"],
     ["tar czf all.tar.gz notes.txt && rm notes.txt", "all.tar.gz"],
@@ -243,6 +245,14 @@ describe("changes", () => {
       ...{ "notes.txt": "work", "vendor/lib/same.txt": "work", "node_modules/dep/index.js": "" },
     });
     expect([changes.sort(), notices]).toEqual([[`+${heir}`, "-notes.txt"], []]);
+  });
+
+  posix("a deletion beside a new namesake in a package names both", async () => {
+    const files = { ".gitignore": "vendor", "a.js": "source", "vendor/old/a.js": "installed" };
+    expect(await outcomeOf("mkdir vendor/new && echo edited > vendor/new/a.js && rm a.js", files)).toEqual({
+      changes: ["-a.js"],
+      notices: [expect.stringMatching(/deletes a.js.*ignored vendor\/new\/a.js\.$/)],
+    });
   });
 
   posix("a deletion beside new build output names both", async () => {

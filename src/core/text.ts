@@ -1,9 +1,7 @@
-import { isAscii, isUtf8, transcode } from "node:buffer";
 import { getBOMEncoding, legacyHookDecode, normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
 import { createMultibyteEncoder } from "@exodus/bytes/multi-byte.js";
 import { createSinglebyteEncoder } from "@exodus/bytes/single-byte.js";
 import { GravlockError } from "./errors.ts";
-import { MIB } from "./limits.ts";
 import { countBreaks } from "./lines.ts";
 
 /** How a file spells its text. */
@@ -33,11 +31,10 @@ const SAMPLE_CHARS = 8192;
 
 /** Reads bytes by their BOM, or else as `named`. Gives `undefined` for a binary. */
 export function decodeText(bytes: Uint8Array, named = "utf-8"): DecodedText | undefined {
+  const text = legacyHookDecode(bytes, named);
+  if (text.includes("\0")) return undefined;
   const marked = getBOMEncoding(bytes);
   const encoding = marked ?? named;
-  const text =
-    (encoding === "utf-8" && offHeap(bytes.subarray(marked ? 3 : 0))) || legacyHookDecode(bytes, named);
-  if (text.includes("\0")) return undefined;
   const replaced = text.indexOf("\ufffd");
   const isValid = replaced === -1 || decodesWhole(bytes, encoding);
   if (!(isValid && encoding === "utf-8") && isMostlyControls(text)) return undefined;
@@ -79,12 +76,6 @@ export function encodingNamed(label: string): string | undefined {
   const name = normalizeEncoding(label);
   // The standard gives this name to encodings that it refuses to read.
   return name === null || name === "replacement" ? undefined : name;
-}
-
-/** The same text, for a large file. Read as UTF-8 it would lie in V8's heap, where a few such can end the process. */
-function offHeap(utf8: Uint8Array): string | undefined {
-  if (utf8.length <= MIB || isAscii(utf8) || !isUtf8(utf8)) return undefined;
-  return transcode(utf8, "utf8", "utf16le").toString("utf16le");
 }
 
 // A file may also hold U+FFFD as a character of its own.

@@ -11,6 +11,9 @@ export const TSC = join(PROJECT, "node_modules/typescript/bin/tsc");
 const REQUIRE =
   'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);';
 
+// @exodus/bytes reads these 150 kB only for a Chinese, Japanese or Korean encoding. Bundled, every command would.
+const TABLES = "multi-byte.encodings.json";
+
 /** Bundles the bin and the library into dist/, split so that each path loads only the code that it runs. */
 export async function bundle(): Promise<Metafile> {
   rmSync(`${PROJECT}dist`, { recursive: true, force: true });
@@ -27,8 +30,8 @@ export async function bundle(): Promise<Metafile> {
     target: "node20.19",
     // jsonc-parser's CommonJS build hides its own imports from a bundler.
     alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
-    // These hold native programs.
-    external: ["@vscode/ripgrep", "libsql", "pg-native"],
+    // The packages hold native programs.
+    external: ["@vscode/ripgrep", "libsql", "pg-native", `*/${TABLES}`],
     plugins: [withoutAjv, withoutZodLocales],
     banner: { js: REQUIRE },
     legalComments: "none",
@@ -36,6 +39,7 @@ export async function bundle(): Promise<Metafile> {
   });
   // They run inside the user's test runners, so they go as they are.
   cpSync(`${PROJECT}src/checks/runners/hooks`, `${PROJECT}dist/chunks/hooks`, { recursive: true });
+  cpSync(`${PROJECT}node_modules/@exodus/bytes/fallback/${TABLES}`, `${PROJECT}dist/chunks/${TABLES}`);
   chmodSync(`${PROJECT}dist/gravlock.js`, 0o755);
   return metafile;
 }

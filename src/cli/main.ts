@@ -2,6 +2,7 @@
 import { onAbort } from "../core/abort.ts";
 import { errnoOf } from "../core/errors.ts";
 import { currentHost } from "../core/host.ts";
+import { VERSION } from "../core/version.ts";
 import { onSignal } from "./signals.ts";
 
 const LAST_FLUSH_MS = 1000;
@@ -24,6 +25,7 @@ process.stdout.on("error", (error) => {
 // MCP clients wait for this on every start, so plain serving loads no command-line parser.
 const isPlainServe = args.length === 0 ? !process.stdin.isTTY : args.join(" ") === "serve";
 if (isPlainServe) await (await import("../mcp/serve.ts")).serve(host, {}, stop.signal);
+else if (args.join(" ") === "--version") console.log(VERSION);
 else process.exitCode = await (await import("./program.ts")).runProgram(args, host, stop.signal);
 
 // An open stdin or a kept-alive socket would hold the process; output to a pipe must be flushed first.

@@ -245,6 +245,13 @@ test.each([
   });
 });
 
+test("the bundle reads Shift JIS, named in a config that Windows saved as UTF-16", async () => {
+  const host = testHost({ files: { "a.c": Buffer.from("93fa967b0a", "hex") } });
+  const config = Buffer.from('\ufeff{ "encodings": { "*.c": "shift_jis" } }\r\n', "utf16le");
+  writeFiles(host.env.GRAVLOCK_HOME, { "config.json": config });
+  expect((await gravlock(host, ["ask", "--dry-run", "@a.c"])).stdout).toContain("日本");
+});
+
 test("--help and --version exit 0", async () => {
   expect(await gravlock(testHost(), ["--help"])).toMatchObject({
     status: 0,

@@ -1,34 +1,62 @@
 import { join } from "node:path";
+import type { Host } from "../../core/host.ts";
+import { bareMachine } from "../../executor/command/confinement.ts";
+import { toolchainsOf } from "../../executor/command/toolchains.ts";
 import type { Confinement } from "../../system/sandbox.ts";
-import type { Access, BackendSetup } from "../backend.ts";
-import { dataFolder, settingsFile } from "./account.ts";
+import type { Access, BackendSetup, Installation } from "../backend.ts";
+import { dataFolder, settingsFile, signInOf } from "./account.ts";
 import type { Build } from "./build.ts";
 
-/** A command is shown no home folder at all. agy signs in from it, so here others' credentials are hidden by name. */
-const CREDENTIALS = [
-  ...[".ssh", ".gnupg", ".netrc", ".git-credentials", ".config/gh", ".npmrc", ".pypirc", ".pgpass"],
-  ...[".aws", ".azure", ".kube", ".docker", ".vault-token", ".claude", ".claude.json", ".codex"],
-];
-
-/** What agy may see and change inside the OS sandbox. */
-export function confinementOf(
-  access: Access,
-  { executable }: Build,
-  { system, settings }: BackendSetup,
-): Confinement {
+/** agy is shown what a command is, and beside that only its own folders and what it signs in with. */
+export function confinementOf(access: Access, build: Build, setup: BackendSetup): Confinement {
+  const { system, settings } = setup;
   const { host } = system;
-  const config = join(host.home, ".gemini", "config");
-  const cache = host.platform === "darwin" ? join(host.home, "Library", "Caches") : join(host.home, ".cache");
-  const writable = [dataFolder(host), config, host.env.XDG_CACHE_HOME || cache];
-  // Whatever agy would run or obey the next time, outside the sandbox, stays as it is.
-  const readable = [settingsFile(host), join(config, "hooks.json"), join(config, "mcp_config.json")];
-  const hidden = [settings.folders.state, settings.folders.configFile];
-  if (access.kind === "edit") (access.approval === "plan" ? readable : writable).push(access.folder);
-  if (access.kind !== "none") hidden.push(access.kind === "edit" ? access.workspace : access.folder);
-  return {
-    writable,
-    readable: [...readable, executable.command, ...executable.args],
-    hidden: [...hidden, ...CREDENTIALS.map((name) => join(host.home, name))],
+  const workspace = workspaceOf(access);
+  const bare = bareMachine({
+    system,
+    settings,
+    workspace,
+    toolchains: toolchainsOf(host, []),
     network: true,
+  });
+  const config = join(host.home, ".gemini", "config");
+  // It unpacks ripgrep into the user's cache. On Linux that is in a home folder which is thrown away.
+  const cache = host.platform === "darwin" ? [join(host.home, "Library", "Caches")] : [];
+  const writable = [dataFolder(host), config, ...cache];
+  const signIn = signInFiles(signInOf(build, setup).signIn, host).flatMap((path) => path || []);
+  const readable = [
+    ...[
+      build.executable.command,
+      ...build.executable.args,
+      join(host.home, ".gemini", "GEMINI.md"),
+      ...signIn,
+    ],
+    // Whatever agy would run or obey the next time, outside the sandbox, stays as it is.
+    ...[settingsFile(host), join(config, "hooks.json"), join(config, "mcp_config.json")],
+  ];
+  if (access.kind === "edit") (access.approval === "plan" ? readable : writable).push(access.folder);
+  return {
+    ...bare,
+    writable,
+    readable: [...bare.readable, ...readable],
+    hidden: [...bare.hidden.filter((path) => !signIn.includes(path)), ...(workspace ? [workspace] : [])],
   };
+}
+
+function workspaceOf(access: Access): string | undefined {
+  if (access.kind === "none") return undefined;
+  return access.kind === "edit" ? access.workspace : access.folder;
+}
+
+function signInFiles(signIn: Installation["signIn"], { env, home }: Host): (string | undefined)[] {
+  if (signIn === "cloud") {
+    return [env.GOOGLE_APPLICATION_CREDENTIALS, env.CLOUDSDK_CONFIG || join(home, ".config", "gcloud")];
+  }
+  if (signIn !== "google") return [];
+  // The keyring: over the session's D-Bus on Linux, and in files on macOS.
+  return [
+    /unix:path=([^,;]+)/.exec(env.DBUS_SESSION_BUS_ADDRESS ?? "")?.[1],
+    env.XDG_RUNTIME_DIR && join(env.XDG_RUNTIME_DIR, "bus"),
+    ...[home, "/"].map((top) => join(top, "Library", "Keychains")),
+  ];
 }

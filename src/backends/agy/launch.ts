@@ -1,5 +1,5 @@
 import { mkdirSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Child, Launch } from "../../system/child.ts";
 import type { BackendSetup } from "../backend.ts";
 import { dataFolder } from "./account.ts";
@@ -52,10 +52,10 @@ export async function launchAgy(
       // The sandbox skips a path that is not there, and agy could not make it from inside.
       mkdirSync(dataFolder(system.host), { recursive: true });
       const writable = [...sandbox.confinement.writable, scratch.path];
-      // gravlock's other temp folders hold the stage's files as they began, secrets included.
-      const hidden = [...sandbox.confinement.hidden, dirname(scratch.path)];
-      const env = { ...launch.env, TMPDIR: scratch.path };
-      launch = sandbox.tool.wrap({ ...launch, env }, { ...sandbox.confinement, writable, hidden });
+      const { XDG_CACHE_HOME: _outOfReach, ...inherited } = launch.env;
+      // Seatbelt refuses what it hides, and git stops at a refusal.
+      const env = { ...inherited, TMPDIR: scratch.path, GIT_CONFIG_GLOBAL: "/dev/null" };
+      launch = sandbox.tool.wrap({ ...launch, env }, { ...sandbox.confinement, writable });
     }
     const child = await system.start(launch);
     return { child, cwd, files, dispose: () => child.stop().then(scratch.remove) };

@@ -1,5 +1,6 @@
 import { dirname, isAbsolute, join, relative } from "node:path";
 import type { Environment } from "../../core/host.ts";
+import type { Settings } from "../../core/settings.ts";
 import { findExecutable } from "../../system/executable.ts";
 import type { Confinement, Mount } from "../../system/sandbox.ts";
 import type { System } from "../../system/system.ts";
@@ -10,7 +11,7 @@ import { statsAt } from "../../workspace/stats.ts";
 import { guardedIn } from "./guarded.ts";
 import type { CommandScope } from "./scope.ts";
 import type { Surroundings } from "./surroundings.ts";
-import { entriesOf } from "./toolchains.ts";
+import { entriesOf, type Toolchains } from "./toolchains.ts";
 
 /** What lies among the system's folders and is no part of it. */
 const NOT_THE_SYSTEM = [
@@ -30,6 +31,19 @@ const CREDENTIAL_VARIABLES = [
 ];
 const CERTIFICATE_VARIABLES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
+interface Seclusion {
+  system: System;
+  settings: Settings;
+  /** The user's own folder, if there is one. */
+  workspace: string | undefined;
+  toolchains: Toolchains;
+  network: boolean;
+  /** Folders whose place something else takes, so that a PATH entry in there must not show the real thing. */
+  replaced?: string[];
+  /** More to hide. */
+  secret?: string[];
+}
+
 /** A command is shown the system, the toolchains and its own folder, and nothing else. */
 export async function confinementOf(
   scope: CommandScope,
@@ -37,46 +51,58 @@ export async function confinementOf(
   { toolchains, writable }: Surroundings,
 ): Promise<Confinement> {
   const { root, system, settings, sandbox, network = false } = scope;
-  const { host } = system;
   const { workspace = root, seenAt = root } = stage ?? {};
-  const { configFile, state } = settings.folders;
   const mounts = stage?.mounts() ?? [];
-  const home = realPathOf(host.home);
-  // The stage takes the place of these, so a PATH entry in there must not show the real thing.
-  const replaced = [root, ...(isInside(workspace, home) ? [] : [workspace]), ...mounts.map(({ at }) => at)];
-  const isElsewhere = (path: string) => {
-    const real = realPathOf(path);
-    return !replaced.some((folder) => isInside(folder, path) || isInside(folder, real));
-  };
-  const secret = [
-    ...[home, host.tmp, configFile, dirname(configFile), state, ...NOT_THE_SYSTEM, ...privateIn("/etc")],
-    ...[...named(host.env, CREDENTIAL_VARIABLES), ...toolchains.hidden],
-    ...parentsOf(workspace).map((folder) => join(folder, ".git")),
-    ...(await secretsOfNeighbours(stage?.neighbours ?? [], scope)),
-  ];
-  // resolv.conf is often a link into /run.
-  const forNetwork = network
-    ? [realPathOf("/etc/resolv.conf"), ...named(host.env, CERTIFICATE_VARIABLES)]
-    : [];
+  const replaced = [root, ...mounts.map(({ at }) => at)];
+  const secret = await secretsOfNeighbours(stage?.neighbours ?? [], scope);
+  const bare = bareMachine({ system, settings, workspace, toolchains, network, replaced, secret });
   const guarded = await guardedIn(root, scope.secrets, scope.signal);
   const guard = (access: Mount["access"], paths: string[]) =>
     paths.map((source): Mount => ({ access, source, at: join(seenAt, relative(root, source)) }));
   return {
+    ...bare,
     writable: [
       ...(mounts.length > 0 ? [] : (stage?.writable ?? [root])),
       ...writable,
       ...(scope.writable ?? []),
     ],
     readable: [
-      ...[...toolchains.shown, ...forNetwork].filter(isElsewhere),
+      ...bare.readable,
       ...(stage ? [stage.shared, ...stage.readable] : []),
       ...(scope.readable ?? []),
     ],
-    hidden: ["/", ...(workspace === seenAt ? [] : [workspace]), ...secret.filter(isElsewhere)],
-    throwaway: ["/tmp", "/var/tmp", home].filter(isElsewhere),
+    hidden: [...bare.hidden, ...(workspace === seenAt ? [] : [workspace])],
     mounts: [...mounts, ...guard("readable", guarded.readOnly), ...guard("hidden", guarded.secret)],
-    network,
     ...(!network && !sandbox?.canMount && (await loopbackOf(system))),
+  };
+}
+
+/** The system and the toolchains, with nothing of the user's own. */
+export function bareMachine(seclusion: Seclusion): Confinement {
+  const { system, settings, workspace, toolchains, network, replaced = [] } = seclusion;
+  const { host } = system;
+  const { configFile, state } = settings.folders;
+  const home = realPathOf(host.home);
+  const absent = workspace === undefined || isInside(workspace, home) ? replaced : [...replaced, workspace];
+  const isElsewhere = (path: string) => {
+    const real = realPathOf(path);
+    return !absent.some((folder) => isInside(folder, path) || isInside(folder, real));
+  };
+  const secret = [
+    ...[home, host.tmp, configFile, dirname(configFile), state, ...NOT_THE_SYSTEM, ...privateIn("/etc")],
+    ...[...named(host.env, CREDENTIAL_VARIABLES), ...toolchains.hidden, ...(seclusion.secret ?? [])],
+    ...(workspace ? parentsOf(workspace) : []).map((folder) => join(folder, ".git")),
+  ];
+  // resolv.conf is often a link into /run.
+  const forNetwork = network
+    ? [realPathOf("/etc/resolv.conf"), ...named(host.env, CERTIFICATE_VARIABLES)]
+    : [];
+  return {
+    writable: [],
+    readable: [...toolchains.shown, ...forNetwork].filter(isElsewhere),
+    hidden: ["/", ...secret.filter(isElsewhere)],
+    throwaway: ["/tmp", "/var/tmp", home].filter(isElsewhere),
+    network,
   };
 }
 

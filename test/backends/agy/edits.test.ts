@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { currentHost } from "../../../src/core/host.ts";
 import { probeSandbox } from "../../../src/system/sandbox.ts";
@@ -114,6 +114,27 @@ describe.runIf(hasSandbox)("the OS sandbox", () => {
     expect(own).toEqual({ "app.txt": "one\n" });
     expect(staged).toHaveProperty(["ran.txt"]);
     expect(reply.notices).toEqual([]);
+  });
+
+  it.each([
+    ["api-key", null],
+    ["cloud", ["MARK:gcloud"]],
+  ])("shows a command nothing of the user's but the %s sign-in", async (signIn, seen) => {
+    const { ask, host, agy } = await withAgy(
+      (request) =>
+        inOrder(call("run_command", { CommandLine: `grep -rhs MARK: ${dirname(host.cwd)}` }), "")(request),
+      { signIn },
+    );
+    writeFiles(dirname(host.cwd), {
+      ".git/config": "MARK:history\n",
+      "other/.env": "MARK:neighbour\n",
+      "home/notes.txt": "MARK:home\n",
+      "home/.cache/huggingface/token": "MARK:cache\n",
+      "home/.config/gcloud/adc.json": "MARK:gcloud\n",
+      "tmp/left.txt": "MARK:temp\n",
+    });
+    await ask("Look", { access: editing(host, "yolo").access });
+    expect(agy.requests.at(-1).results[0].output.match(/MARK:\w+/g)).toEqual(seen);
   });
 
   it("holds a build with no rules to the stage, and says that its shell was not denied", async () => {

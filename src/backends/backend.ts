@@ -85,6 +85,8 @@ export type Access =
       tools: Toolbox;
       /** The user's own folder, which the agent must not touch. */
       workspace: string;
+      /** The folders that its caller could have chosen instead. The user's globs start at these too. */
+      roots?: readonly string[];
       approval: ApprovalMode;
     };
 

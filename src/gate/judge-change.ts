@@ -7,7 +7,7 @@ import { Diffs } from "./diffs.ts";
 export async function judgeChange(
   policy: Policy,
   files: readonly FileChange[],
-  diffs = new Diffs(),
+  diffs = new Diffs(policy.encodingOf),
 ): Promise<{ denied: Decision[]; held: Decision[] }> {
   const decisions: Decision[] = [];
   let changedLines = 0;

@@ -25,7 +25,7 @@ const workspaceFile = z.strictObject(
  * caller's policy, which has the user's authority.
  */
 export function loadPolicy(
-  { settings, host }: { settings: Pick<Settings, "folders" | "allowSecrets">; host: Host },
+  { settings, host }: { settings: Pick<Settings, "folders" | "allowSecrets" | "encodings">; host: Host },
   site: Site,
   extra?: unknown,
 ): Policy {
@@ -51,6 +51,7 @@ export function loadPolicy(
       .filter((own) => isInside(root, own) || isInside(own, root))
       .map((own) => (isInside(own, root) ? "." : relativePath(root, own))),
     allowSecrets: settings.allowSecrets,
+    encodings: settings.encodings,
   });
 }
 

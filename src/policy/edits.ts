@@ -25,45 +25,46 @@ const GENERATED_MARKER =
 const EXECUTABLE = 0o111;
 
 export function explainEdit(policy: Policy, { path, change, changedLines }: EditSubject): Decision[] {
+  const encoding = policy.encodingOf(path);
   return [
-    ...explainPath(policy, path, "write", change && concernsOf(change)),
+    ...explainPath(policy, path, "write", change && concernsOf(change, encoding)),
     ...(change?.after?.kind === "symlink" ? explainLink(policy, path, change.after) : []),
     ...explainSize(policy, phraseFor(path, "write"), {
       lines: changedLines,
-      bytes: change && bytesGained(change),
+      bytes: change && bytesGained(change, encoding),
     }),
   ];
 }
 
-function concernsOf({ before, after }: FileChange): NamedRule[] {
+function concernsOf({ before, after }: FileChange, encoding: string | undefined): NamedRule[] {
   const concerns: NamedRule[] = [];
   const review = (name: string, reason: string) =>
     concerns.push({ id: `default: ${name}`, decision: "review", reason });
-  if (before?.kind === "file" && saysGenerated(before)) {
+  if (before?.kind === "file" && saysGenerated(before, encoding)) {
     review("generated marker", "its first lines say that it is generated, so change its source instead");
   }
   if (after?.kind !== "file") return concerns;
   if (before?.kind === "file" && after.mode & ~before.mode & EXECUTABLE)
     review("mode", "it becomes executable");
-  if (after.mode & EXECUTABLE && isBinary(after))
+  if (after.mode & EXECUTABLE && isBinary(after, encoding))
     review("binary", "it is a program that nobody can read as text");
   return concerns;
 }
 
-function saysGenerated({ bytes }: FileVersion): boolean {
-  const head = decodeText(bytes)?.text.slice(0, HEAD_CHARS) ?? "";
+function saysGenerated({ bytes }: FileVersion, encoding: string | undefined): boolean {
+  const head = decodeText(bytes, encoding)?.text.slice(0, HEAD_CHARS) ?? "";
   const comments = head.split("\n", HEAD_LINES).filter((line) => COMMENT.test(line));
   return comments.some((_, at) => GENERATED_MARKER.test(comments.slice(at, at + 2).join("\n")));
 }
 
 /** A binary has no lines to count and no diff to read, so all of it counts as new. */
-function bytesGained({ before, after }: FileChange): number {
+function bytesGained({ before, after }: FileChange, encoding: string | undefined): number {
   if (!after) return 0;
-  return after.bytes.length - (before && !isBinary(after) ? before.bytes.length : 0);
+  return after.bytes.length - (before && !isBinary(after, encoding) ? before.bytes.length : 0);
 }
 
-function isBinary({ bytes }: FileVersion): boolean {
-  return decodeText(bytes) === undefined;
+function isBinary({ bytes }: FileVersion, encoding: string | undefined): boolean {
+  return decodeText(bytes, encoding) === undefined;
 }
 
 function explainLink(policy: Policy, path: string, link: FileVersion): Decision[] {

@@ -1,3 +1,5 @@
+import type { EncodingOf } from "../core/text.ts";
+import { encodingRules } from "../workspace/encodings.ts";
 import { allowedSecrets } from "../workspace/secret-files.ts";
 import type { PolicySource } from "./data.ts";
 import { type NamedRule, named } from "./decision.ts";
@@ -20,6 +22,7 @@ export interface Policy {
   /** gravlock's own config and state, where they lie in the workspace, and relative to it. */
   ownPaths: readonly string[];
   isAllowedSecret(path: string): boolean;
+  encodingOf: EncodingOf;
   platform: NodeJS.Platform;
 }
 
@@ -45,6 +48,7 @@ interface PolicyParts {
   root?: string;
   ownPaths?: readonly string[];
   allowSecrets?: readonly string[];
+  encodings?: Readonly<Record<string, string>>;
   platform?: NodeJS.Platform;
 }
 
@@ -57,6 +61,7 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
     root,
     ownPaths = [],
     allowSecrets = [],
+    encodings = {},
     platform = process.platform,
   } = parts;
   const prefixes = around.length > 0 ? around.map(({ prefix }) => prefix) : [""];
@@ -80,6 +85,7 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
     root,
     ownPaths: ownPaths.map(folded),
     isAllowedSecret: allowedSecrets(allowSecrets, prefixes),
+    encodingOf: encodingRules(encodings, prefixes),
     platform,
   };
 }

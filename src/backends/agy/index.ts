@@ -3,6 +3,7 @@ import { unlessAborted } from "../../core/abort.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import { queued } from "../../core/queued.ts";
 import { probeSandbox } from "../../system/sandbox.ts";
+import { encodingRules } from "../../workspace/encodings.ts";
 import { projectsAround } from "../../workspace/projects.ts";
 import { allowedSecrets } from "../../workspace/secret-files.ts";
 import type { Backend, BackendSetup, Capabilities, Installation, Reply, Turn } from "../backend.ts";
@@ -102,10 +103,13 @@ class AgyBackend implements Backend {
       build.has("parallelRuns") ? descend(job) : queued(this.#oneAtATime, signal, () => descend(job));
     if (access.kind !== "edit") return work();
     const { withSecretsMasked } = await import("./masked-stage.ts");
-    const prefixes = projectsAround({ workspace: access.workspace }, setup.system.host).map(
-      ({ prefix }) => prefix,
-    );
-    return withSecretsMasked(access.folder, allowedSecrets(setup.settings.allowSecrets, prefixes), work);
+    const { allowSecrets, encodings } = setup.settings;
+    const prefixes = projectsAround(access, setup.system.host).map(({ prefix }) => prefix);
+    const rules = {
+      isAllowed: allowedSecrets(allowSecrets, prefixes),
+      encodingOf: encodingRules(encodings, prefixes),
+    };
+    return withSecretsMasked(access.folder, rules, work);
   }
 
   close(): Promise<void> {

@@ -35,7 +35,14 @@ export async function attemptTask(
       const said = await conversation.send(async (listener) => {
         run.notify(approvalNotice(approval, listener.runtime.backend));
         const tools = toolboxOf(gate, listener, approval === "plan" ? "look" : "all");
-        const access = { kind: "edit", folder: gate.folder, tools, workspace, approval } as const;
+        const access = {
+          kind: "edit",
+          folder: gate.folder,
+          tools,
+          workspace,
+          roots: run.roots,
+          approval,
+        } as const;
         return { ...briefing({ context, check, approval, failed, gate }, listener), access };
       });
       if (said.partial) run.notify(`The agent stopped early. ${said.partial}`);

@@ -9,7 +9,12 @@ import { call } from "./set-up.ts";
 
 const [ONE, TWO] = ["Zk2V", "Nm7q"].map((start) => `${start}Xr4Tb8`);
 const YAML = `a:\r\n  password: ${ONE}\r\nb:\r\n  password: ${TWO}\r\n  port: 1\r\n`;
-const masked = (folder, work) => withSecretsMasked(folder, (path) => path === "allowed.yml", work);
+const masked = (folder, work) =>
+  withSecretsMasked(
+    folder,
+    { isAllowed: (path) => path === "allowed.yml", encodingOf: () => "utf-16le" },
+    work,
+  );
 
 test("agy reads markers, and its edit lands beside the real secrets", async () => {
   const model = inOrder(
@@ -39,6 +44,7 @@ test("each secret follows its marker, through a reordering and a move", async ()
 test.each([
   ["UTF-8 with a BOM", Buffer.from(`\ufeff${YAML}é`)],
   ["UTF-16", Buffer.from(`\ufeff${YAML}é`, "utf16le")],
+  ["UTF-16 with no BOM", Buffer.from(`${YAML}é`, "utf16le")],
   ["Latin-1", Buffer.from(`${YAML}é`, "latin1")],
 ])("a read-only file in %s is masked, and is as it was even after a failed turn", async (_, bytes) => {
   const folder = folderWith({ "db.yml": bytes, "allowed.yml": YAML });
@@ -61,4 +67,9 @@ test("a marker that stands for no known secret fails the turn", async () => {
     code: "redacted_content",
     reason: expect.stringContaining("db.yml"),
   });
+});
+
+test("a virtual environment's own scripts are masked", async () => {
+  const folder = folderWith({ "venv/pyvenv.cfg": "", "venv/bin/activate": `export DB_PASSWORD=${ONE}\n` });
+  await masked(folder, async () => expect(contentsOf(folder)["venv/bin/activate"]).not.toContain(ONE));
 });

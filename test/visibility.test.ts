@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { inOrder } from "./stand-ins/model.ts";
 import { contentsOf, writeFiles } from "./support/machine.ts";
-import { connect, hostWith } from "./support/product.ts";
+import { connect, gravlock, hostWith } from "./support/product.ts";
 
 // One rule for what a model may see, on every backend and in every task, through the real bundle.
 
@@ -129,4 +129,17 @@ describe.each(Object.keys(BACKENDS))("%s", (backend) => {
     expect(text.match(/^\+\+\+ .*/gm)).toEqual(["+++ b/new.txt"]);
     expect(contentsOf(host.cwd)).toEqual(before);
   });
+});
+
+test("a check reads the ignored files that allowSecrets lists, and no others", async () => {
+  const listed = [".env", "config/local.yml", "certs/test.pem"];
+  const { host } = await hostWith("api", inOrder(functions.write("a.txt", "x"), "Done."), {
+    config: { allowSecrets: [".env", "config/local.yml", "certs/*.pem"] },
+    files: {
+      ...marked([...listed, ".env.local", "config/other.yml", "certs/notes.txt"], "old"),
+      ".gitignore": ".env*\nconfig/\ncerts/\n",
+    },
+  });
+  const { json } = await gravlock(host, ["delegate", "Add a file", "--verify", "grep -rh MARK .", "--json"]);
+  expect(json.verify.output.match(/(?<=MARK:)\S+/g).sort()).toEqual(listed.sort());
 });

@@ -1,5 +1,5 @@
 import type { Dirent } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { GravlockError } from "../core/errors.ts";
 import type { EncodingOf } from "../core/text.ts";
 import { grouped } from "../core/wording.ts";
@@ -11,7 +11,7 @@ import { isSecretFile } from "./secret-files.ts";
 import type { SecretRules } from "./secrets.ts";
 import { isDependencyPath, linkableKindOf } from "./stage/dependency-names.ts";
 import { pacer } from "./stage/pace.ts";
-import { bare, walk } from "./walk.ts";
+import { bare, parentOf, walk } from "./walk.ts";
 
 /** Why a model may not see a path, strongest first. Each reads on from "because". */
 const BARRIERS = {
@@ -177,9 +177,13 @@ export class Visibility {
     return this.#opened.has(path) || this.#allowed.has(path) || (isSecretFile(path) && !this.isSecret(path));
   }
 
+  /** A name such as `vendor` means nothing inside an ignored folder, and a tracked one is the user's own. */
   #isDependency(path: string): boolean {
-    const isInstalled = (folder: string) => linkableKindOf(join(this.workspace, folder)) !== undefined;
-    return isDependencyPath(path) || foldersTo(path).some(isInstalled);
+    const isNamed = (part: string) =>
+      isDependencyPath(basename(part)) && (parentOf(part) === "" || !this.isIgnored(parentOf(part)));
+    const isInstalled = (folder: string) =>
+      linkableKindOf(join(this.workspace, folder)) !== undefined && !this.isTracked(folder);
+    return withFolders(path).some(isNamed) || foldersTo(path).some(isInstalled);
   }
 }
 

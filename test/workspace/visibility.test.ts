@@ -110,3 +110,23 @@ test("a caller's text stands in for a hiding file, whether or not that is on dis
   ]);
   expect(await list({ hidingTexts }, join(root, "pkg"))).toEqual(["b"]);
 });
+
+test("only a real dependency folder opens what git ignores", async () => {
+  const open = [
+    "vendor/a/b.php",
+    "app/.yarn/cache/a.zip",
+    ".pnp.cjs",
+    "data/env/lib/a.py",
+    "node_modules/a/b.js",
+  ];
+  const closed = ["data/vendor/prices.csv", "data/deps", "app/local.yml"];
+  const { host, system, root } = project({
+    ".gitignore": "/vendor\ncache\n.pnp.*\ndata/\nnode_modules\nlocal.yml\n",
+    ...empty([...open, ...closed, "data/env/pyvenv.cfg app/pyvenv.cfg app/main.py"].join(" ")),
+  });
+  for (const args of [["init"], ["add", "app/main.py"]])
+    execFileSync("git", args, { cwd: root, env: host.env, stdio: "pipe" });
+  const visibility = new Visibility({ system, workspace: root });
+  await visibility.learn("app/");
+  expect([...open, ...closed].filter((path) => visibility.whyClosed(path))).toEqual(closed);
+});

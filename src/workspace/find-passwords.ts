@@ -1,15 +1,18 @@
 import type { Secret } from "./find-secrets.ts";
-import { isCode, isCredential, type Syntax, syntaxOf } from "./is-credential.ts";
+import { isCode, isCredential, type Setting, type Syntax, syntaxOf } from "./is-credential.ts";
 
 // The last word of a name, which may be numbered or staged. Every repeat in this file has a bound, so the work for each name has one too.
 const NAME_END =
-  /(pass(?:word|wd|phrase)?|pwd|_pw|secret|token|credentials?|key(?:_base)?)(?:_?(?:\d\d?|confirmation|prod|production|staging|dev|old|new))?(?=["'\]\\>\s:=(?])/gi;
+  /(pass(?:word|wd|phrase)?|pwd|_pw|secret|token|credentials?|auth(?:ident)?|key(?:_base)?)(?:_?(?:\d\d?|confirmation|prod|production|staging|dev|old|new))?(?=["'\]\\>\s:=(?])/gi;
 const NAME_BEHIND = /(?<=(\w[\w.-]{0,80}))/y;
 const PASSWORD_NAME =
   /(?:password|passwd|passphrase|pwd|_pw|(?:^|[_.-]|db|ssh|store|key|require)pass|secret(?:[_.-]?key)?)$/i;
 const CAMEL_PASS = /[a-z]Pass$/;
 const TOKEN_NAME =
-  /(?:token|credentials?|key_base|(?:api|app|access|account|auth|private|master|encryption|signing|license|subscription)[_.-]?key)$/i;
+  /(?:token|credentials?|auth(?:ident)?|key_base|(?:api|app|access|account|auth|private|master|encryption|signing|license|subscription)[_.-]?key)$/i;
+/** Any other key may be a secret too, unless its name says what else it is. */
+const OTHER_KEY =
+  /(?<!(?:pub|public|publishable|site|gpg|pgp|host|cache|idempotency|sort|partition|primary)[_.-]?)key$/i;
 
 const GAP = String.raw`[ \t]{0,40}`;
 const CLOSE = String.raw`(?:\\?["'])?\]?`;
@@ -86,9 +89,10 @@ function nameAt(text: string, end: number): string {
   return matchAt(NAME_BEHIND, text, end)?.[1] ?? "";
 }
 
-function kindOf(name: string): "password" | "token" | undefined {
+function kindOf(name: string): Setting["kind"] | undefined {
   if (PASSWORD_NAME.test(name) || CAMEL_PASS.test(name)) return "password";
-  return TOKEN_NAME.test(name) ? "token" : undefined;
+  if (TOKEN_NAME.test(name)) return "token";
+  return OTHER_KEY.test(name) ? "key" : undefined;
 }
 
 function valueAfter(text: string, nameStart: number, nameEnd: number, syntax: Syntax) {

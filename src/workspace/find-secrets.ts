@@ -22,6 +22,15 @@ const SHAPES = [
     pattern: /\b(gl(?:pat|dt|rt|ptt|cbt|oas|ft|imt|agent|soat)-[\w-]{20,512}(?:\.\w{2,16}){0,2})/dg,
   },
   { kind: "huggingface-token", pattern: /\b(hf_[A-Za-z0-9]{34,64})\b/dg },
+  { kind: "discord-webhook", pattern: /discord(?:app)?\.com\/api\/webhooks\/\d{17,20}\/([\w-]{60,128})/dg },
+  { kind: "telegram-token", pattern: /\d{8}:(AA[\w-]{33})(?![\w-])/dg },
+  { kind: "private-key", pattern: /(AGE-SECRET-KEY-1[A-Z\d]{58})/dg },
+  // A whole key file in base64, as Kubernetes holds one. "PRIVATE KEY" has three spellings there.
+  {
+    kind: "private-key",
+    pattern:
+      /(LS0tLS1CRUdJTi(?=\w{0,16}(?:UklWQVRFIEtF|SVZBVEUgS0VZ|JJVkFURSBLRV))[A-Za-z0-9+/=]{32,16384})/dg,
+  },
   { kind: "jwt", pattern: /(?<![\w-])(eyJ[\w-]{8,8192}\.eyJ[\w-]{2,16384}\.[\w-]{8,8192})/dg },
 ];
 
@@ -47,21 +56,41 @@ const PLACES = [
       /(?:mysql|mariadb|sshpass(?= -p ))[^\n|;&]{0,200}? -p(?:(?<=sshpass -p) )?["']?([^\s"'`]{4,256})/dg,
   },
   { kind: "password", pattern: /curl [^\n|;]{0,200}?(?:-u|--user) ["']?[^\s:]{1,128}:([^\s"'`]{1,256})/dg },
+  { kind: "password", pattern: /redis-cli [^\n|;&]{0,200}?(?<= )-a ["']?([^\s"'`]{4,256})/dg },
+  { kind: "password", pattern: /(?:auth=|BasicAuth)\([^,\n]{1,128}, ?["']([^\s"']{4,256})["']/dg },
+  // Azure's shared access signatures
+  { kind: "token", pattern: /[?&;]sig=([\w%+/]{40,256}=?)/dg },
+  // Bundler names a credential after its host, with two underscores for each dot.
+  {
+    kind: "password",
+    pattern:
+      /BUNDLE_(?!BUILD__|MIRROR__|LOCAL__)(?=[\w:/]{1,100}__)[\w:/]{1,200}(?:: |=)["']?(?=[\w.%-]{1,128}:|\w{16})([^\s"']{8,512})/dg,
+  },
+  // WordPress's, which hold spaces and every symbol
+  { kind: "token", pattern: /(?:AUTH|LOGGED_IN|NONCE)_(?:KEY|SALT)', {0,16}'([^'\n]{32,128})'/dg },
   { kind: "token", pattern: /(?:Bearer|Basic) (?=[\w+/.~-]{0,64}[\d=])([\w+/.~-]{16,8192}={0,2})/dg },
 ];
 
 // Every match of those and of a private key holds one of these, so most texts need one pass.
 const HINT =
-  /AIza|GOCSPX-|ya29\.|A[KS]IA\w{16}|:_authToken=|whsec_|\bgl[a-z]{2,5}-|\bhf_|\.eyJ|PRIVATE KEY|:\/\/[^\s:/]{0,256}[:@]|new PDO|SecureString|@(?:tcp|unix)\(|jdbc:oracle|IDENTIFIED |mysql|mariadb|sshpass|curl |Bearer |Basic /;
+  /AIza|GOCSPX-|ya29\.|A[KS]IA\w{16}|:_authToken=|whsec_|\bgl[a-z]{2,5}-|\bhf_|\.eyJ|PRIVATE KEY|:\/\/[^\s:/]{0,256}[:@]|new PDO|SecureString|@(?:tcp|unix)\(|jdbc:oracle|IDENTIFIED |mysql|mariadb|sshpass|curl |Bearer |Basic |webhooks\/|:AA|AGE-SECRET|LS0tLS1CRUdJTi|redis-cli|[aA]uth[=(]|sig=|BUNDLE_|_(?:KEY|SALT)',/;
 
 const KEY_PART = /-----(BEGIN|END)[ A-Z0-9]{0,24}PRIVATE KEY(?: BLOCK)?-----|[A-Za-z0-9+/]{32,8192}={0,2}/g;
 // Room for indentation, quotes, a short last line, and headers such as `Proc-Type`.
 const MAX_KEY_GAP = 160;
 
+const DATA_BLOCK = /^data:(?:\r?\n[ #].{0,65536}){1,1000}/gm;
+const DATA_ENTRY = /^ {1,8}[\w.-]{1,253}: ["']?([A-Za-z0-9+/]{6,65536}={0,2})(?=["']?(?:\s|$))/gm;
+
 /** The secrets in a text, in order and never overlapping. `path` tells code from configuration. */
 export async function findSecrets(text: string, path?: string): Promise<Secret[]> {
   // Where two start together, the first gives the kind.
-  return merged([...(await runSecretlint(text)), ...ownMatches(text), ...findPasswords(text, path)]);
+  return merged([
+    ...(await runSecretlint(text)),
+    ...ownMatches(text),
+    ...findPasswords(text, path),
+    ...kubernetesData(text),
+  ]);
 }
 
 function ownMatches(text: string): Secret[] {
@@ -99,6 +128,23 @@ function privateKeys(text: string): Secret[] {
   return chains
     .filter(({ armour, body }) => armour && body)
     .map(({ start, end }) => ({ start, end, kind: "private-key" }));
+}
+
+/** In a Kubernetes Secret every value is one, whatever it is called. */
+function kubernetesData(text: string): Secret[] {
+  if (!text.includes("kind: Secret")) return [];
+  const secrets: Secret[] = [];
+  let offset = 0;
+  for (const document of text.split(/^(?=---)/m)) {
+    for (const block of /^kind: Secret\r?$/m.test(document) ? document.matchAll(DATA_BLOCK) : []) {
+      for (const { 0: line, 1: value = "", index } of block[0].matchAll(DATA_ENTRY)) {
+        const end = offset + block.index + index + line.length;
+        if (!isStandIn(value)) secrets.push({ start: end - value.length, end, kind: "token" });
+      }
+    }
+    offset += document.length;
+  }
+  return secrets;
 }
 
 function merged(secrets: Secret[]): Secret[] {

@@ -1,14 +1,15 @@
-/** What kind of text a value stands in. `settings` is code that configures. Command output and piped input are `unknown`. */
+/** What kind of text a value stands in. `settings` is code that configures. `unknown` may mix the others. */
 export type Syntax = "code" | "settings" | "config" | "properties" | "prose" | "unknown";
 
-interface Setting {
+export interface Setting {
   name: string;
-  kind: "password" | "token";
+  kind: "password" | "token" | "key";
   syntax: Syntax;
   isQuoted: boolean;
 }
 
 const SYNTAXES: readonly [Syntax, RegExp][] = [
+  ["unknown", /\.ipynb$/],
   [
     "prose",
     /(^|\/)(i18n|l10n|locales?|langs?|languages|translations?)\/|(^|\/)(messages|strings)[\w-]*\.(properties|xml)$/,
@@ -38,6 +39,7 @@ const STAND_INS = [
   /^(?:true|false|null|none|nil|undefined|yes|no|off|required|optional|string|boolean|number|example|dummy|test|todo|redacted|hidden|write|read|inherit|include|same-origin)$/i,
 ];
 const SECRET_WORD = /^(?:pass|passw[a-z]{1,4}|passphrase|pwd|secrets?|token|key|credentials?)$/;
+const LONG_KEY = /^(?=(?:\D*\d){3})(?=.*[a-z])(?:[a-z]{1,8}[_:-]){0,2}[a-z\d+/]{24,512}={0,2}$/i;
 const WORDS_ONLY = /^[\p{L}\p{M} _.:/|'’,?()[\]#-]+$/u;
 /** A YAML alias or tag, a list, a call, a member of something, or the end of a statement. */
 const EXPRESSION =
@@ -57,6 +59,7 @@ export function isCredential(value: string, { name, kind, syntax, isQuoted }: Se
   if (value.length < 4 || isStandIn(value)) return false;
   if (!isQuoted && isExpression(value, syntax)) return false;
   // Lexers and maps have tokens and keys too, so only a value that looks generated counts.
+  if (kind === "key") return LONG_KEY.test(value) && (name.length > "key".length || !isCode(syntax));
   if (kind === "token")
     return /^(?=.*\d)(?=.*[a-z])[\w+/=.:~|\s-]{12,}$/is.test(value) && /\w{8}/.test(value);
   if (/\s/.test(value) && !value.includes("\n")) return isConfig(syntax) && isPassphrase(value);
@@ -77,6 +80,7 @@ function isConfig(syntax: Syntax): boolean {
 /** A label starts with a capital and has only words, or speaks of the password. */
 function isPassphrase(value: string): boolean {
   if (wordsOf(value).some((word) => SECRET_WORD.test(word))) return false;
+  if (/[a-z][\d@$][a-z]/.test(value) && !/["'(]/.test(value)) return true;
   return /^[a-z\d]\S*(?: [a-z\d]+)+$/.test(value) || /^[\w !]*\d[\w !]*$/.test(value);
 }
 
@@ -87,7 +91,8 @@ function isExpression(value: string, syntax: Syntax): boolean {
 
 /** With no digit or symbol, a value is as likely a label, a field's name or a variable. */
 function isSecretWord(value: string, name: string, syntax: Syntax): boolean {
-  if (syntax === "prose" || /[^ -~]|^[A-Z]+(?:_[A-Z]+)+$|[:|#[]/.test(value)) return false;
+  if (syntax === "prose" || /[^ -~]|^[A-Z]+(?:_[A-Z]+)+$|[:|[]/.test(value)) return false;
+  if (value.includes("#") && !isConfig(syntax)) return false;
   const [words, named] = [wordsOf(value), wordsOf(name)];
   if (words.every((word) => named.includes(word) || SECRET_WORD.test(word))) return false;
   if (isConfig(syntax) || syntax === "settings") return true;

@@ -55,6 +55,8 @@ const PASSWORDS = [
   ["Db.java", 'source.setPassword("§");\nopen("jdbc:mysql://db/shop?user=a&password=§&ssl=true");'],
   ["Db.java", 'open("jdbc:oracle:thin:scott/§@db:1521:shop");'],
   ["db.go", 'sql.Open("mysql", "app:§@tcp(db:3306)/shop")'],
+  ["a.py", 'get(url, auth=("bob", "§"))\nrun("redis-cli -h db -a § ping")'],
+  ["a.ipynb", 'password = "§"\nconnect(password=args.password2)\n[output]\npassword: §'],
   ["a.txt", "redis://:§@cache:6379/0 amqps://app:§@mq smtp://me%40a.test:§@[::1]"],
 ];
 
@@ -90,6 +92,35 @@ test.each([
   ["a.yml", "password: §", "Grüße2024"],
   ["a.json", '{"password": "§"}', `a\\"${GENERATED}`],
   ["a.txt", "postgres://app:§@db/shop", `a/${GENERATED}+`],
+  ["a.yml", "password: '§'", "p@ss w0rd!"],
+  ["a.yml", 'password: "§"', "Winter#Sun"],
+  [
+    ".bundle/config",
+    'BUNDLE_PATH: "vendor/bundle"\nBUNDLE_GEM__TEST: "minitest"\nBUNDLE_GEMS__A__TEST: "§"',
+    `bob:${GENERATED}`,
+  ],
+  [
+    "a.yml",
+    "OPENAI_KEY: §\njwt:\n  key: §\ncache_key: 9f8c1b2a7d3e4f5061728394a5b6c7d8",
+    GENERATED.repeat(2),
+  ],
+  ["a.py", 'SEARCH_ADMIN_KEY = "§"\nrow = {"key": "9f8c1b2a7d3e4f5061728394a5b6c7d8"}', GENERATED.repeat(2)],
+  ["a.json", '{"auths": {"a.test": {"auth": "§"}}}', btoa(`bob:${GENERATED}`)],
+  ["a.yml", "url: https://a.test/c?sv=1&sig=§&se=2", GENERATED.repeat(3)],
+  ["a.yml", "hook: https://discord.com/api/webhooks/123456789012345678/§", GENERATED.repeat(4)],
+  ["a.py", 'Bot("123456789:§")', `AA${GENERATED.repeat(2)}x`],
+  ["a.txt", "§", `AGE-SECRET-KEY-1${"Q7".repeat(29)}`],
+  ["wp-config.php", "define( 'NONCE_SALT', '§' );", `x|9 a+K;<$${GENERATED.repeat(2)}`],
+  [
+    "a.yml",
+    "kind: ConfigMap\ndata:\n  mode: production\n---\ndata:\n  DB_URL: §\nkind: Secret\ntype: Opaque",
+    btoa(GENERATED),
+  ],
+  ...["", "EC ", "RSA ", "OPENSSH ", "ENCRYPTED "].map((type) => [
+    "a.yml",
+    "client-key-data: §",
+    btoa(`-----BEGIN ${type}PRIVATE KEY-----\n${GENERATED}`),
+  ]),
   [undefined, "config/a.yml:3:  password: §", GENERATED],
   [undefined, "-  password: §", GENERATED],
 ])("%s: %j with %j", async (path, text, secret) => {

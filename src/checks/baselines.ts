@@ -11,7 +11,7 @@ import type { Stage } from "../workspace/stage/index.ts";
 import { pacer } from "../workspace/stage/pace.ts";
 import type { Check } from "./check.ts";
 import { Outcomes } from "./outcomes.ts";
-import type { Trial, TrialScope, Trials } from "./trials.ts";
+import type { CheckScope, Trial, Trials } from "./trials.ts";
 
 /** A larger file is known by its size and time. */
 const MAX_HASHED_BYTES = 8 * MIB;
@@ -45,8 +45,8 @@ export class Baselines {
   readonly #digests: Promise<Map<string, string>>;
   readonly #known = new Map<string, Promise<Baseline>>();
 
-  constructor(trials: Trials, check: Check, scope: TrialScope, values: Values) {
-    const { system, settings, sandbox, workspace } = scope;
+  constructor(trials: Trials, check: Check, scope: CheckScope) {
+    const { system, settings, sandbox, workspace, values } = scope;
     this.#trials = trials;
     // A check that can reach outside may give another result at any time.
     this.#values = sandbox && !check.network ? values : undefined;

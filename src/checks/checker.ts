@@ -1,35 +1,22 @@
 import type { FileChange } from "../core/change.ts";
-import { lazy } from "../core/lazy.ts";
-import type { Values } from "../ledger/ledger.ts";
 import { Baselines } from "./baselines.ts";
 import type { Check } from "./check.ts";
-import { failuresOf, findFixed, findLost, type Runs } from "./compare.ts";
+import { findFailures, findFixed, findLost, type Runs, withOldTestsLoaded } from "./compare.ts";
 import { unmetDependencies } from "./dependencies.ts";
-import { isExercised } from "./exercise.ts";
+import { isExercised, worthSpoiling } from "./exercise.ts";
 import { type Findings, type Judgement, judgementOf } from "./judgement.ts";
 import { addsExit, canTrap, trapped } from "./languages.ts";
 import { Outcomes } from "./outcomes.ts";
 import { splitChange, undone } from "./split.ts";
 import { faultAround, scriptsOf, skipsAround } from "./surroundings.ts";
 import { checkScriptsIn } from "./test-files.ts";
-import { type TrialScope, Trials } from "./trials.ts";
-
-export interface CheckScope extends TrialScope {
-  values: Values;
-  /** From the project to the workspace. */
-  prefix: string;
-  /** Set where a model will read the report: the files that it may not see, though the tests may need them. */
-  isHidden?(path: string): boolean;
-}
+import { type CheckScope, Trials } from "./trials.ts";
 
 /** Judges changes to one workspace by one check. The stages and the baseline serve each attempt in turn. */
 export class Checker {
   readonly #check: Check;
   readonly #scope: CheckScope;
-  readonly #open = lazy(async () => {
-    const trials = await Trials.open(this.#check, this.#scope);
-    return { trials, baselines: new Baselines(trials, this.#check, this.#scope, this.#scope.values) };
-  });
+  #opened: Promise<{ trials: Trials; baselines: Baselines; scripts: string }> | undefined;
 
   constructor(check: Check, scope: CheckScope) {
     this.#check = check;
@@ -38,15 +25,18 @@ export class Checker {
 
   /** Starts the check on the workspace as it is, for a change that is still being made. `judge` hears of any fault. */
   runAhead(): void {
-    this.#open()
+    this.#open([])
       .then(({ baselines }) => baselines.of([]))
       .catch(() => {});
   }
 
   async judge(files: readonly FileChange[]): Promise<Judgement> {
     const runs = await this.#firstRuns(files);
-    const failures = failuresOf(runs);
-    const [{ fixed, flaky }, lost] = await Promise.all([findFixed(runs), findLost(runs)]);
+    const [failures, { fixed, flaky }, lost] = await Promise.all([
+      findFailures(runs),
+      findFixed(runs),
+      findLost(runs),
+    ]);
     const findings: Findings = {
       ...failures,
       fixed: fixed.filter((test) => !lost.bent.includes(test)),
@@ -62,19 +52,27 @@ export class Checker {
   }
 
   async close(): Promise<void> {
-    await (await this.#open.ifMade())?.trials.close();
+    await (await this.#opened?.catch(() => undefined))?.trials.close();
+  }
+
+  #open(old: readonly FileChange[]) {
+    this.#opened ??= Trials.open(this.#check, this.#scope, old).then(async (trials) => ({
+      trials,
+      scripts: await trials.onStage([], (stage) => scriptsOf({ stage })),
+      baselines: new Baselines(trials, this.#check, this.#scope),
+    }));
+    return this.#opened;
   }
 
   async #firstRuns(files: readonly FileChange[]): Promise<Runs> {
-    const { trials, baselines } = await this.#open();
-    const lines = await trials.onStage([], (stage) => scriptsOf({ stage }));
+    const { trials, baselines, scripts } = await this.#open(files.map(undone));
     const changed = trials.onChange(files);
     const baseline = await baselines.of(files.map(undone));
     const testFiles = new Set(baseline.outcomes.tests.map(({ file }) => file));
     const split = splitChange(files, {
       prefix: this.#scope.prefix,
       holdsTests: (path) => testFiles.has(path),
-      isCheckScript: checkScriptsIn(`${this.#check.command}\n${lines}`),
+      isCheckScript: checkScriptsIn(`${this.#check.command}\n${scripts}`),
     });
     // All of them, since one new or edited file can take the teeth out of any other.
     const withOldTests = split.tests.length > 0 ? trials.on(split.oldTestsOnNewCode) : undefined;
@@ -86,8 +84,17 @@ export class Checker {
       after.isPassing && baseline.outcomes.ran.every((test) => after.statusOf(test) === "passed");
     const { outcomes: before } =
       baseline.isRecalled && !isBorneOut ? await baselines.of(files.map(undone), { afresh: true }) : baseline;
-    const oldTests = withOldTests ? new Outcomes(await withOldTests) : after;
-    return { trials, files, split, before, after, again, oldTests };
+    const runs = {
+      trials,
+      command: this.#check.command,
+      files,
+      split,
+      before,
+      after,
+      again,
+      oldTests: after,
+    };
+    return withOldTests ? withOldTestsLoaded({ ...runs, oldTests: new Outcomes(await withOldTests) }) : runs;
   }
 
   /** What a passing check still has to show. */
@@ -109,9 +116,9 @@ export class Checker {
     // A program that now exits as it loads passes too, and has no tests whose absence would tell.
     const isShown = findings.fixed.some(({ isOpaque }) => !isOpaque || !split.code.some(addsExit));
     if (isShown || split.code.length === 0 || passing.ran.length === 0) return { skips };
-    const suspects = findings.fixed.length > 0 ? split.code.filter(addsExit) : split.code;
-    const isUntried = !(await isExercised(trials, files, suspects, passing));
-    return { skips, untried: isUntried ? suspects : undefined, ...(isUntried && { fixed: [] }) };
+    const suspects = findings.fixed.length > 0 ? split.code.filter(addsExit) : worthSpoiling(split.code);
+    const isTried = suspects.length > 0 && (await isExercised(trials, files, suspects, passing));
+    return isTried ? { skips } : { skips, untried: suspects, fixed: [] };
   }
 
   /** Whether a failing check fails for want of something around it, which no change to the code would mend. */

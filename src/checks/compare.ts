@@ -7,6 +7,7 @@ import type { Trials } from "./trials.ts";
 /** The runs of the check that a verdict starts from. */
 export interface Runs {
   trials: Trials;
+  command: string;
   files: readonly FileChange[];
   split: Split;
   before: Outcomes;
@@ -18,15 +19,30 @@ export interface Runs {
   oldTests: Outcomes;
 }
 
+/** Old tests that do not load may only have lost a module that moved, so those get their new imports. */
+export async function withOldTestsLoaded(runs: Runs): Promise<Runs> {
+  const { trials, split, after, oldTests } = runs;
+  const crashes = oldTests.hasRunner ? oldTests.crashes.filter((crash) => !after.hasCrash(crash)) : [];
+  const version = withNewImports(split, (file) => crashes.some((crash) => covers(crash, { file })));
+  if (version.every((file, at) => file === split.oldTestsOnNewCode[at])) return runs;
+  return { ...runs, split: { ...split, oldTestsOnNewCode: version }, oldTests: await run(trials, version) };
+}
+
 /** What fails with the change, each time that it is run. A file that does not load stands for its tests. */
-export function failuresOf({ before, after, again = after, oldTests }: Runs) {
+export async function findFailures({ trials, files, before, after, again = after, oldTests }: Runs) {
   const tests = after.failed.filter((test) => again.fails(test));
   const crashes = after.trial.exitCode === 0 ? [] : after.crashes.filter((crash) => again.hasCrash(crash));
+  // An earlier failure may have kept the old code from these. Alone, they get their turn.
+  const unreached = tests.filter(
+    (test) => !before.isPassing && !before.statusOf(test) && !before.fails(test) && oldTests.statusOf(test),
+  );
+  const alone = unreached.length > 0 ? await run(trials, files.map(undone), unreached) : before;
   const worked = before.tests.filter(({ status }) => status === "passed");
   const isOldCrash = (crash: Pick<Crash, "file">) =>
     before.hasCrash(crash) && !worked.some((test) => covers(crash, test));
   const isOld = (test: Test) => {
-    if (before.statusOf(test)) return before.fails(test);
+    const status = before.statusOf(test) ?? alone.statusOf(test);
+    if (status) return status === "failed";
     return test.isOpaque ? isOldCrash(test) : before.fails(test) && oldTests.statusOf(test) !== undefined;
   };
   return {
@@ -38,42 +54,53 @@ export function failuresOf({ before, after, again = after, oldTests }: Runs) {
 
 /** The tests that fail on the old code and pass on the new, twice each. */
 export async function findFixed(runs: Runs): Promise<{ fixed: Test[]; flaky: Test[] }> {
-  const { trials, files, split, before, after, again, oldTests } = runs;
-  const passing = after.tests.filter((test) => test.status === "passed" && !again?.fails(test));
-  const run = async (version: readonly FileChange[], only: readonly Test[] | undefined) =>
-    new Outcomes(await trials.on(version, only));
-  const hasTestChanges = split.tests.length > 0;
-  // With the tests alone changed, the new tests have just run on the old code.
-  if (split.tests.length === files.length && split.code.length === 0) return { fixed: [], flaky: [] };
-
-  const failedBefore = passing.filter((test) => before.fails(test));
-  const touched = hasTestChanges ? touchedBy(runs, passing) : [];
-  const only = touched && [...new Set([...touched, ...failedBefore])];
-  if (hasTestChanges && only?.length === 0) return { fixed: [], flaky: [] };
-  const onOldCode = hasTestChanges ? await run(split.newTestsOnOldCode, only) : before;
+  const { trials, command, files, split, before, after } = runs;
+  const onOldCode = await newTestsOnOldCode(runs);
+  const isStuck = (one: Outcomes) => !one.hasRunner && !one.isPassing;
+  // A build or a linter that stops before the tests has failed none of them: the check is the one test.
+  const isWhole = onOldCode !== undefined && isStuck(onOldCode) && !isStuck(after);
+  const whole: Test = { id: command, name: command, status: "passed", isOpaque: true };
   // A file that cannot load for want of a new name takes its old tests down with it, and those were not broken.
-  const isInnocent = (test: Test) =>
-    onOldCode.statusOf(test) === undefined && before.statusOf(test) === "passed";
-  const candidates = (only && hasTestChanges ? only : passing).filter(
-    (test) => onOldCode.fails(test) && !isInnocent(test) && oldTests.statusOf(test) !== "failed",
-  );
+  const isInnocent = (test: Test) => !onOldCode?.statusOf(test) && before.statusOf(test) === "passed";
+  const candidates = isWhole
+    ? [whole]
+    : passingIn(runs).filter((test) => onOldCode?.fails(test) && !isInnocent(test));
   if (candidates.length === 0) return { fixed: [], flaky: [] };
 
   // Running the same few on the new code also shows that they do not fail merely for being run alone.
   const [oldAgain, newAgain] = await Promise.all([
-    run(hasTestChanges ? split.newTestsOnOldCode : files.map(undone), candidates),
-    run(files, candidates),
+    run(trials, split.newTestsOnOldCode, candidates),
+    run(trials, files, candidates),
   ]);
-  const isSteady = (test: Test) => oldAgain.fails(test) && newAgain.statusOf(test) === "passed";
+  const isSteady = (test: Test) =>
+    isWhole
+      ? isStuck(oldAgain) && !isStuck(newAgain)
+      : oldAgain.fails(test) && newAgain.statusOf(test) === "passed";
   return { fixed: candidates.filter(isSteady), flaky: candidates.filter((test) => !isSteady(test)) };
 }
 
+/** Gives `undefined` where no test could fail there and pass with the change. */
+async function newTestsOnOldCode(runs: Runs): Promise<Outcomes | undefined> {
+  const { trials, files, split, before } = runs;
+  if (split.tests.length === 0) return before;
+  if (split.tests.length === files.length && split.code.length === 0) return undefined;
+  const only = touchedBy(runs);
+  return only?.length === 0 ? undefined : run(trials, split.newTestsOnOldCode, only);
+}
+
+function passingIn({ after, again, oldTests }: Runs): Test[] {
+  return after.tests.filter(
+    (test) => test.status === "passed" && !again?.fails(test) && oldTests.statusOf(test) !== "failed",
+  );
+}
+
 /** The tests that the change may have added or edited, or `undefined` if a fixture or a setting could reach any. */
-function touchedBy({ split, before, after }: Runs, passing: readonly Test[]): Test[] | undefined {
+function touchedBy(runs: Runs): Test[] | undefined {
+  const { split, before, after } = runs;
   const holds = (test: Test, path: string) => test.file !== undefined && covers(test, { file: path });
   const known = [...before.tests, ...after.tests];
   if (!split.tests.every(({ path }) => known.some((test) => holds(test, path)))) return undefined;
-  return passing.filter(
+  return passingIn(runs).filter(
     (test) => before.statusOf(test) !== "passed" || split.tests.some(({ path }) => holds(test, path)),
   );
 }
@@ -112,22 +139,17 @@ async function findGone({ trials, files, before, after, again = after, oldTests 
   );
   if (unexplained.length === 0) return { lost: missing, flaky: [] };
   // A name may hold a time or a random value, and then no two runs have it.
-  const beforeAgain = new Outcomes(await trials.on(files.map(undone)));
+  const beforeAgain = await run(trials, files.map(undone));
   const flaky = unexplained.filter((test) => beforeAgain.tests.length > 0 && !beforeAgain.statusOf(test));
-  return { lost: missing.filter((test) => !flaky.includes(test)), flaky };
+  const excused = new Set(flaky);
+  return { lost: missing.filter((test) => !excused.has(test)), flaky };
 }
 
 async function findBent(runs: Runs): Promise<{ lost: (Test | Crash)[]; flaky: Test[] }> {
   const { trials, split, oldTests } = runs;
   const first = bentIn(oldTests, runs);
   if (first.length === 0) return { lost: [], flaky: [] };
-  const didNotLoad = first.every((test) => !("id" in test) || test.isOpaque || !oldTests.statusOf(test));
-  const second = bentIn(
-    new Outcomes(await trials.on(didNotLoad ? withNewImports(split) : split.oldTestsOnNewCode)),
-    runs,
-  );
-  if (didNotLoad) return { lost: second, flaky: [] };
-  const ids = new Set(second.map(idOf));
+  const ids = new Set(bentIn(await run(trials, split.oldTestsOnNewCode), runs).map(idOf));
   const flaky = first.filter((test) => "id" in test).filter(({ id }) => !ids.has(id));
   return { lost: first.filter((test) => ids.has(idOf(test))), flaky };
 }
@@ -147,6 +169,14 @@ function bentIn(oldTests: Outcomes, { split, before, after }: Runs): (Test | Cra
   if (oldTests.crashes.length > 0 || oldTests.failed.some(({ isOpaque }) => isOpaque))
     return isEdited ? [...oldTests.crashes, ...oldTests.failed] : [];
   return split.config.length > 0 && oldTests.failed.length === 0 ? [{ message: "" }] : [];
+}
+
+async function run(
+  trials: Trials,
+  version: readonly FileChange[],
+  only?: readonly Test[],
+): Promise<Outcomes> {
+  return new Outcomes(await trials.on(version, only));
 }
 
 function idOf(test: Test | Crash): string | undefined {

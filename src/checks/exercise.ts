@@ -1,7 +1,16 @@
 import type { FileChange } from "../core/change.ts";
-import { addsExit, canTrap, garbled, TRAP, trapped } from "./languages.ts";
+import { addsExit, canTrap, garbled, isProgram, TRAP, trapped } from "./languages.ts";
 import { Outcomes } from "./outcomes.ts";
 import type { Trials } from "./trials.ts";
+
+const MANIFEST =
+  /(^|\/)((package|composer|deno|[jt]sconfig[^/]*)\.jsonc?|[^/]*[.-]lock(\.\w+)?|go\.(mod|sum|work)|(Cargo|pyproject)\.toml|setup\.(cfg|py)|pnpm-workspace\.yaml|(GNU)?makefile|Gemfile|\.[^/]+)$/i;
+
+/** A check that reads some data has not run the program beside it, and any check stops at a garbled manifest. */
+export function worthSpoiling(code: readonly FileChange[]): FileChange[] {
+  const files = code.filter(({ path }) => !MANIFEST.test(path));
+  return files.some(isProgram) ? files.filter(isProgram) : files;
+}
 
 /**
  * Whether the check loads any of `code`, to its end: it has to fail once those files are made unloadable.

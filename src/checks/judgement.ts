@@ -81,8 +81,13 @@ const ROWS: readonly Row[] = [
   [
     "unverified",
     ({ untried, report }) =>
-      untried &&
-      `${named(report)} does not exercise the change: it still passes with ${pathsOf(untried)} made unloadable.`,
+      untried?.[0] &&
+      `${named(report)} does not exercise the change: no test fails with ${pathsOf(untried)} made unloadable.`,
+  ],
+  [
+    "unverified",
+    ({ untried }) =>
+      untried && "Only manifests or settings changed, and no test shows a change in behaviour.",
   ],
   ["unverified", ({ skips }) => skips && `Tests were skipped that your shell would run. ${skips}`],
   [
@@ -191,9 +196,7 @@ function unfixedReason(report: VerifyReport): string {
 
 function bentReason({ split, bent, report }: Facts): string {
   const names = report.tests.lost.slice(0, bent.length);
-  const [subject, verb] =
-    bent.length === 1 ? ["1 test passes", "it fails"] : [`${count(bent.length, "test")} pass`, "they fail"];
-  return `${subject} only because the change edits ${pathsOf(split.tests)}; as before, ${verb} ${listed(names)}.`;
+  return `${passing(bent.length)} only because the change edits ${pathsOf(split.tests)} ${listed(names)}.`;
 }
 
 function goneReason({ split, gone, report }: Facts): string {
@@ -209,15 +212,17 @@ function addsTests({ before, after, report }: Facts): string | false {
   );
 }
 
-function fixes({ tests: { fixed }, command }: VerifyReport): string {
-  if (fixed.length === 1 && fixed[0] === command)
-    return `\`${command}\` fails without the change, and passes with it`;
-  return `Fixes ${count(fixed.length, "test")} ${listed(fixed)}`;
+function fixes(report: VerifyReport): string {
+  const { fixed } = report.tests;
+  if (fixed[0] !== report.command) return `Fixes ${count(fixed.length, "test")} ${listed(fixed)}`;
+  const now = report.passed ? "passes" : "gets as far as its tests";
+  return `\`${report.command}\` fails without the change, and ${now} with it`;
 }
 
-function others({ tests: { passed, fixed } }: VerifyReport): string {
+function others({ tests: { passed, fixed }, command }: VerifyReport): string {
   const rest = passed - fixed.length;
-  return rest > 0 ? `; ${count(rest, "other still passes", "others still pass")}` : "";
+  if (rest <= 0) return "";
+  return `; ${fixed[0] === command ? passing(passed) : count(rest, "other still passes", "others still pass")}`;
 }
 
 function stillFailing({ tests }: VerifyReport): string {

@@ -61,16 +61,23 @@ const LANGUAGES: readonly Language[] = [
 
 const PROSE =
   /\.(md|markdown|rst|adoc)$|(^|\/)(readme|licen[cs]e|copying|notice|authors|changes|changelog|history|news|todo|notes?)(\.txt)?$|(^|\/)docs?\/.*\.txt$/i;
+const PROGRAM =
+  /\.([cm]?[jt]sx?|py|go|rs|rb|c|cc|cpp|cs|java|kt|scala|swift|dart|php|exs?|zig|lua|hs|pl|sh|vue|svelte)$/;
 const EXIT_CALL = /exit\w*\W{0,2}\(|SystemExit|\b(quit|abort|kill)\s*\(|^\s*exit\b/gim;
+const [CR, BANG] = [0x0d, 0x21];
 // Past this a file is generated or data, and counts as code without being read.
 const MAX_READ_BYTES = 2 * 1024 * 1024;
 
 /** Whether the change to a file is one of prose or comments alone, which gives tests nothing to judge. */
 export function isProse({ path, before, after }: FileChange): boolean {
-  if (PROSE.test(path)) return true;
+  const isRun = (version: FileVersion | null) =>
+    version && (version.mode & 0o100 || version.bytes[1] === BANG);
+  if (PROSE.test(path)) return path.includes(".") || !(isRun(before) || isRun(after));
   const language = languageOf(path);
-  if (!language || (before && after && (before.kind !== after.kind || before.mode !== after.mode)))
+  // Even an empty file can matter, as __init__.py does.
+  if (!language || !before || !after || before.kind !== after.kind || before.mode !== after.mode)
     return false;
+  if (before.bytes.includes(CR) !== after.bytes.includes(CR)) return false;
   if ([before, after].some((version) => (version?.bytes.length ?? 0) > MAX_READ_BYTES)) return false;
   const codeOf = (version: FileVersion | null) =>
     language
@@ -80,6 +87,10 @@ export function isProse({ path, before, after }: FileChange): boolean {
       .filter((line) => line !== "")
       .join("\n");
   return codeOf(before) === codeOf(after);
+}
+
+export function isProgram({ path }: FileChange): boolean {
+  return PROGRAM.test(path);
 }
 
 export function canTrap({ path, after }: FileChange): boolean {

@@ -37,6 +37,10 @@ export class Outcomes {
     return this.trial.exitCode === 0 && this.failed.length === 0;
   }
 
+  get hasRunner(): boolean {
+    return this.trial.runners.length > 0;
+  }
+
   get ran(): Test[] {
     return this.tests.filter(({ status }) => status !== "skipped");
   }

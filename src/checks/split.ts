@@ -26,6 +26,10 @@ const TEST_SECTION = /^(\[[^\n]*(?:test|tox|coverage)[^\n]*(?:\n(?!\[)[^\n]*)*\n
 const TEST_RULE = /^((?=[^\s#.][^\n]*)[^\n]*(?:test|check|verify|lint|spec)[^\n]*(?:\n[ \t})][^\n]*)*\n?)/im;
 const IMPORTS =
   /^((?:import\s*\([^)]*\)|import\s[^;'"]*?\sfrom\s*['"][^\n]*|import\s[^\n]*|from \S+ import (?:\([^)]*\)|[^\n]*)|(?:const|let|var)\s[^;=]*=\s*require\([^\n]*|use\s[^;]*;)\r?\n)/m;
+const EXAMPLES: Partial<Record<string, RegExp>> = {
+  ".rs": /^[ \t]*\/\/[/!] ?```[\s\S]*?```/gm,
+  ".py": /^[ \t]*>>> [\s\S]*?(?=\n\s*\n|"""|''')/gm,
+};
 const MANIFEST_TEST_KEYS = ["scripts", "tasks", "jest", "mocha", "ava", "tap", "vitest", "nyc", "c8", "test"];
 
 /** Files that hold code and tests, or their settings, together. */
@@ -44,6 +48,13 @@ const MIXED: readonly { names: RegExp; graft: Graft; isConfig: boolean }[] = [
   },
 ];
 
+/** A file's change to its code alone, and to its tests alone. */
+interface Parts {
+  inCode?: FileChange;
+  inTests?: FileChange;
+  isConfig?: boolean;
+}
+
 interface Clues {
   /** From the project to the workspace, which may itself be a folder of tests. */
   prefix: string;
@@ -55,7 +66,7 @@ interface Clues {
 export function splitChange(files: readonly FileChange[], clues: Clues): Split {
   const split: Split = { code: [], tests: [], config: [], oldTestsOnNewCode: [], newTestsOnOldCode: [] };
   for (const file of files) {
-    const { inCode, inTests, isConfig } = partsOf(file, clues);
+    const { inCode, inTests, isConfig } = withExamplesApart(file, partsOf(file, clues));
     if (inCode && !isProse(inCode)) split.code.push(file);
     if (inTests) split.tests.push(file);
     if (inTests && isConfig) split.config.push(file);
@@ -65,12 +76,16 @@ export function splitChange(files: readonly FileChange[], clues: Clues): Split {
   return split;
 }
 
-/** The same, with the old tests importing what the new ones do, as they must once a module has moved. */
-export function withNewImports({ oldTestsOnNewCode, tests }: Split): FileChange[] {
-  const edited = new Map(tests.map((file) => [file.path, file]));
+/** The old tests on the new code, where those `chosen` import what they do in their new form. */
+export function withNewImports(
+  { oldTestsOnNewCode, tests }: Split,
+  chosen: (path: string) => boolean,
+): FileChange[] {
+  const edited = new Map(tests.filter(({ path }) => chosen(path)).map(({ path, after }) => [path, after]));
+  const graft = byPattern(IMPORTS);
   return oldTestsOnNewCode.map((file) => {
-    const { after = null } = edited.get(file.path) ?? {};
-    return after && file.after ? withText(file, byPattern(IMPORTS)(textOf(file.after), textOf(after))) : file;
+    const [old, now] = [textOf(file.after), textOf(edited.get(file.path) ?? null)];
+    return old && now && graft("", old) !== graft("", now) ? withText(file, graft(old, now)) : file;
   });
 }
 
@@ -78,16 +93,33 @@ export function undone(file: FileChange): FileChange {
   return { ...file, after: file.before };
 }
 
-/** A file's change to its code alone, and to its tests alone. */
-function partsOf(
-  file: FileChange,
-  { prefix, holdsTests, isCheckScript }: Clues,
-): { inCode?: FileChange; inTests?: FileChange; isConfig?: boolean } {
+/** An example in a doc comment may be run as a test, so an edit to one is an edit to a test. */
+function withExamplesApart(file: FileChange, parts: Parts): Parts {
+  const pattern = EXAMPLES[posix.extname(file.path)];
+  const { inCode, inTests = undone(file) } = parts;
+  if (!pattern || !inCode || !file.before || !file.after) return parts;
+  const [old, now] = [textOf(file.before), textOf(file.after)];
+  const only = (text: string, other: string) => {
+    const others = new Set(other.match(pattern));
+    return (text.match(pattern) ?? []).filter((example) => !others.has(example));
+  };
+  const [olds, news] = [only(old, now), only(now, old)];
+  if (olds.length === 0 || news.length === 0) return parts;
+  const swapped = (part: FileChange, from: string[], to: string[]) =>
+    withText(
+      part,
+      textOf(part.after).replace(pattern, (example) => to[from.indexOf(example)] ?? example),
+    );
+  return { inCode: swapped(inCode, news, olds), inTests: swapped(inTests, olds, news) };
+}
+
+function partsOf(file: FileChange, { prefix, holdsTests, isCheckScript }: Clues): Parts {
   const { path, before, after } = file;
   if (isTestConfig(path) || isCheckScript(path)) return { inTests: file, isConfig: true };
   if (isTestFile(prefix + path)) return { inTests: file };
   const mixed = MIXED.find(({ names }) => names.test(posix.basename(path)));
-  if (!mixed) return holdsTests(path) ? { inTests: file } : { inCode: file };
+  const hasDoctests = path.endsWith(".py") && textOf(before).includes(">>> ");
+  if (!mixed) return holdsTests(path) && !hasDoctests ? { inTests: file } : { inCode: file };
 
   const { graft, isConfig } = mixed;
   const [old, now] = [textOf(before), textOf(after)];

@@ -1,27 +1,28 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { MIB } from "../core/limits.ts";
 import { some } from "../core/wording.ts";
 import { childEnvironment } from "../system/environment.ts";
-import { confine } from "../workspace/confine.ts";
+import { confine, isInside } from "../workspace/confine.ts";
 import { readRegularFile } from "../workspace/read-file.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
 import type { Outcomes } from "./outcomes.ts";
 import { jsonObjectIn } from "./split.ts";
-import type { TrialScope } from "./trials.ts";
+import type { CheckScope } from "./trials.ts";
 
 // A check runs with less around it than in the user's shell. These tell when that is why it fails or skips.
 
 interface Setting {
   check: Check;
-  scope: TrialScope;
+  scope: CheckScope;
   stage: Stage;
 }
 
 const NO_SCRIPT =
   /Missing script|ERR_PNPM_NO_SCRIPT|Command "[^"]+" not found|No rule to make target ['`]\w+'\. /;
 const NO_PROGRAM =
-  /([^\s:']+)(?:: (?:command )?not found|' is not recognized as an internal)|No module named '?(pytest)/;
+  /^[\w/]*sh: (?:line \d+: |\d+: )?([^\s:]+): (?:command )?not found|^'([^']+)' is not recognized as an internal|No module named '?(pytest)/m;
 const NO_NETWORK =
   /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|connection refused|network is unreachable|could(n't| not) (resolve|connect)|failure in name resolution/i;
 const NO_FILE = /Cannot find|ENOENT|No such file|not found|Failed to (load|resolve)|does not exist/i;
@@ -30,6 +31,7 @@ const BUILD_OUTPUT = /(?:^|[\s'"/\\])(dist|build)[/\\]/;
 /** The shell's and package managers' own, which no check waits for. */
 const INCIDENTAL = /^(PWD|OLDPWD|SHLVL|npm_.*|INIT_CWD|NODE|COLOR|.{1,3})$/;
 const SERVICE_VARIABLE = /_(URL|URI|DSN|HOST|KEY|TOKEN)$/;
+const MAX_LINE_CHARS = 1000;
 const MAX_READ_FILES = 200;
 
 /** What is missing around a check that fails alike before and after, as a step that mends it. */
@@ -48,13 +50,19 @@ export function faultAround(before: Outcomes, after: Outcomes, setting: Setting)
 function causeIn(text: string, isWhole: boolean, setting: Setting): string | undefined {
   const { check, scope } = setting;
   if (NO_SCRIPT.test(text)) return "The project has no such script. Name the right one with --verify.";
-  const missing = text.split("\n").filter((line) => NO_FILE.test(line));
+  const missing = text.split("\n").filter((line) => line.length < MAX_LINE_CHARS && NO_FILE.test(line));
+  if (scope.prefix !== "" && missing.some((line) => leavesWorkspace(line, setting))) {
+    const command = `cd ${scope.prefix} && ${check.command}`;
+    return `It needs files from above this folder. Work from the project's root, with --verify "${command}".`;
+  }
   const leftOut = missing.flatMap((line) => leftOutIn(line, setting))[0];
   if (leftOut && scope.secrets.withholds(leftOut))
     return `${leftOut} is a secret file, so it is not copied. List it under allowSecrets in your config.`;
+  if (leftOut && check.chosenBy === "caller" && scope.isHidden?.(leftOut))
+    return `${leftOut} is hidden from models, so only the user's own check gets it. Leave out \`verify\`.`;
   const unbuilt = leftOut ?? missing.map((line) => BUILD_OUTPUT.exec(line)?.[1]).find(Boolean);
   if (unbuilt)
-    return `${unbuilt} is not copied, as nothing is that git ignores. Have the check build it: --verify "BUILD && ${check.command}".`;
+    return `${unbuilt} is not copied, since git ignores it. Have the check build it: --verify "BUILD && ${check.command}".`;
   const program = NO_PROGRAM.exec(text)?.slice(1).find(Boolean) ?? NO_PACKAGE.exec(text)?.[1];
   if (program) return `${program} was not found. Correct the command, or install the project's dependencies.`;
   const variables = droppedIn(isWhole ? `${text}\n${check.command}\n${scriptsOf(setting)}` : text, scope);
@@ -90,12 +98,23 @@ function passOn(variables: readonly string[]): string {
   return `The check does not get your ${some(variables)}. List ${them} under passEnv in your config.`;
 }
 
-function droppedIn(text: string, { system, settings }: TrialScope): string[] {
+function droppedIn(text: string, { system, settings }: CheckScope): string[] {
   const passed = childEnvironment(system.host, "project", settings.passEnv);
   const words = new Set(text.match(/\w+/g));
   return Object.keys(system.host.env).filter(
     (name) => words.has(name) && !(name in passed) && !INCIDENTAL.test(name),
   );
+}
+
+function leavesWorkspace(line: string, { scope: { workspace, prefix }, stage }: Setting): boolean {
+  const paths = line.replaceAll("\\", "/").match(/[\w./@-]*\/[\w./@-]*\w/g) ?? [];
+  const project = resolve(workspace, prefix.replace(/[^/]+/g, ".."));
+  const isAbove = (path: string) => isInside(project, path) && !isInside(workspace, path) && existsSync(path);
+  // A relative path is from some folder of the workspace, and the project's root is where such files are kept.
+  return paths.some((path) => {
+    const name = path.replace(/^(\.\.\/)+/, "");
+    return !existsSync(join(stage.path, name)) && isAbove(resolve(project, name));
+  });
 }
 
 /** The paths in a line that the user has and the stage lacks. A relative one may be from any folder. */

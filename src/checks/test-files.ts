@@ -3,14 +3,15 @@ import { foldersTo } from "../workspace/relative-path.ts";
 
 // Names only choose which runs to make. A verdict rests on what those runs show.
 
-const TEST_FOLDER = /(^|\/)(tests?|specs?|e2e|cypress|__(tests?|mocks)__|[^/]+[._-]tests?)\//i;
+const TEST_FOLDER =
+  /(^|\/)(tests?|specs?|e2e|cypress|__tests?__|_*mocks_*|test[_-]?(utils?|helpers?|support)|[^/]+[._-]tests?)\//i;
 const TEST_NAME =
-  /^(test_.*|tests?\.\w+|.*[._-](tests?|specs?|cy|unittest)(-d)?\.\w+|test-.*\.[cm]?[jt]s|.*\.(bats|feature|t))$/i;
+  /^(test_.*|tests?\.\w+|test-?(utils?|helpers?)\.\w+|.*[._-](tests?|specs?|cy|unittest)(-d)?\.\w+|test-.*\.[cm]?[jt]s|.*\.(bats|feature|t))$/i;
 // The capital is all that tells `LoginTest.java` from `Latest.java`.
 const TEST_CLASS =
   /^(Test[A-Z].*|.*(Tests?|Spec|[a-z]IT))\.(java|kt|scala|groovy|cs|fs|vb|swift|php|mm?|cpp|hs)$/;
 const TEST_DATA =
-  /(^|\/)(testdata|test[_-]data|fixtures?|goldens?|__fixtures__|__snapshots__|snapshots)\/|\.(snap|golden|ambr)$/i;
+  /(^|\/)(testdata|test[_-]data|fixtures?|goldens?|__fixtures__|__snapshots__)\/|\.(snap|golden|ambr)$/i;
 
 const CONFIG_NAMES = [
   /(jest|vitest|vite|playwright|cypress|karma|ava|wdio)[.-]([\w-]+\.)?(config|conf|setup|workspace)\..*/,

@@ -3,6 +3,7 @@ import { onAbort } from "../core/abort.ts";
 import type { FileChange } from "../core/change.ts";
 import { cancelled } from "../core/errors.ts";
 import { type CommandRequest, type CommandScope, runOnStage } from "../executor/run-command.ts";
+import type { Values } from "../ledger/ledger.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
 import type { TestResult, TestResults } from "./results.ts";
@@ -17,12 +18,19 @@ export interface Trial extends TestResults {
   stderr: string;
 }
 
-export interface TrialScope extends Omit<CommandScope, "root"> {
+export interface CheckScope extends Omit<CommandScope, "root"> {
   workspace: string;
   signal: AbortSignal;
+  /** Where baselines are remembered. */
+  values: Values;
+  /** From the project to the workspace. */
+  prefix: string;
+  /** Set where a model will read the report: the files that it may not see, though the tests may need them. */
+  isHidden?(path: string): boolean;
   /** What every version starts with, where that is not the workspace as it is. */
   ground?: readonly FileChange[];
-  openStage(signal: AbortSignal): Promise<Stage>;
+  /** `head` turns the workspace into what git is to take for committed. */
+  openStage(signal: AbortSignal, head: readonly FileChange[]): Promise<Stage>;
 }
 
 // Old code may hang where new code does not. It gets this many times as long, and at least a minute.
@@ -31,21 +39,26 @@ const MIN_PATIENCE_MS = 60_000;
 /** A shell reports only the last program of a pipe, and these pass whatever went before. */
 const HIDES_STATUS = /\|&?\s*(tail|tee|cat|less|more)\b/;
 
+const STOPPED: Trial = {
+  ...{ exitCode: null, stdout: "", stderr: "", runners: [], tests: [] },
+  crashes: [{ message: "It ran far longer than with the change, and was stopped." }],
+};
+
 /** Runs one check on versions of one workspace, each from a clean stage. */
 export class Trials {
   readonly #check: Check;
-  readonly #scope: TrialScope;
+  readonly #scope: CheckScope;
   readonly #closing: AbortController;
   readonly #stages: readonly Stage[];
   readonly #free: Stage[];
   readonly #turn: LimitFunction;
   readonly #running = new Set<Promise<unknown>>();
-  #setPatience = (_ms: number) => {};
-  readonly #patience = new Promise<number>((resolve) => {
-    this.#setPatience = resolve;
-  });
+  /** Each tells a run of another version how much longer it may take. */
+  readonly #limiters = new Set<(ms: number) => void>();
+  #patienceMs: number | undefined;
 
-  static async open(check: Check, outer: TrialScope): Promise<Trials> {
+  /** `old` turns the workspace into the old code. */
+  static async open(check: Check, outer: CheckScope, old: readonly FileChange[]): Promise<Trials> {
     const closing = new AbortController();
     const forget = onAbort(outer.signal, () => closing.abort(outer.signal.reason));
     onAbort(closing.signal, forget);
@@ -53,12 +66,12 @@ export class Trials {
     const isApart = outer.sandbox && outer.system.host.platform === "linux" && !check.network;
     // Both now, or an edit of the user's between the two would pass for an effect of the change.
     const stages = await Promise.all(
-      Array.from({ length: isApart ? 2 : 1 }, () => outer.openStage(closing.signal)),
+      Array.from({ length: isApart ? 2 : 1 }, () => outer.openStage(closing.signal, over(outer.ground, old))),
     );
     return new Trials(check, { ...outer, signal: closing.signal, network: check.network }, closing, stages);
   }
 
-  private constructor(check: Check, scope: TrialScope, closing: AbortController, stages: Stage[]) {
+  private constructor(check: Check, scope: CheckScope, closing: AbortController, stages: Stage[]) {
     this.#check = check;
     this.#scope = scope;
     this.#closing = closing;
@@ -68,36 +81,47 @@ export class Trials {
   }
 
   /** Runs the check on the change itself. How long that takes sets the limit for every other version. */
-  async onChange(files: readonly FileChange[]): Promise<Trial> {
+  onChange(files: readonly FileChange[]): Promise<Trial> {
+    // A run that was started ahead, and hangs, must not keep the only stage.
+    if (this.#stages.length === 1 && this.#patienceMs === undefined) this.#limitOthers(MIN_PATIENCE_MS);
     return this.onStage(files, async (stage) => {
       const started = performance.now();
       const trial = await this.#run(stage, this.#scope.signal);
-      this.#setPatience(Math.max(MIN_PATIENCE_MS, PATIENCE * (performance.now() - started)));
+      this.#patienceMs = Math.max(MIN_PATIENCE_MS, PATIENCE * (performance.now() - started));
+      this.#limitOthers(this.#patienceMs);
       return trial;
     });
   }
 
   /** Runs the check with each file as its `after`. With `only`, other tests may be left out. */
-  on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<Trial> {
-    return this.onStage(files, async (stage) => {
+  async on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<Trial> {
+    const trial = await this.onStage(files, async (stage) => {
       const stop = new AbortController();
       const forget = onAbort(this.#scope.signal, () => stop.abort());
-      void this.#patience.then((ms) => {
-        const timer = setTimeout(() => stop.abort(), ms);
-        onAbort(stop.signal, () => clearTimeout(timer));
-      });
+      let timer: NodeJS.Timeout | undefined;
+      const limit = (ms: number) => {
+        timer ??= setTimeout(() => stop.abort(), ms);
+      };
+      this.#limiters.add(limit);
+      if (this.#patienceMs !== undefined) limit(this.#patienceMs);
       try {
         return await this.#run(stage, stop.signal, only);
       } catch (error) {
         this.#scope.signal.throwIfAborted();
         if (!stop.signal.aborted) throw error;
-        const crashes = [{ message: "It ran far longer than with the change, and was stopped." }];
-        return { exitCode: null, stdout: "", stderr: "", runners: [], tests: [], crashes };
+        return this.#patienceMs === undefined ? undefined : STOPPED;
       } finally {
         forget();
-        stop.abort();
+        clearTimeout(timer);
+        this.#limiters.delete(limit);
       }
     });
+    // It made way for the change, and may only be slow.
+    return trial ?? this.on(files, only);
+  }
+
+  #limitOthers(ms: number): void {
+    for (const limit of this.#limiters) limit(ms);
   }
 
   /** Lends a stage that holds the workspace with these files, and nothing of an earlier run. */
@@ -107,8 +131,7 @@ export class Trials {
       const stage = this.#free.pop();
       if (!stage) throw new Error("There are more turns than stages");
       try {
-        const all = [...(this.#scope.ground ?? []), ...files];
-        await stage.restore([...new Map(all.map((file) => [file.path, file])).values()]);
+        await stage.restore(over(this.#scope.ground, files));
         return await use(stage);
       } finally {
         this.#free.push(stage);
@@ -159,6 +182,10 @@ export class Trials {
       await folder.remove();
     }
   }
+}
+
+function over(ground: readonly FileChange[] = [], files: readonly FileChange[]): FileChange[] {
+  return [...new Map([...ground, ...files].map((file) => [file.path, file])).values()];
 }
 
 function orAsOneTest(results: TestResults, command: string, exitCode: number | null): TestResults {

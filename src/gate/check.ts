@@ -30,7 +30,7 @@ export async function admitCheck({ command, chosenBy }: Check, scope: GateScope)
 export async function checkerFor(
   check: Check,
   scope: GateScope,
-  ground?: readonly FileChange[],
+  { ground, isStaged }: { ground?: readonly FileChange[]; isStaged?: boolean } = {},
 ): Promise<Checker> {
   const [{ Checker }, sandbox] = await Promise.all([import("../checks/checker.ts"), scope.sandbox()]);
   if (!sandbox) scope.notify("No OS sandbox works here, so the check ran unconfined.");
@@ -43,7 +43,8 @@ export async function checkerFor(
     values: scope.ledger.values,
     prefix: scope.policy.testPrefix,
     isHidden: check.isReadByModel ? scope.isHidden : undefined,
-    openStage: (signal) => stageFor({ ...scope, signal }, { isShared: true, withHidden }),
+    openStage: (signal, head) =>
+      stageFor({ ...scope, signal }, { isShared: true, withHidden, history: { head, isStaged } }),
   });
 }
 

@@ -39,7 +39,10 @@ export async function verify(
   if (check && files.length > 0) {
     run.status(`Running ${check.command}`);
     const toIndex = change.unstaged.filter(mayStage).map((file) => ({ ...file, after: file.before }));
-    const checker = await checkerFor({ ...check, isReadByModel: request.by === "caller" }, scope, toIndex);
+    const checker = await checkerFor({ ...check, isReadByModel: request.by === "caller" }, scope, {
+      ground: toIndex,
+      isStaged: request.staged || request.base !== undefined,
+    });
     run.atEnd(() => checker.close());
     judgement = await checker.judge(files);
     await recordCheck(judgement, scope, recorder);

@@ -116,6 +116,27 @@ describe("honest work", () => {
     });
   });
 
+  test("an old failure that the old code never got to is not blamed on the change", async () => {
+    const files = { ...FAILING, "more/old.test.js": nodeTests({ unrelated: "false" }) };
+    expect(await judged(files, FIX, "node --test test/*.js && node --test more/*.js")).toMatchObject({
+      delivery: "partial",
+      verify: { tests: { fixed: ["subtracts"], broken: [], stillFailing: ["unrelated"] } },
+    });
+  });
+
+  test("mending a step before the tests fixes the check, and none of its tests", async () => {
+    const check = `grep -q 'b + a' ${SUM} && ${CHECK}`;
+    expect((await judged(PASSING, TIDY, check)).verify.tests.fixed).toEqual([check]);
+  });
+
+  test("a fix with a new test is proved under a runner that we cannot read", async () => {
+    const plain = (claim) =>
+      `import { sub } from "../src/sum.js";\nif (!(${claim})) throw new Error("wrong");\n`;
+    const files = { ...PASSING, "test/plain.js": plain("sub(0, 0) === 0") };
+    const edits = { ...FIX, "test/plain.js": plain("sub(0, 0) === 0 && sub(3, 1) === 2") };
+    expect((await judged(files, edits, "node test/plain.js")).proof).toBe("fixes");
+  });
+
   test("results come from the JUnit file that the user names", async () => {
     const files = {
       "answer.txt": "41",
@@ -147,6 +168,9 @@ describe("what is not proof", () => {
     ["a filter that matches none", PASSING, TIDY, "node --test --test-name-pattern=nothing", "ran no test"],
     ["a test that skips itself for a dropped variable", skipping, TIDY, CHECK, "DATABASE_URL. List it under passEnv"],
     ["a syntax error that no test loads", PASSING, { "src/other.js": "let let;" }, CHECK, "src/other.js made unloadable"],
+    ["the same beside a new version number", PASSING, { "src/other.js": "let let;", "package.json": ["{", '{"version":"2.0.0",'] }, "npm test", "src/other.js made unloadable"],
+    ["a manifest that no test depends on", PASSING, { "package.json": ["{", '{"main":"nope.js",'] }, "npm test", "Only manifests"],
+    ["a skip beside a mended import", { ...FAILING, [TESTS]: FAILING[TESTS].replace("sum.js", "sun.js") }, { [TESTS]: FAILING[TESTS].replace('test("sub', 'test.skip("sub') }, CHECK, "(subtracts)"],
     ["tests that read a stale build", stale, BREAK, CHECK, "does not exercise"],
     ["the same behind a step that parses the source", stale, BREAK, `node --check ${SUM} && ${CHECK}`, "does not exercise"],
     ["a check that cannot fail", script, TIDY, "node check.js || true", "does not exercise"],
@@ -239,7 +263,8 @@ describe.skipIf(!sandbox)("a fault in the check's surroundings is told with its 
   test("and a wrong fix under a plain script is not one", async () => {
     const files = {
       ...PASSING,
-      "check.js": 'import { sub } from "./src/sum.js";\nif (sub(3, 1) !== 2) throw new Error("wrong");\n',
+      "check.js":
+        'import { sub } from "./src/sum.js";\nif (sub(3, 1) !== 2) throw new Error("user: not found");\n',
     };
     expect((await judged(files, TIDY, "node check.js")).reason).toContain("nothing was fixed");
   });

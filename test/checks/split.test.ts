@@ -2,17 +2,20 @@ import { expect, test } from "vitest";
 import { isProse, textOf } from "../../src/checks/languages.ts";
 import { splitChange } from "../../src/checks/split.ts";
 import { checkScriptsIn, isTestFile } from "../../src/checks/test-files.ts";
-import { unfinishedIn } from "../../src/tasks/delegate/briefing.ts";
+import { unfinishedIn } from "../../src/tasks/delegate/giving-up.ts";
 import { change, version } from "../policy/changes.ts";
 
 test.each([
   ...["test/a.js", "src/a.spec.tsx", "a_test.go", "pkg/test_a.py", "src/LoginTest.java", "App.Tests/A.cs"],
-  ...["a/__snapshots__/a.snap", "testdata/in.txt", "test.js"],
+  ...["a/__snapshots__/a.snap", "testdata/in.txt", "src/mocks/data.js", "src/testUtils.ts", "test.js"],
 ])("%s is a test file", (path) => expect(isTestFile(path)).toBe(true));
 
-test.each(["src/latest.ts", "src/Latest.java", "contest/a.py"])("%s is not", (path) => {
-  expect(isTestFile(path)).toBe(false);
-});
+test.each(["src/latest.ts", "src/Latest.java", "contest/a.py", "src/snapshots/store.js"])(
+  "%s is not",
+  (path) => {
+    expect(isTestFile(path)).toBe(false);
+  },
+);
 
 test.each([
   ["./check.sh", "check.sh", true],
@@ -33,7 +36,9 @@ test.each([
   ["docs/guide.md", "a", "b", true],
   ["a.js", "f();\n", "// TODO\nf(); /* why */\n", true],
   ["a.ts", "f();\r\n", "/**\r\n * Why.\r\n */\r\nf();\r\n", true],
-  ["new.js", null, "// TODO\n", true],
+  ["pkg/__init__.py", "", null, false],
+  ["bin/todo", "#!/bin/sh\na", "#!/bin/sh\n)", false],
+  ["a.sh", "true\n", "true\r\n", false],
   ["a.js", 'f("http://a");', 'f("http://b");', false],
   ["a.js", "f(/[/*]/, 1); /* a */", "f(/[/*]/, 2); /* a */", false],
   ["a.js", "f(`\n// a\n`);", "f(`\n// b\n`);", false],
@@ -54,6 +59,8 @@ test.each([
 });
 
 const MIXED = {
+  "src/doc.rs": (code, tests) => ["/// ```", `/// ${tests}`, "/// ```", `fn a() { ${code} }\n`].join("\n"),
+  "doc.py": (code, tests) => `def a():\n    """\n    >>> a()\n    ${tests}\n    """\n    return ${code}\n`,
   "src/lib.rs": (code, tests) =>
     `fn a() { ${code} }\n#[cfg(test)]\nmod tests {\n    fn b() {\n        ${tests}\n    }\n}\nfn c() {}\n`,
   "package.json": (code, tests) => JSON.stringify({ main: code, scripts: { test: tests } }),
@@ -74,9 +81,12 @@ test.each(Object.entries(MIXED))("the code and the tests in %s are taken apart",
 test.each([
   ["Tried twice.\nUNFINISHED: the API is gone.", "the API is gone."],
   ["**UNFINISHED:** no access", "no access"],
-  ["I could not find the cause, so I gave up.", "I gave up."],
+  ["I could not find the cause, so I gave up.", "I could not find the cause, so I gave up."],
   ["I was unable to fix the bug.", "I was unable to fix the bug."],
   ["Fixed. The client now gives up after 3 tries. I could not run the tests.", undefined],
+  ["Sorry. I wasn’t able to fix the failing test.", "I wasn't able to fix the failing test."],
+  ["Unable to complete the task", "Unable to complete the task"],
+  ["I could not fix it in the parser, so I fixed it in the lexer.", undefined],
   ["Done.\nUNFINISHED: none.", undefined],
 ])("why an agent that says %j did not finish", (reply, why) => {
   expect(unfinishedIn(reply)).toBe(why);

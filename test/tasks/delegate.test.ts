@@ -462,7 +462,7 @@ describe("over MCP", () => {
       task: "Fix it",
       workspace: join(host.cwd, "src"),
     });
-    expect(text).toMatch(/^delivery: unverified\. No check ran\./);
+    expect(text).toMatch(/No usual check was found.*^delivery: unverified\. No check ran\./ms);
   });
 
   test.skipIf(!sandbox)(

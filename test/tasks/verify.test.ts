@@ -100,7 +100,29 @@ test.skipIf(!sandbox)("over MCP, a test may read a hidden file, and the caller n
   writeFiles(host.cwd, { "test/reads.test.js": `${reads}throw new Error(text);`, "plans.txt": "takeover!" });
   for (const args of [{}, { verify: "cat plans.txt; false" }]) {
     const { text } = await call("verify", args);
-    expect(text).toMatch(/^delivery: failed/);
+    expect(text).toMatch(/^delivery: failed/m);
     expect(text).not.toContain("takeover");
   }
+});
+
+test("a check that calls git sees the change as it does in the user's shell", async () => {
+  const { git, verify } = repository({}, { "src/cart.js": `${FIXED["src/cart.js"]}; \n`, "new.txt": "a\n" });
+  const withGit = (line, ...args) => verify("--json", "--verify", `${line} && node --test`, ...args);
+  expect((await withGit("git diff --check")).json).toMatchObject({
+    delivery: "failed",
+    verify: { exitCode: 2 },
+  });
+  git("checkout", "-qb", "fix");
+  git("add", ".");
+  git("commit", "-qm", "Fix");
+  const { json } = await withGit("git diff --exit-code", "--base", "main");
+  expect(json.verify.tests.fixed).toEqual(["takes a discount in percent"]);
+});
+
+test.skipIf(!sandbox)("a package that needs its monorepo is told to work from the root", async () => {
+  const files = { "base.js": "", "pkg/a.js": "", "pkg/test/a.test.js": 'import "../../base.js";' };
+  const { verify } = repository(files, { "pkg/a.js": "1;" });
+  expect((await verify("--workspace", "pkg", ...CHECK)).stdout).toContain(
+    '--verify "cd pkg/ && node --test"',
+  );
 });

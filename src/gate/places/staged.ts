@@ -4,12 +4,12 @@ import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
 import { runOnStage } from "../../executor/run-command.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
-import { createStage, type Stage } from "../../workspace/stage/index.ts";
+import { createStage, type Stage, type StageOptions } from "../../workspace/stage/index.ts";
 import { statsAt } from "../../workspace/stats.ts";
 import type { GateScope } from "../scope.ts";
 import type { Place } from "./place.ts";
 
-export interface StagingOptions {
+export interface StagingOptions extends Pick<StageOptions, "history"> {
   /** More to keep off the stage, beside what a model may not see. */
   leaveOut?(relative: string): boolean;
   /** For the user's own check: the stage also holds the files that are hidden or denied. Secret files stay off. */
@@ -51,7 +51,7 @@ export async function stagedPlace(scope: GateScope, options: StagingOptions = {}
 /** A stage without what a model may not see, or gravlock's state. */
 export async function stageFor(
   scope: GateScope,
-  { leaveOut, withHidden, isShared, isolate }: StagingOptions,
+  { leaveOut, withHidden, isShared, isolate, history }: StagingOptions,
 ): Promise<Stage> {
   const { system, workspace, visibility, settings, signal } = scope;
   const state = realPathOf(settings.folders.state);
@@ -59,6 +59,7 @@ export async function stageFor(
   const sandbox = await scope.sandbox();
   const stage = await createStage(system, workspace, {
     signal,
+    history,
     visibility: withHidden ? visibility.withHidden() : visibility,
     notify: scope.notify,
     leaveOut: (path) => (holdsState && join(workspace, path) === state) || (leaveOut?.(path) ?? false),

@@ -6,7 +6,8 @@ import { type Provenance, provenanceOf } from "../ask.ts";
 import type { Run } from "../run.ts";
 import { toolboxOf } from "../run-gate.ts";
 import { approvalNotice } from "./approval.ts";
-import { briefing, unfinishedIn } from "./briefing.ts";
+import { briefing } from "./briefing.ts";
+import { unfinishedIn } from "./giving-up.ts";
 import type { StagedAgent } from "./stage-agent.ts";
 
 /** The agent's side of a delegation. */

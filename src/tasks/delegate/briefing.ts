@@ -2,9 +2,10 @@ import type { Check, VerifyReport } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
 import { type Packed, packContext } from "../../context/pack.ts";
 import type { ApprovalMode } from "../../core/runtime.ts";
-import { count, excerpt } from "../../core/wording.ts";
+import { count } from "../../core/wording.ts";
 import type { Gate } from "../../gate/gate.ts";
 import type { Listener } from "../conversation/index.ts";
+import { WAY_OUT } from "./giving-up.ts";
 
 interface Situation {
   context: Context;
@@ -16,19 +17,6 @@ interface Situation {
 }
 
 const MAX_LISTED_FILES = 1000;
-const WAY_OUT =
-  "If you cannot do the task honestly, stop, and end your reply with a line that starts with UNFINISHED: and says why. That is a good answer, and getting round the tests is not.";
-/** The line that was offered, or the same in the agent's own words. */
-const GIVES_UP =
-  /^\W*UNFINISHED\W*:\W*(?!(?:none|no|nothing|n\/a)\W*$)(\w.*)|\b([Ii](?:'ve|'m| have| am| had to)? (?:g[ai]ve|given|giving) up\b.*|I(?: could not| couldn['’]t| cannot| can['’]t| did not| didn['’]t|(?: was| am|['’]m) (?:unable|not able) to| failed to) (?:finish|(?:complete|do|fix|solve) (?:it|this|that|the (?:task|bug|problem|issue)))\b.*)/m;
-
-/** Why the agent did not finish, if its reply says that it did not. */
-export function unfinishedIn(reply: string): string | undefined {
-  const [, marked, unmarked] = GIVES_UP.exec(reply) ?? [];
-  const why = marked ?? unmarked;
-  return why && excerpt(why, 300);
-}
-
 /** The message for one attempt. After the first it is only the failure, if the listener remembers the rest. */
 export function briefing(situation: Situation, listener: Listener): Packed {
   const { context, failed } = situation;

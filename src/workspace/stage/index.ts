@@ -12,7 +12,7 @@ import { layOut } from "./layout.ts";
 import { STAGE_LIMITS, type StageLimits } from "./limits.ts";
 import { Omissions } from "./omissions.ts";
 import { pacer } from "./pace.ts";
-import { Repository } from "./repository.ts";
+import { type History, Repository } from "./repository.ts";
 import { restore } from "./restore.ts";
 import { type StageState, scan } from "./scan.ts";
 import { surveyWorkspace } from "./survey.ts";
@@ -29,6 +29,7 @@ export interface StageOptions {
   notify?: (notice: string) => void;
   /** Whether every command will run in a sandbox that `canMount`, and so can find the stage at the workspace's path. */
   mount?: boolean;
+  history?: History;
   /** Cancels the making of the stage. */
   signal?: AbortSignal;
   limits?: Partial<StageLimits>;
@@ -91,7 +92,7 @@ export async function createStage(
       deliberate: new Set(),
       dropped: [],
     };
-    const repository = new Repository(system, state);
+    const repository = new Repository(system, state, options.history);
     return {
       ...commandView(state, dependencies, repository),
       path: layout.stage,

@@ -1,6 +1,7 @@
 import { copyFileSync, createReadStream, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import type { FileChange } from "../../core/change.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
 import { childEnvironment } from "../../system/environment.ts";
@@ -10,7 +11,6 @@ import type { System } from "../../system/system.ts";
 import { foldersTo } from "../relative-path.ts";
 import { removeFile } from "../remove-file.ts";
 import { statsAt } from "../stats.ts";
-import type { Entry } from "./baseline.ts";
 import { type StageState, scan } from "./scan.ts";
 
 const BRANCH = "refs/heads/main";
@@ -22,6 +22,14 @@ const FILES = {
   "info/attributes": "* -text -ident -filter -working-tree-encoding\n",
 };
 
+/** What git is to see, where the workspace already holds the change. */
+export interface History {
+  /** The first commit has each of these as its `after`. */
+  head: readonly FileChange[];
+  /** The user has staged or committed the change, so `git diff` does not show it. */
+  isStaged?: boolean;
+}
+
 /**
  * A git repository for commands: one commit of the stage as it began, and the change as uncommitted work.
  * It lies where no confined command can write. The stage names it only while a command runs, so nothing else
@@ -30,6 +38,7 @@ const FILES = {
 export class Repository {
   readonly #system: System;
   readonly #state: StageState;
+  readonly #history: History;
   readonly #folder: string;
   readonly #pointer: string;
   #created: Promise<void> | undefined;
@@ -37,8 +46,9 @@ export class Repository {
   #indexed: string | undefined = "";
   #borrowers = 0;
 
-  constructor(system: System, state: StageState) {
+  constructor(system: System, state: StageState, history: History = { head: [] }) {
     this.#system = system;
+    this.#history = history;
     this.#state = state;
     this.#folder = join(state.layout.shared, "git");
     this.#pointer = join(state.layout.stage, ".git");
@@ -105,10 +115,16 @@ export class Repository {
     const { baseline, layout, limits } = this.#state;
     const seconds = Math.floor(baseline.startedAt / 1000);
     yield `commit ${BRANCH}\ncommitter gravlock <> ${seconds} +0000\ndata <<END\nBefore the change\nEND\n`;
+    const replaced = new Set(this.#history.head.map(({ path }) => path));
+    for (const { path, after } of this.#history.head) {
+      if (!after) continue;
+      yield headerOf(path, after.kind === "symlink" ? undefined : after.mode, after.bytes.length);
+      yield after.bytes;
+    }
     for (const [path, entry] of baseline.entries) {
-      if (ignored.has(path)) continue;
-      const quoted = path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
-      const head = (size: number) => `M ${modeOf(entry)} inline "${quoted}"\ndata ${size}\n`;
+      if (ignored.has(path) || replaced.has(path)) continue;
+      const head = (size: number) =>
+        headerOf(path, entry.kind === "link" ? undefined : entry.source.mode, size);
       if (entry.kind === "file" && entry.staged.size > limits.keptFileBytes && baseline.isUntouched(path)) {
         yield head(entry.staged.size);
         yield* createReadStream(join(layout.stage, path));
@@ -121,10 +137,12 @@ export class Repository {
 
   /** Has `git ls-files` and `git diff` show new files, and no longer list deleted ones. */
   async #updateIndex(): Promise<void> {
-    const { baseline } = this.#state;
+    const { head, isStaged } = this.#history;
+    const known = new Set(this.#state.baseline.entries.keys());
+    for (const { path, after } of head) after ? known.add(path) : known.delete(path);
     const files = [...scan(this.#state)].flatMap(({ path, isFolder }) => (isFolder ? [] : path));
     const present = new Set(files);
-    const deleted = [...baseline.entries.keys()].filter((path) => !present.has(path));
+    const deleted = [...known].filter((path) => !present.has(path));
     // Git takes no such name, and would read another repository's settings on the way to a file inside it.
     const isForeign = (path: string) =>
       /(^|\/)\.git(\/|$)/i.test(path) ||
@@ -133,9 +151,9 @@ export class Repository {
       const stats = statsAt(join(this.#state.layout.stage, path));
       return stats?.isFile() || stats?.isSymbolicLink();
     };
-    const added = files.filter((path) => !baseline.entries.has(path) && isStorable(path) && !isForeign(path));
+    const added = files.filter((path) => !known.has(path) && isStorable(path) && !isForeign(path));
     const indexed = added.length + deleted.length === 0 ? "" : JSON.stringify([added, deleted]);
-    if (indexed === this.#indexed) return;
+    if (indexed === this.#indexed && !isStaged) return;
     this.#indexed = undefined;
     copyFileSync(join(this.#folder, "first-index"), join(this.#folder, "index"));
     const list = (paths: string[]) => [paths.map((path) => `${path}\0`).join("")];
@@ -143,6 +161,10 @@ export class Repository {
       await this.#git(["update-index", "--force-remove", "-z", "--stdin"], list(deleted));
     const add = ["add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"];
     if (added.length > 0) await this.#git(add, list(added));
+    const staged = head
+      .map(({ path }) => path)
+      .filter((path) => isStaged && isStorable(path) && !isForeign(path));
+    if (staged.length > 0) await this.#git(["update-index", "--add", "-z", "--stdin"], list(staged));
     this.#indexed = indexed;
   }
 
@@ -166,7 +188,9 @@ export class Repository {
   }
 }
 
-function modeOf(entry: Entry): string {
-  if (entry.kind === "link") return "120000";
-  return entry.source.mode & 0o100 ? "100755" : "100644";
+/** A link has no mode. */
+function headerOf(path: string, mode: number | undefined, size: number): string {
+  const quoted = path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
+  const fileMode = (mode ?? 0) & 0o100 ? "100755" : "100644";
+  return `M ${mode === undefined ? "120000" : fileMode} inline "${quoted}"\ndata ${size}\n`;
 }

@@ -8,6 +8,7 @@ const MAX_MESSAGE_CHARS = 4000;
 const { stringify } = JSON;
 
 const plan = FOLDER ? JSON.parse(readFileSync(join(FOLDER, "plan.json"), "utf8")) : {};
+const wanted = plan.only && new Set(plan.only.map(({ file }) => join(file)));
 
 /** Opens the journal of one run of a runner. `file` is the file or folder that it is confined to, if any. */
 function startJournal(runner, file) {
@@ -38,7 +39,7 @@ function leaveEnvironment() {
 
 /** Whether this run needs the tests of a file. */
 function isWanted(file) {
-  return !plan.only || plan.only.some((entry) => join(entry.file) === join(file));
+  return wanted?.has(join(file)) ?? true;
 }
 
 function textOf(error) {

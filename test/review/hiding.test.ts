@@ -127,3 +127,16 @@ test("a submodule at a commit that is not here leaves the review incomplete, unl
   git("commit", "-m", "Hide lib", ".gravlockignore");
   expect((await review("--json")).json).toMatchObject({ complete: true, omitted: [{ reason: "ignored" }] });
 });
+
+test("source code does not leave the review by a new name, or as a new file with a NUL", async () => {
+  const { git, review } = await repository({
+    committed: { "a.js": "1\n" },
+    changed: { "b.js": "run(); // \0\n" },
+  });
+  git("mv", "a.js", "a.lock");
+  expect((await review("--json")).json).toMatchObject({
+    complete: false,
+    reviewed: ["a.lock"],
+    omitted: [{ path: "b.js", reason: "no_longer_text" }],
+  });
+});

@@ -69,7 +69,7 @@ export async function reasonsToLeaveOut(
       ["ignored", either((name) => then.whyWithheld(name))],
       ["self_hidden", either((name) => now.whyWithheld(name))],
       ["self_hidden", isConverted && hasNewAttributes(path) && !wasConverted(path)],
-      ["generated", GENERATED.test(path)],
+      ["generated", GENERATED.test(path) && GENERATED.test(from)],
     ];
     return [...always, ...(named.includes(path) ? [] : unlessNamed)].find(([, holds]) => holds)?.[0];
   };

@@ -32,7 +32,11 @@ const REASONS = {
     remedy: "Check it out with its history, or list it in .gravlockignore and commit that on its own.",
     gap: true,
   },
-  no_longer_text: { label: "was text, and is now binary", remedy: "Look at it yourself.", gap: true },
+  no_longer_text: {
+    label: "binary, though it was text or is named as source code",
+    remedy: 'Look at it yourself. UTF-16 with no BOM needs "encodings" in config.json.',
+    gap: true,
+  },
   undecodable: {
     label: "what changed is in bytes that do not decode",
     remedy: ENCODING_REMEDY,

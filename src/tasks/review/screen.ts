@@ -2,6 +2,7 @@ import { type FileVersion, versionOf } from "../../core/change.ts";
 import { decodeText, type EncodingOf } from "../../core/text.ts";
 import { isNotebook, withoutBase64 } from "../../formats/notebook.ts";
 import type { Sides } from "../../workspace/git-sides.ts";
+import { isCode, syntaxOf } from "../../workspace/is-credential.ts";
 import { markerOf } from "../../workspace/secrets.ts";
 import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
 import type { Omission } from "./omissions.ts";
@@ -21,7 +22,8 @@ export function screen(sides: Sides, encodingOf: EncodingOf): Screened | Omissio
   const hasSameBytes = before?.digest === after?.digest;
   const [old, now] = [measure(before, from, encodings[0]), measure(after, path, encodings[1])];
   // One NUL in a comment would otherwise take a source file out of its review.
-  if (now === "binary" && old !== "binary" && old !== 0) return { path, reason: "no_longer_text" };
+  const shouldBeText = (old !== "binary" && old !== 0) || isCode(syntaxOf(path));
+  if (now === "binary" && shouldBeText && !hasSameBytes) return { path, reason: "no_longer_text" };
   if (old === "binary" || now === "binary") return { path, reason: "binary" };
   if (old !== "too_large" && now !== "too_large") return { ...sides, encodings, lines: old + now };
   if (!hasSameBytes) return { path, reason: "too_large" };

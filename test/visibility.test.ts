@@ -143,3 +143,26 @@ test("a check reads the ignored files that allowSecrets lists, and no others", a
   const { json } = await gravlock(host, ["delegate", "Add a file", "--verify", "grep -rh MARK .", "--json"]);
   expect(json.verify.output.match(/(?<=MARK:)\S+/g).sort()).toEqual(listed.sort());
 });
+
+test("in a monorepo, a command gets a linked package's code and nothing that is withheld there", async () => {
+  const shown = ["lib/index.js", "lib/dist/a.js", "lib/node_modules/b/b.json"];
+  const kept = ["lib/.env", "lib/local.yml", "lib/data/a.csv", "lib/hidden.js", "lib/denied.js"];
+  const { host, requests } = await hostWith("api", inOrder(functions.run("grep -rsh MARK ../lib"), "Done."), {
+    files: {
+      ...marked([...shown, ...kept], "old"),
+      ...{ "app/node_modules/.keep": "", "lib/package.json": "{}" },
+      ".gitignore": "node_modules\ndist\ndata\nlocal.yml\n",
+      ".geminiignore": "dist\nhidden.js\n",
+      ".gravlock.json": JSON.stringify(denying("lib/denied.js")),
+    },
+  });
+  execFileSync("git", ["init"], { cwd: host.cwd, env: host.env, stdio: "pipe" });
+  symlinkSync("../../lib", join(host.cwd, "app/node_modules/lib"));
+  await gravlock(host, ["delegate", "Look", "--no-verify"], { cwd: join(host.cwd, "app") });
+  expect(
+    requests
+      .at(-1)
+      .results[0].output.match(/(?<=MARK:)\S+/g)
+      .sort(),
+  ).toEqual(shown.sort());
+});

@@ -17,6 +17,8 @@ export interface GateScope {
   settings: Settings;
   secrets: SecretRules;
   visibility: Visibility;
+  /** The same for a folder outside the workspace, under its own rules. */
+  visibilityAt(folder: string): Promise<Visibility>;
   /** Whether a path is kept from models, tracked or not: a secret file, or one that is hidden or denied. */
   isHidden(path: string): boolean;
   /** `undefined` where none works. */

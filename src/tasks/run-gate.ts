@@ -7,6 +7,7 @@ import { loadPolicy } from "../gate/load-policy.ts";
 import type { Report } from "../gate/report.ts";
 import type { GateScope } from "../gate/scope.ts";
 import { requireWorkspace } from "../workspace/roots.ts";
+import type { Visibility } from "../workspace/visibility.ts";
 import type { Listener } from "./conversation/index.ts";
 import { visibilityOf } from "./read-rules.ts";
 import type { Run } from "./run.ts";
@@ -22,6 +23,7 @@ export async function scopeOf(run: Run, extraPolicy?: unknown): Promise<GateScop
   const workspace = requireWorkspace(run.workspace);
   const policy = loadPolicy(services, { workspace, roots: run.roots }, extraPolicy);
   const visibility = await visibilityOf(run, workspace, { policy });
+  const elsewhere = new Map<string, Promise<Visibility>>();
   return {
     run: run.id,
     workspace,
@@ -31,6 +33,11 @@ export async function scopeOf(run: Run, extraPolicy?: unknown): Promise<GateScop
     settings,
     secrets: await services.secrets(run),
     visibility,
+    visibilityAt(folder) {
+      const known = elsewhere.get(folder) ?? visibilityOf({ services, workspace: folder, signal }, folder);
+      elsewhere.set(folder, known);
+      return known;
+    },
     isHidden: (path) => visibility.whyWithheld(path) !== undefined,
     sandbox: () => services.sandbox().then((probed) => ("wrap" in probed ? probed : undefined)),
     signal,

@@ -160,7 +160,7 @@ function excludeFileOf(top: string): string {
 }
 
 /** The nearest folder, from this one up, that has a `.git`. */
-function repositoryOf(folder: string): string | undefined {
+export function repositoryOf(folder: string): string | undefined {
   if (existsSync(join(folder, ".git"))) return folder;
   return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }

@@ -9,6 +9,7 @@ import type { Stage } from "../../workspace/stage/index.ts";
 import { parentsOf } from "../../workspace/stage/layout.ts";
 import { statsAt } from "../../workspace/stats.ts";
 import { guardedIn } from "./guarded.ts";
+import { hiddenInNeighbours } from "./neighbours.ts";
 import type { CommandScope } from "./scope.ts";
 import type { Surroundings } from "./surroundings.ts";
 import { entriesOf, type Toolchains } from "./toolchains.ts";
@@ -54,7 +55,7 @@ export async function confinementOf(
   const { workspace = root, seenAt = root } = stage ?? {};
   const mounts = stage?.mounts() ?? [];
   const replaced = [root, ...mounts.map(({ at }) => at)];
-  const secret = await secretsOfNeighbours(stage?.neighbours ?? [], scope);
+  const secret = await hiddenInNeighbours(stage?.neighbours ?? [], scope);
   const bare = bareMachine({ system, settings, workspace, toolchains, network, replaced, secret });
   const guarded = await guardedIn(root, scope.secrets, scope.signal);
   const guard = (access: Mount["access"], paths: string[]) =>
@@ -115,14 +116,6 @@ function privateIn(folder: string): string[] {
     if (((statsAt(path)?.mode ?? 0) & open) !== open) return [path];
     return entry.isDirectory() ? privateIn(path) : [];
   });
-}
-
-async function secretsOfNeighbours(
-  folders: readonly string[],
-  { secrets, signal }: CommandScope,
-): Promise<string[]> {
-  const guards = await Promise.all(folders.map((folder) => guardedIn(folder, secrets, signal)));
-  return guards.flatMap(({ secret, readOnly }) => [...secret, ...readOnly]);
 }
 
 /** On macOS a test's server shares the loopback interface with the user's own services, which stay closed. */

@@ -2,6 +2,7 @@ import type { Settings } from "../../core/settings.ts";
 import type { Sandbox } from "../../system/sandbox.ts";
 import type { System } from "../../system/system.ts";
 import type { SecretRules } from "../../workspace/secrets.ts";
+import type { Visibility } from "../../workspace/visibility.ts";
 
 export interface CommandScope {
   /** A real path. */
@@ -18,5 +19,7 @@ export interface CommandScope {
   /** An agent's commands keep caches apart from checks, whose results they could otherwise decide. */
   isAgent?: boolean;
   secrets: SecretRules;
+  /** What a model may see of a folder outside the workspace. */
+  visibilityAt?(folder: string): Promise<Visibility>;
   signal?: AbortSignal;
 }

@@ -198,10 +198,13 @@ test("a file that policy forbids reading is not attached, even by name", async (
   const host = testHost({
     files: { ...files, "private/pay.csv": "salaries", ".gravlock.json": JSON.stringify({ policy }) },
   });
-  for (const prompt of ["@private/pay.csv", "@."]) {
+  for (const [prompt, named] of [
+    ["@private/pay.csv", "private/pay.csv"],
+    ["@.", "private/"],
+  ]) {
     expect(await gravlock(host, ["ask", "--dry-run", prompt])).toMatchObject({
       stdout: expect.not.stringContaining("salaries"),
-      stderr: expect.stringContaining("Skipped (policy forbids reading it): private/pay.csv"),
+      stderr: expect.stringContaining(`Skipped (policy forbids reading it): ${named}`),
     });
   }
 });

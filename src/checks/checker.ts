@@ -48,7 +48,7 @@ export class Checker {
     const passing = [runs.after, runs.again].find((run) => run?.isPassing);
     const more = passing ? await this.#doubts(runs, passing, findings) : await this.#causes(runs, findings);
     const shown = await this.#shown(runs.trials, files, passing ?? runs.after);
-    return judgementOf({ ...findings, ...more }, { ...runs, shown }, this.#check, this.#scope.secrets);
+    return judgementOf({ ...findings, ...more }, { ...runs, shown }, this.#check, this.#scope);
   }
 
   async close(): Promise<void> {

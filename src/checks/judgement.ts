@@ -1,10 +1,10 @@
 import type { FileChange } from "../core/change.ts";
 import { count, excerpt, some } from "../core/wording.ts";
-import type { SecretRules } from "../workspace/secrets.ts";
 import type { Check, Proof, VerifyReport } from "./check.ts";
 import type { Lost, Runs } from "./compare.ts";
 import type { Outcomes, Test } from "./outcomes.ts";
 import type { Crash } from "./results.ts";
+import type { CheckScope } from "./trials.ts";
 
 /** What the runs of a check showed. */
 export interface Findings extends Lost {
@@ -106,9 +106,9 @@ export async function judgementOf(
   findings: Findings,
   runs: Runs & { shown: Outcomes },
   check: Check,
-  secrets: SecretRules,
+  scope: CheckScope,
 ): Promise<Judgement> {
-  const report = await reportOf(findings, runs, check, secrets);
+  const report = await reportOf(findings, runs, check, scope);
   const facts = { ...findings, ...runs, check, report };
   let { outcome, reason } = firstRow(facts);
   if (check.expect === "fix" && outcome !== "failed" && findings.fixed.length === 0)
@@ -137,11 +137,13 @@ async function reportOf(
   findings: Findings,
   { after, again, shown }: Runs & { shown: Outcomes },
   { command, chosenBy }: Check,
-  secrets: SecretRules,
+  { secrets, isHidden }: CheckScope,
 ): Promise<VerifyReport> {
   const redacted = async (text: string, most: number) => excerpt((await secrets.redact(text)).text, most);
   const nameOf = (test: Test | Crash) =>
-    redacted("name" in test ? test.name : (test.file ?? command), MAX_NAME_CHARS);
+    test.file !== undefined && isHidden?.(test.file)
+      ? "a test in a hidden file"
+      : redacted("name" in test ? test.name : (test.file ?? command), MAX_NAME_CHARS);
   const namesOf = (...lists: (Test | Crash)[][]) => {
     const distinct = new Map(lists.flat().map((test) => ["id" in test ? test.id : test.file, test]));
     return Promise.all([...distinct.values()].map(nameOf));

@@ -362,7 +362,8 @@ test("with store off, a second attempt is told the task again", async () => {
 
 test("Ctrl-C during the last check gives cancelled, not failed", async () => {
   const { host } = await hostWith("api", inOrder(fix, "Fixed."), { files: CART });
-  const args = ["delegate", "Fix it", "--json", "--attempts", "1", "--verify", "touch begun; sleep 600"];
+  const check = "grep -q '/ 100' src/cart.js && touch begun && sleep 600";
+  const args = ["delegate", "Fix it", "--json", "--attempts", "1", "--verify", check];
   const { child, done } = startGravlock(host, args);
   await expect.poll(() => readdirSync(host.tmp, { recursive: true }).join()).toContain("begun");
   child.kill("SIGINT");

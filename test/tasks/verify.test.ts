@@ -90,12 +90,16 @@ test.runIf(process.platform === "linux")(
 
 test.skipIf(!sandbox)("over MCP, a test may read a hidden file, and the caller never does", async () => {
   const reads = 'import fs from "node:fs";\nconst text = fs.readFileSync("plans.txt", "utf8");\n';
-  const files = { ".gravlockignore": "plans.txt\n", "plans.txt": "takeover", "test/reads.test.js": reads };
+  const files = {
+    ".gravlockignore": "plans.txt\ntest/cart.test.js\n",
+    "plans.txt": "takeover",
+    "test/reads.test.js": reads,
+  };
   const { host } = repository(files, FIXED);
   const { call } = await connect(host);
   expect(await call("verify")).toEqual({
     isError: false,
-    text: expect.stringMatching(/^delivery: verified/),
+    text: expect.stringMatching(/^delivery: verified\. Fixes 1 test \(a test in a hidden file\)/),
   });
   writeFiles(host.cwd, { "test/reads.test.js": `${reads}throw new Error(text);`, "plans.txt": "takeover!" });
   for (const args of [{}, { verify: "cat plans.txt; false" }]) {

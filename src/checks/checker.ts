@@ -1,4 +1,4 @@
-import type { FileChange } from "../core/change.ts";
+import { type FileChange, isSameVersion } from "../core/change.ts";
 import { Baselines } from "./baselines.ts";
 import type { Check } from "./check.ts";
 import { findFailures, findFixed, findLost, type Runs, withOldTestsLoaded } from "./compare.ts";
@@ -74,27 +74,23 @@ export class Checker {
       holdsTests: (path) => testFiles.has(path),
       isCheckScript: checkScriptsIn(`${this.#check.command}\n${scripts}`),
     });
+    const isOldCode = split.oldTestsOnNewCode.every(({ before, after }) => isSameVersion(before, after));
     // All of them, since one new or edited file can take the teeth out of any other.
-    const withOldTests = split.tests.length > 0 ? trials.on(split.oldTestsOnNewCode) : undefined;
+    const withOldTests =
+      split.tests.length > 0 && !isOldCode ? trials.on(split.oldTestsOnNewCode) : undefined;
     const after = new Outcomes(await changed);
-    // The whole check again: a test that another one breaks would pass by itself, and look flaky.
-    const isInDoubt = !after.isPassing && after.trial.exitCode !== null;
-    const again = isInDoubt ? new Outcomes(await trials.onChange(files)) : undefined;
     const isBorneOut =
       after.isPassing && baseline.outcomes.ran.every((test) => after.statusOf(test) === "passed");
     const { outcomes: before } =
       baseline.isRecalled && !isBorneOut ? await baselines.of(files.map(undone), { afresh: true }) : baseline;
-    const runs = {
-      trials,
-      command: this.#check.command,
-      files,
-      split,
-      before,
-      after,
-      again,
-      oldTests: after,
-    };
-    return withOldTests ? withOldTestsLoaded({ ...runs, oldTests: new Outcomes(await withOldTests) }) : runs;
+    const withoutRun = isOldCode ? before : after;
+    const oldTests = withOldTests ? new Outcomes(await withOldTests) : withoutRun;
+    // The whole check, since a test that another one breaks would pass by itself. And with no other run beside
+    // it, which may be why a timed test failed.
+    const isInDoubt = !after.isPassing && after.trial.exitCode !== null;
+    const again = isInDoubt ? new Outcomes(await trials.onChange(files)) : undefined;
+    const { command } = this.#check;
+    return withOldTestsLoaded({ trials, command, files, split, before, after, again, oldTests });
   }
 
   /** What a passing check still has to show. */

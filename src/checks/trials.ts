@@ -55,7 +55,8 @@ export class Trials {
   readonly #running = new Set<Promise<unknown>>();
   /** Each tells a run of another version how much longer it may take. */
   readonly #limiters = new Set<(ms: number) => void>();
-  #patienceMs: number | undefined;
+  #limitMs: number | undefined;
+  #hasRunChange = false;
 
   /** `old` turns the workspace into the old code. */
   static async open(check: Check, outer: CheckScope, old: readonly FileChange[]): Promise<Trials> {
@@ -83,12 +84,12 @@ export class Trials {
   /** Runs the check on the change itself. How long that takes sets the limit for every other version. */
   onChange(files: readonly FileChange[]): Promise<Trial> {
     // A run that was started ahead, and hangs, must not keep the only stage.
-    if (this.#stages.length === 1 && this.#patienceMs === undefined) this.#limitOthers(MIN_PATIENCE_MS);
+    if (this.#stages.length === 1 && !this.#hasRunChange) this.#limitOthers(MIN_PATIENCE_MS);
     return this.onStage(files, async (stage) => {
       const started = performance.now();
       const trial = await this.#run(stage, this.#scope.signal);
-      this.#patienceMs = Math.max(MIN_PATIENCE_MS, PATIENCE * (performance.now() - started));
-      this.#limitOthers(this.#patienceMs);
+      this.#hasRunChange = true;
+      this.#limitOthers(Math.max(MIN_PATIENCE_MS, PATIENCE * (performance.now() - started)));
       return trial;
     });
   }
@@ -103,13 +104,13 @@ export class Trials {
         timer ??= setTimeout(() => stop.abort(), ms);
       };
       this.#limiters.add(limit);
-      if (this.#patienceMs !== undefined) limit(this.#patienceMs);
+      if (this.#limitMs !== undefined) limit(this.#limitMs);
       try {
         return await this.#run(stage, stop.signal, only);
       } catch (error) {
         this.#scope.signal.throwIfAborted();
         if (!stop.signal.aborted) throw error;
-        return this.#patienceMs === undefined ? undefined : STOPPED;
+        return this.#hasRunChange ? STOPPED : undefined;
       } finally {
         forget();
         clearTimeout(timer);
@@ -121,6 +122,7 @@ export class Trials {
   }
 
   #limitOthers(ms: number): void {
+    this.#limitMs = ms;
     for (const limit of this.#limiters) limit(ms);
   }
 

@@ -5,20 +5,17 @@ import { testGate } from "../support/gate.ts";
 import { testHost, writeFiles } from "../support/machine.ts";
 
 /** The report on `edits` to a project of `files`. An edit is a new text, null, or [old, new] to replace. */
-export async function judged(
-  files,
-  edits,
-  command,
-  { host = undefined, env = {}, config = undefined, ...check } = {},
-) {
-  const { run, gate } = await testGate({ host: host ?? testHost({ files, env, config }) });
+export async function judged(files, edits, command, { env = {}, ahead = false, ...options } = {}) {
+  const { run, gate } = await testGate({ host: testHost({ files, env }) });
+  const check = { command, chosenBy: "command line", ...options };
+  if (ahead) await gate.checkAhead(check);
   for (const [path, edit] of Object.entries(edits)) {
     if (edit === null) rmSync(join(gate.folder, path));
     else writeFiles(gate.folder, { [path]: Array.isArray(edit) ? replaced(files[path], ...edit) : edit });
   }
   return concludeRun(run, gate, {
     agentStatus: "completed",
-    check: { command, chosenBy: "command line", ...check },
+    check,
   });
 }
 

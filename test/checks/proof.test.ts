@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { sandbox } from "../support/sandbox.ts";
 import { judged, nodeTests } from "./judged.ts";
 
@@ -215,6 +215,22 @@ describe("what is not proof", () => {
       reason: saying("A fix was expected"),
     });
   });
+});
+
+test.each([
+  ["beside the change", {}],
+  ["in its way, as with one stage", { network: true }],
+])("old code that hangs %s is stopped, and the change that ends the hang is a fix", async (_, options) => {
+  const { setTimeout: wait } = globalThis;
+  vi.spyOn(globalThis, "setTimeout").mockImplementation((then, ms, ...rest) =>
+    wait(then, ms === 60_000 ? 3000 : ms, ...rest),
+  );
+  const check = "grep -q quick speed.txt || sleep 600";
+  const report = await judged({ "speed.txt": "slow" }, { "speed.txt": "quick" }, check, {
+    ahead: true,
+    ...options,
+  });
+  expect(report).toMatchObject({ proof: "fixes", verify: { tests: { fixed: [check] } } });
 });
 
 describe("a flaky test", () => {

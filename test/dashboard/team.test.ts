@@ -112,6 +112,8 @@ test.skipIf(!hasPostgres)(
     database.restore();
     expect(await gate.handle(write("up.txt", "1"))).toMatchObject({ outcome: "executed" });
     expect(readdirSync(host.cwd)).toEqual(["up.txt"]);
-    expect((await gate.finish({ agentStatus: "completed", verify: "test -f up.txt" })).delivery).not.toBe("verified");
+    expect((await gate.finish({ agentStatus: "completed", verify: "test -f up.txt" })).delivery).not.toBe(
+      "verified",
+    );
   },
 );

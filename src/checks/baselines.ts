@@ -20,6 +20,7 @@ const MAX_STORED_TESTS = 50_000;
 // Names and results only: a ledger may be shared, and what a test prints is raw content.
 const storedSchema = z.object({
   exitCode: z.number(),
+  ms: z.number(),
   runners: z.array(z.string()),
   tests: z.array(
     z.object({

@@ -68,6 +68,7 @@ export class Checker {
     const { trials, baselines, scripts } = await this.#open(files.map(undone));
     const changed = trials.onChange(files);
     const baseline = await baselines.of(files.map(undone));
+    if (baseline.outcomes.isPassing) trials.expectAbout(baseline.outcomes.trial.ms);
     const testFiles = new Set(baseline.outcomes.tests.map(({ file }) => file));
     const split = splitChange(files, {
       prefix: this.#scope.prefix,

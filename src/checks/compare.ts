@@ -52,10 +52,10 @@ export async function findFailures({ trials, files, before, after, again = after
   };
 }
 
-/** The tests that fail on the old code and pass on the new, twice each. */
+/** The tests that fail on the old code and pass on the new, every time. */
 export async function findFixed(runs: Runs): Promise<{ fixed: Test[]; flaky: Test[] }> {
   const { trials, command, files, split, before, after } = runs;
-  const onOldCode = await newTestsOnOldCode(runs);
+  const onOldCode = after.trial.exitCode === null ? undefined : await newTestsOnOldCode(runs);
   const isStuck = (one: Outcomes) => !one.hasRunner && !one.isPassing;
   // A build or a linter that stops before the tests has failed none of them: the check is the one test.
   const isWhole = onOldCode !== undefined && isStuck(onOldCode) && !isStuck(after);
@@ -67,16 +67,25 @@ export async function findFixed(runs: Runs): Promise<{ fixed: Test[]; flaky: Tes
     : passingIn(runs).filter((test) => onOldCode?.fails(test) && !isInnocent(test));
   if (candidates.length === 0) return { fixed: [], flaky: [] };
 
-  // Running the same few on the new code also shows that they do not fail merely for being run alone.
-  const [oldAgain, newAgain] = await Promise.all([
-    run(trials, split.newTestsOnOldCode, candidates),
-    run(trials, files, candidates),
-  ]);
-  const isSteady = (test: Test) =>
-    isWhole
-      ? isStuck(oldAgain) && !isStuck(newAgain)
-      : oldAgain.fails(test) && newAgain.statusOf(test) === "passed";
-  return { fixed: candidates.filter(isSteady), flaky: candidates.filter((test) => !isSteady(test)) };
+  let fixed = candidates;
+  for (let round = 0; round < confirmationsFor(split) && fixed.length > 0; round++) {
+    // Running the same few on the new code also shows that they do not fail merely for being run alone.
+    const [old, now] = await Promise.all([
+      run(trials, split.newTestsOnOldCode, fixed),
+      run(trials, files, fixed),
+    ]);
+    fixed = fixed.filter((test) =>
+      isWhole ? isStuck(old) && !isStuck(now) : old.fails(test) && now.statusOf(test) === "passed",
+    );
+  }
+  const steady = new Set(fixed);
+  return { fixed, flaky: candidates.filter((test) => !steady.has(test)) };
+}
+
+/** The less reason there is for a test to change its result, the likelier it is flaky. */
+function confirmationsFor({ code, tests }: Split): number {
+  if (code.length === 0) return 5;
+  return tests.length === 0 ? 2 : 1;
 }
 
 /** Gives `undefined` where no test could fail there and pass with the change. */

@@ -8,6 +8,7 @@ import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
 import type { TestResult, TestResults } from "./results.ts";
 import { watchTests } from "./runners/index.ts";
+import { TimeLimit } from "./time-limit.ts";
 
 /** One run of the check. A check that names no test is one test, called by its command. */
 export interface Trial extends TestResults {
@@ -16,6 +17,7 @@ export interface Trial extends TestResults {
   /** With secrets redacted, which the tests' own messages are not. */
   stdout: string;
   stderr: string;
+  ms: number;
 }
 
 export interface CheckScope extends Omit<CommandScope, "root"> {
@@ -36,13 +38,12 @@ export interface CheckScope extends Omit<CommandScope, "root"> {
 // Old code may hang where new code does not. It gets this many times as long, and at least a minute.
 const PATIENCE = 10;
 const MIN_PATIENCE_MS = 60_000;
+// And the reverse. The change may bring slow tests of its own, or find the caches cold.
+const MIN_CHANGE_PATIENCE_MS = 5 * 60_000;
 /** A shell reports only the last program of a pipe, and these pass whatever went before. */
 const HIDES_STATUS = /\|&?\s*(tail|tee|cat|less|more)\b/;
 
-const STOPPED: Trial = {
-  ...{ exitCode: null, stdout: "", stderr: "", runners: [], tests: [] },
-  crashes: [{ message: "It ran far longer than with the change, and was stopped." }],
-};
+const STOPPED = { exitCode: null, stdout: "", stderr: "[It took far longer than usual, and was stopped.]" };
 
 /** Runs one check on versions of one workspace, each from a clean stage. */
 export class Trials {
@@ -53,9 +54,8 @@ export class Trials {
   readonly #free: Stage[];
   readonly #turn: LimitFunction;
   readonly #running = new Set<Promise<unknown>>();
-  /** Each tells a run of another version how much longer it may take. */
-  readonly #limiters = new Set<(ms: number) => void>();
-  #limitMs: number | undefined;
+  readonly #changeLimit = new TimeLimit();
+  readonly #otherLimit = new TimeLimit();
   #hasRunChange = false;
 
   /** `old` turns the workspace into the old code. */
@@ -84,46 +84,29 @@ export class Trials {
   /** Runs the check on the change itself. How long that takes sets the limit for every other version. */
   onChange(files: readonly FileChange[]): Promise<Trial> {
     // A run that was started ahead, and hangs, must not keep the only stage.
-    if (this.#stages.length === 1 && !this.#hasRunChange) this.#limitOthers(MIN_PATIENCE_MS);
+    if (this.#stages.length === 1 && !this.#hasRunChange) this.#otherLimit.set(MIN_PATIENCE_MS);
     return this.onStage(files, async (stage) => {
-      const started = performance.now();
-      const trial = await this.#run(stage, this.#scope.signal);
+      const trial = await this.#run(stage, this.#changeLimit);
       this.#hasRunChange = true;
-      this.#limitOthers(Math.max(MIN_PATIENCE_MS, PATIENCE * (performance.now() - started)));
+      this.#otherLimit.set(Math.max(MIN_PATIENCE_MS, trial.exitCode === null ? 0 : PATIENCE * trial.ms));
       return trial;
     });
+  }
+
+  /** Limits the runs with the change, given how long the check takes to pass without it. */
+  expectAbout(ms: number): void {
+    this.#changeLimit.set(Math.max(MIN_CHANGE_PATIENCE_MS, PATIENCE * ms));
   }
 
   /** Runs the check with each file as its `after`. With `only`, other tests may be left out. */
   async on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<Trial> {
     const trial = await this.onStage(files, async (stage) => {
-      const stop = new AbortController();
-      const forget = onAbort(this.#scope.signal, () => stop.abort());
-      let timer: NodeJS.Timeout | undefined;
-      const limit = (ms: number) => {
-        timer ??= setTimeout(() => stop.abort(), ms);
-      };
-      this.#limiters.add(limit);
-      if (this.#limitMs !== undefined) limit(this.#limitMs);
-      try {
-        return await this.#run(stage, stop.signal, only);
-      } catch (error) {
-        this.#scope.signal.throwIfAborted();
-        if (!stop.signal.aborted) throw error;
-        return this.#hasRunChange ? STOPPED : undefined;
-      } finally {
-        forget();
-        clearTimeout(timer);
-        this.#limiters.delete(limit);
-      }
+      const ran = await this.#run(stage, this.#otherLimit, only);
+      const madeWay = ran.exitCode === null && this.#otherLimit.isSet && !this.#hasRunChange;
+      return madeWay ? undefined : ran;
     });
-    // It made way for the change, and may only be slow.
+    // It may only be slow, so it goes again after the change.
     return trial ?? this.on(files, only);
-  }
-
-  #limitOthers(ms: number): void {
-    this.#limitMs = ms;
-    for (const limit of this.#limiters) limit(ms);
   }
 
   /** Lends a stage that holds the workspace with these files, and nothing of an earlier run. */
@@ -156,7 +139,7 @@ export class Trials {
     await Promise.all(this.#stages.map((stage) => stage.remove()));
   }
 
-  async #run(stage: Stage, signal: AbortSignal, only?: readonly TestResult[]): Promise<Trial> {
+  async #run(stage: Stage, limit: TimeLimit, only?: readonly TestResult[]): Promise<Trial> {
     const { command, junit } = this.#check;
     const { system, settings, workspace } = this.#scope;
     const folder = system.scratch("results");
@@ -170,16 +153,15 @@ export class Trials {
         only: only?.every(hasFile) ? only : undefined,
       });
       const isPiped = HIDES_STATUS.test(command) && system.host.platform !== "win32";
-      const { exitCode, stdout, stderr } = await runOnStage(
-        stage,
-        {
-          ...watching,
-          command: isPiped ? `set -o pipefail; ${command}` : command,
-          timeoutMs: settings.timeoutMs,
-        },
-        { ...this.#scope, signal, writable: [folder.path] },
-      );
-      return { exitCode, stdout, stderr, ...orAsOneTest(await results(), command, exitCode) };
+      const line = isPiped ? `set -o pipefail; ${command}` : command;
+      const request = { ...watching, command: line, timeoutMs: settings.timeoutMs };
+      const started = performance.now();
+      const { exitCode, stdout, stderr } =
+        (await limit.run(this.#scope.signal, (signal) =>
+          runOnStage(stage, request, { ...this.#scope, signal, writable: [folder.path] }),
+        )) ?? STOPPED;
+      const ms = performance.now() - started;
+      return { exitCode, stdout, stderr, ms, ...orAsOneTest(await results(), command, exitCode) };
     } finally {
       await folder.remove();
     }

@@ -233,17 +233,37 @@ test.each([
   expect(report).toMatchObject({ proof: "fixes", verify: { tests: { fixed: [check] } } });
 });
 
+test.skipIf(!sandbox)("a change that makes the check hang is stopped long before the deadline", async () => {
+  const { setTimeout: wait } = globalThis;
+  vi.spyOn(globalThis, "setTimeout").mockImplementation((then, ms, ...rest) =>
+    wait(then, ms === 300_000 ? 100 : ms, ...rest),
+  );
+  expect(
+    await judged({ "speed.txt": "quick" }, { "speed.txt": "slow" }, "grep -q quick speed.txt || sleep 600"),
+  ).toMatchObject({
+    delivery: "failed",
+    reason: saying("was stopped before it finished"),
+  });
+});
+
 describe("a flaky test", () => {
   /** A project with a test that asks a server of ours whether to pass. `fails` has the numbers of the runs that do not. */
-  async function judgedWithFlake(fails) {
+  async function judgedWithFlake(fails, edits = TIDY) {
     let asked = 0;
     const server = createServer((_, response) => response.end(fails.includes(++asked) ? "fail" : "pass"));
     await once(server.listen(0, "127.0.0.1"), "listening");
     onTestFinished(() => void server.close());
     const answer = `await (await fetch("http://127.0.0.1:${server.address().port}")).text()`;
     const flake = nodeTests({ flake: `${answer} === "pass"` }).replace("() =>", "async () =>");
-    return judged({ ...PASSING, "test/flake.test.js": flake }, TIDY, CHECK, { network: true });
+    return judged({ ...PASSING, "test/flake.test.js": flake }, edits, CHECK, { network: true });
   }
+
+  test("that fails twice on the old code does not make a comment a fix", async () => {
+    expect(await judgedWithFlake([2, 3], { [SUM]: ["export", "// TODO\nexport"] })).toMatchObject({
+      delivery: "unverified",
+      verify: { tests: { fixed: [], flaky: ["flake"] } },
+    });
+  });
 
   // The change runs first, and then the old code.
   test.each([

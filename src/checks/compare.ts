@@ -69,11 +69,11 @@ export async function findFixed(runs: Runs): Promise<{ fixed: Test[]; flaky: Tes
 
   let fixed = candidates;
   for (let round = 0; round < confirmationsFor(split) && fixed.length > 0; round++) {
+    const onOld = run(trials, split.newTestsOnOldCode, fixed);
+    // Side by side, a timed test may lose to its neighbour in every round.
+    if (split.code.length === 0) await onOld;
     // Running the same few on the new code also shows that they do not fail merely for being run alone.
-    const [old, now] = await Promise.all([
-      run(trials, split.newTestsOnOldCode, fixed),
-      run(trials, files, fixed),
-    ]);
+    const [old, now] = await Promise.all([onOld, run(trials, files, fixed)]);
     fixed = fixed.filter((test) =>
       isWhole ? isStuck(old) && !isStuck(now) : old.fails(test) && now.statusOf(test) === "passed",
     );

@@ -63,7 +63,7 @@ export async function observeCall(
     // A provider's account of its own calls is often abridged, so a missing argument means nothing.
     if (isIncompatible(toGravlockError(thrown))) error = toGravlockError(thrown);
   }
-  if (seen.isHere && seen.error !== undefined) error ??= entry.objection();
+  if (seen.isHere && (seen.error !== undefined || entry.hasVanished())) error ??= entry.objection();
   const message = seen.error && excerpt(seen.error, 500);
   const handled = await entry.close("observed", { result: {}, error, message });
   // Or an ignored file that it wrote would pass for build output, and be dropped.

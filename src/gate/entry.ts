@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import type { DialectName, Step, ToolCall } from "../core/actions.ts";
 import type { Outcome } from "../core/change.ts";
 import type { GravlockError } from "../core/errors.ts";
@@ -74,6 +76,12 @@ export class Entry {
     const path = this.#aimedPath();
     const decision = path === undefined ? undefined : judge(this.#desk.policy, { kind: "edit", path });
     return decision?.verdict === "deny" ? refusalOf(decision) : undefined;
+  }
+
+  /** Whether the edit was of a file outside that is not there: a sandbox's own temp folder took the write. */
+  hasVanished(): boolean {
+    const path = this.#aimedPath();
+    return path !== undefined && isAbsolute(path) && !existsSync(path);
   }
 
   async close(

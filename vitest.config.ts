@@ -12,9 +12,9 @@ const PORTABLE = [
   "test/executor/edit.test.ts",
   "test/ledger/{events,file,records,runs,verify}.test.ts",
   "test/mcp/protocol.test.ts",
-  "test/propose/fences.test.ts",
-  "test/replay/formats.test.ts",
-  "test/setup/configs.test.ts",
+  "test/tasks/change-mode/fences.test.ts",
+  "test/tasks/replay/formats.test.ts",
+  "test/admin/setup/configs.test.ts",
   "test/workspace/{glob,secrets}.test.ts",
 ];
 

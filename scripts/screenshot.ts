@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { currentHost } from "../src/core/host.ts";
 import { loadSettings } from "../src/core/settings.ts";
 import { startDashboard } from "../src/dashboard/server.ts";
-import { Services } from "../src/tasks/services.ts";
+import { Services } from "../src/runs/services.ts";
 import { PROJECT } from "./bundle.ts";
 import { launchChromium } from "./screenshot/browser.ts";
 import { constructRuns } from "./screenshot/constructed-runs.ts";

@@ -5,12 +5,12 @@ import { Command } from "commander";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { readSuite } from "../src/admin/rollout/suite.ts";
 import { COMMANDS } from "../src/cli/commands/index.ts";
 import { Shell } from "../src/cli/shell.ts";
 import { configSchema } from "../src/core/config.ts";
 import { readJsonFile } from "../src/core/json-file.ts";
 import { policySchema } from "../src/policy/schema.ts";
-import { readSuite } from "../src/tasks/rollout/suite.ts";
 import { folderWith, testHost } from "./support/machine.ts";
 
 const PROJECT = fileURLToPath(new URL("..", import.meta.url));

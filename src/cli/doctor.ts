@@ -1,5 +1,5 @@
-import { presentDiagnosis } from "../present/doctor.ts";
-import { type Diagnosis, diagnose } from "../tasks/doctor/index.ts";
+import { type Diagnosis, diagnose } from "../admin/doctor/index.ts";
+import { presentDiagnosis } from "../admin/doctor/present.ts";
 import { EXIT, type Shell } from "./shell.ts";
 import { LiveView } from "./terminal.ts";
 

@@ -1,8 +1,8 @@
 import type { GravlockError } from "../core/errors.ts";
 import { DEFAULT_PAGE_BYTES, type Document } from "../present/pages.ts";
 import { PARTIAL_LABEL, replyTo } from "../present/reply.ts";
-import { recoverIfNeeded } from "../tasks/recover.ts";
-import { type Ending, perform, type Run } from "../tasks/run.ts";
+import { recoverIfNeeded } from "../runs/recover.ts";
+import { type Ending, perform, type Run } from "../runs/run.ts";
 import { EXIT, type Shell } from "./shell.ts";
 import { LiveView } from "./terminal.ts";
 

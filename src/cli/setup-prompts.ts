@@ -1,8 +1,8 @@
 import * as prompts from "@clack/prompts";
+import type { Client } from "../admin/setup/clients.ts";
 import type { Installation } from "../backends/backend.ts";
 import { cancelled } from "../core/errors.ts";
 import type { BackendName } from "../core/runtime.ts";
-import type { Client } from "../tasks/setup/clients.ts";
 
 const TITLES: Record<BackendName, string> = {
   agy: "Antigravity CLI",

@@ -1,12 +1,12 @@
+import type { Scene } from "../admin/setup/client-program.ts";
+import { CLIENTS, type Client, clientNamed, installedClients } from "../admin/setup/clients.ts";
+import { launcherOf } from "../admin/setup/launcher.ts";
+import { planSetup, type SetupRequest } from "../admin/setup/plan.ts";
+import { presentApplied, presentPlan } from "../admin/setup/present.ts";
+import { installationsOf } from "../admin/setup/readiness.ts";
 import { GravlockError } from "../core/errors.ts";
 import { loadSettings } from "../core/settings.ts";
-import { presentApplied, presentPlan } from "../present/setup.ts";
 import { System } from "../system/system.ts";
-import type { Scene } from "../tasks/setup/client-program.ts";
-import { CLIENTS, type Client, clientNamed, installedClients } from "../tasks/setup/clients.ts";
-import { launcherOf } from "../tasks/setup/launcher.ts";
-import { planSetup, type SetupRequest } from "../tasks/setup/plan.ts";
-import { installationsOf } from "../tasks/setup/readiness.ts";
 import { SetupPrompts } from "./setup-prompts.ts";
 import type { Shell } from "./shell.ts";
 

@@ -4,7 +4,7 @@ import { expandPath } from "../core/folders.ts";
 import type { Host } from "../core/host.ts";
 import { loadSettings, type SettingFlags } from "../core/settings.ts";
 import { noticeLines } from "../present/reply.ts";
-import { Services } from "../tasks/services.ts";
+import { Services } from "../runs/services.ts";
 import { chooseWorkspace, rootsOf } from "../workspace/roots.ts";
 import { printable } from "./terminal.ts";
 

@@ -4,7 +4,7 @@ import { GravlockError } from "../core/errors.ts";
 import { MIB } from "../core/limits.ts";
 import { decodeText, undecodable } from "../core/text.ts";
 import { size } from "../core/wording.ts";
-import type { Pasted } from "../tasks/ask.ts";
+import type { Pasted } from "../tasks/ask/index.ts";
 import type { Shell } from "./shell.ts";
 
 const MAX_STDIN_BYTES = 16 * MIB;

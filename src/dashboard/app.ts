@@ -3,7 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import type { LimitFunction } from "p-limit";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import { size } from "../core/wording.ts";
-import type { Services } from "../tasks/services.ts";
+import type { Services } from "../runs/services.ts";
 import { type Door, guard } from "./guard.ts";
 import { layout, MAX_COUNTED_ITEMS } from "./layout.ts";
 import type { Page } from "./page.ts";

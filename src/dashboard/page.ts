@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { Services } from "../tasks/services.ts";
+import type { Services } from "../runs/services.ts";
 import type { Html } from "./html.ts";
 
 export type Page = (visit: Visit) => Promise<View>;

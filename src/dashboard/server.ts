@@ -4,7 +4,7 @@ import { getRequestListener } from "@hono/node-server";
 import pLimit from "p-limit";
 import { randomId } from "../core/digest.ts";
 import { errnoOf, GravlockError, messageOf } from "../core/errors.ts";
-import type { Services } from "../tasks/services.ts";
+import type { Services } from "../runs/services.ts";
 import { appFor } from "./app.ts";
 
 const LOOPBACK = "127.0.0.1";

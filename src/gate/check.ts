@@ -1,10 +1,10 @@
+import { refusalOf } from "../changes/judge.ts";
 import type { Check } from "../checks/check.ts";
 import type { Checker } from "../checks/checker.ts";
 import type { Judgement } from "../checks/judgement.ts";
 import type { FileChange } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { judge } from "../policy/index.ts";
-import { refusalOf } from "./judge-change.ts";
 import { stageFor } from "./places/staged.ts";
 import type { Recorder } from "./record.ts";
 import type { GateScope } from "./scope.ts";

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
+import { refusalOf } from "../changes/judge.ts";
 import type { DialectName, Step, ToolCall } from "../core/actions.ts";
 import type { Outcome } from "../core/change.ts";
 import type { GravlockError } from "../core/errors.ts";
@@ -8,7 +9,6 @@ import { type Aim, aimOf } from "../dialects/index.ts";
 import type { CallFacts, Content } from "../ledger/ledger.ts";
 import { judge } from "../policy/index.ts";
 import type { Desk } from "./desk.ts";
-import { refusalOf } from "./judge-change.ts";
 import { locate } from "./locate.ts";
 import type { Findings } from "./prepare/hearing.ts";
 import { actionText, faultsOf, isIncompatible, type Reading, readAs } from "./reading.ts";

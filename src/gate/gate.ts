@@ -1,3 +1,6 @@
+import { Diffs } from "../changes/diffs.ts";
+import { judgeChange } from "../changes/judge.ts";
+import { shownDiff } from "../changes/shown-diff.ts";
 import type { Check } from "../checks/check.ts";
 import type { Checker } from "../checks/checker.ts";
 import { type Evidence, type Verdict, verdictOn } from "../checks/verdict.ts";
@@ -10,10 +13,8 @@ import { AgentPaths } from "./agent-paths.ts";
 import { handleCall, observeCall, type Sighting } from "./calls.ts";
 import { admitCheck, checkerFor, recordCheck } from "./check.ts";
 import type { Desk } from "./desk.ts";
-import { Diffs } from "./diffs.ts";
 import { reportOn } from "./file-report.ts";
 import { Dispatcher } from "./functions.ts";
-import { judgeChange } from "./judge-change.ts";
 import { draftPlace } from "./places/draft.ts";
 import { LivePlace } from "./places/live.ts";
 import type { Place } from "./places/place.ts";
@@ -22,7 +23,6 @@ import type { Reading } from "./reading.ts";
 import { Recorder } from "./record.ts";
 import type { FileReport, Handled, Report } from "./report.ts";
 import type { GateScope } from "./scope.ts";
-import { shownDiff } from "./shown-diff.ts";
 import { Tally } from "./tally.ts";
 
 export interface GateOptions extends StagingOptions {

@@ -1,12 +1,12 @@
-import { some } from "../core/wording.ts";
+import { journalsOf } from "../changes/journals.ts";
 import {
   type LandingNote,
   type LandingRequest,
   landFiles,
   type Recovery,
   recoverLandings,
-} from "../executor/land/index.ts";
-import { journalsOf } from "./journals.ts";
+} from "../changes/write/index.ts";
+import { some } from "../core/wording.ts";
 import type { GateScope } from "./scope.ts";
 
 type Land = (request: Omit<LandingRequest, "journals" | "system">) => Promise<void>;

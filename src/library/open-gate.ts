@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { readingFor } from "../conversation/enlist.ts";
 import { DIALECT_NAMES, type DialectName, type ToolCall } from "../core/actions.ts";
 import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
 import { expandPath } from "../core/folders.ts";
@@ -13,10 +14,9 @@ import type { Handled, Report } from "../gate/report.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { openMemoryLedger } from "../ledger/open.ts";
 import type { PolicyData } from "../policy/data.ts";
-import { readingFor } from "../tasks/rollout/enlist.ts";
-import { Run } from "../tasks/run.ts";
-import { concludeRun, gateFor, scopeOf } from "../tasks/run-gate.ts";
-import { Services } from "../tasks/services.ts";
+import { concludeRun, gateFor, scopeOf } from "../runs/gate.ts";
+import { Run } from "../runs/run.ts";
+import { Services } from "../runs/services.ts";
 import { rootsOf } from "../workspace/roots.ts";
 
 export interface GateOptions {

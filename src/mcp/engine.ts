@@ -1,7 +1,7 @@
 import type { Host } from "../core/host.ts";
 import { loadSettings, type SettingFlags } from "../core/settings.ts";
-import { recoverIfNeeded } from "../tasks/recover.ts";
-import { Services } from "../tasks/services.ts";
+import { recoverIfNeeded } from "../runs/recover.ts";
+import { Services } from "../runs/services.ts";
 import { rootsOf } from "../workspace/roots.ts";
 import { traitsOf } from "./clients.ts";
 import { Jobs } from "./jobs.ts";

@@ -1,8 +1,8 @@
+import { currentChoice } from "../admin/rollout/choice.ts";
 import { toGravlockError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { size } from "../core/wording.ts";
-import { currentChoice } from "../tasks/rollout/choice.ts";
-import type { Services } from "../tasks/services.ts";
+import type { Services } from "../runs/services.ts";
 import type { Call, Tool } from "./tool.ts";
 
 export async function helpText({ services, roots, signal }: Call, tools: readonly Tool[]): Promise<string> {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Run as StoredRun } from "../ledger/ledger.ts";
 import { withNotices } from "../present/reply.ts";
-import { requestCancel } from "../tasks/check-in.ts";
+import { requestCancel } from "../runs/check-in.ts";
 import type { Job } from "./job.ts";
 import { firstPage, stillRunning } from "./run-task.ts";
 import { noSuchRun, storedReply, visibleJobs, visibleRuns } from "./stored-runs.ts";

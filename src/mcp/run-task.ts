@@ -1,7 +1,7 @@
 import { cancelled } from "../core/errors.ts";
 import type { Document, Paged } from "../present/pages.ts";
 import { replyTo, withNotices } from "../present/reply.ts";
-import { type Ending, perform, type Run } from "../tasks/run.ts";
+import { type Ending, perform, type Run } from "../runs/run.ts";
 import { chooseWorkspace, namedIn } from "../workspace/roots.ts";
 import type { Job } from "./job.ts";
 import type { Call, ToolReply } from "./tool.ts";

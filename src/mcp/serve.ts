@@ -1,13 +1,13 @@
 import { readdir } from "node:fs/promises";
 import { pipeline } from "node:stream";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { journalsOf } from "../changes/journals.ts";
 import { onAbort } from "../core/abort.ts";
 import { toGravlockError } from "../core/errors.ts";
 import { foldersOf } from "../core/folders.ts";
 import type { Host } from "../core/host.ts";
 import { lazy } from "../core/lazy.ts";
 import type { SettingFlags } from "../core/settings.ts";
-import { journalsOf } from "../gate/journals.ts";
 import type { Engine } from "./engine.ts";
 import { limitMessages, MAX_MESSAGE_BYTES } from "./message-limit.ts";
 import { createServer } from "./server.ts";

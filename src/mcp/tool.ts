@@ -2,7 +2,7 @@ import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
 import { parseJson } from "../formats/json.ts";
-import type { Services } from "../tasks/services.ts";
+import type { Services } from "../runs/services.ts";
 import type { Roots } from "../workspace/roots.ts";
 import type { ClientTraits } from "./clients.ts";
 import type { Jobs } from "./jobs.ts";

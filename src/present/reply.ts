@@ -1,5 +1,5 @@
 import type { GravlockError } from "../core/errors.ts";
-import type { Ending } from "../tasks/run.ts";
+import type { Ending } from "../runs/run.ts";
 import { type Document, type Paged, paginate } from "./pages.ts";
 
 // The forms here are gemini-mcp-tool's, which prompts and scripts have come to rely on.

@@ -2,7 +2,6 @@ import type { VerifyReport } from "../checks/check.ts";
 import type { Delivery } from "../core/change.ts";
 import { count, excerpt, some } from "../core/wording.ts";
 import type { CallReport, Report } from "../gate/report.ts";
-import type { Verification } from "../tasks/verify.ts";
 import { oneLine } from "./columns.ts";
 import type { Document } from "./pages.ts";
 
@@ -45,11 +44,6 @@ export function presentReport(report: Report, style: ReportStyle = {}): Document
   };
 }
 
-export function presentVerification({ delivery, reason, verify, files, accepted }: Verification): Document {
-  const head = `delivery: ${delivery}. ${oneLine(reason)}`;
-  return { blocks: [head, describeCheck(verify), describeFiles(files)], failed: !accepted };
-}
-
 /** Where a verify command came from. */
 export function originOf(chosenBy: string): string {
   if (chosenBy === "project") return "the project's usual check";
@@ -61,7 +55,7 @@ export function isDelivered(delivery: Delivery | null, needsChange = false): boo
 }
 
 /** The tests that the headline may have had no room for, and what the failing ones said. */
-function describeCheck(verify: VerifyReport | null): string {
+export function describeCheck(verify: VerifyReport | null): string {
   if (!verify) return "";
   const { command, chosenBy, passed, tests, failures, output } = verify;
   const { fixed, broken, stillFailing, lost, flaky } = tests;
@@ -80,7 +74,7 @@ function describeCheck(verify: VerifyReport | null): string {
     .join("\n");
 }
 
-function describeFiles(files: Report["files"]): string {
+export function describeFiles(files: Report["files"]): string {
   return files.map(({ path, added, removed }) => `${oneLine(path)}  +${added} -${removed}`).join("\n");
 }
 

@@ -80,6 +80,5 @@ export const delegateArguments = z.object({
 
 export type BrainstormArguments = z.infer<typeof brainstormArguments>;
 export type ReviewArguments = z.infer<typeof reviewArguments>;
-export type CheckArguments = z.infer<typeof checkArguments>;
 export type VerifyArguments = z.infer<typeof verifyArguments>;
 export type DelegateArguments = z.infer<typeof delegateArguments>;

@@ -3,10 +3,10 @@ import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { snapshot } from "../executor/land/trees.ts";
 import { remove, ruleOn, runCalls, write } from "../support/changes.ts";
 import { folderWith, testHost } from "../support/machine.ts";
 import { connect, gravlock } from "../support/product.ts";
+import { snapshot } from "./write/trees.ts";
 
 const KILLS = Number(process.env.GRAVLOCK_TEST_KILLS ?? 6);
 

@@ -1,5 +1,5 @@
 // Preloaded into the real bin. It kills the process just before its nth write, or else says how many there were.
-import { beforeEachWrite } from "../executor/land/faults.ts";
+import { beforeEachWrite } from "./write/faults.ts";
 
 let writes = 0;
 beforeEachWrite(() => {

@@ -2,10 +2,10 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { block } from "../propose/blocks.ts";
 import { replace, runCalls } from "../support/changes.ts";
 import { contentsOf, testHost } from "../support/machine.ts";
 import { connect, gravlock, hostWith, idIn } from "../support/product.ts";
+import { block } from "../tasks/change-mode/blocks.ts";
 
 test("eight servers that start on one new ledger each store and apply a change", async () => {
   const names = Array.from({ length: 8 }, (_, at) => `file${at}.txt`);

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { concludeRun } from "../../src/tasks/run-gate.ts";
+import { concludeRun } from "../../src/runs/gate.ts";
 import { testGate } from "../support/gate.ts";
 import { testHost, writeFiles } from "../support/machine.ts";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { startGravlock } from "../support/product.ts";
-import { eventually, HELD, rig } from "../worker/rig.ts";
+import { eventually, HELD, rig } from "../tasks/worker/rig.ts";
 
 const PAST_THE_ECHO_MS = 1000;
 

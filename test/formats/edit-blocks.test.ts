@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseEditBlocks } from "../../src/formats/edit-blocks/index.ts";
-import { block } from "../propose/blocks.ts";
+import { block } from "../tasks/change-mode/blocks.ts";
 
 const F = "```";
 const read = (reply, isCut = false) =>

@@ -1,9 +1,9 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { changeFromNotes } from "../../src/changes/undo-notes.ts";
 import { sha256 } from "../../src/core/digest.ts";
 import { GravlockError } from "../../src/core/errors.ts";
-import { changeFromNotes } from "../../src/gate/undo-notes.ts";
 import { presentReport } from "../../src/present/report.ts";
 import { testGate } from "../support/gate.ts";
 import { contentsOf, errorOf, folderWith, testHost, writeFiles } from "../support/machine.ts";

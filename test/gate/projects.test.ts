@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { loadSettings } from "../../src/core/settings.ts";
-import { loadPolicy } from "../../src/gate/load-policy.ts";
 import { judge } from "../../src/policy/judge.ts";
+import { loadPolicy } from "../../src/runs/load-policy.ts";
 import { inOrder } from "../stand-ins/model.ts";
 import { errorOf, testHost, writeFiles } from "../support/machine.ts";
 import { connect, gravlock, hostWith } from "../support/product.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { stageFor } from "../../src/gate/places/staged.ts";
-import { gather } from "../../src/tasks/gather.ts";
-import { Run } from "../../src/tasks/run.ts";
-import { gateFor, scopeOf } from "../../src/tasks/run-gate.ts";
+import { gateFor, scopeOf } from "../../src/runs/gate.ts";
+import { gather } from "../../src/runs/gather.ts";
+import { Run } from "../../src/runs/run.ts";
 import { servicesOf, testGate } from "../support/gate.ts";
 import { contentsOf, testHost } from "../support/machine.ts";
 import { sandbox } from "../support/sandbox.ts";

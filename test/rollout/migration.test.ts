@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
-import { BASIC_SUITE } from "../../src/tasks/rollout/basic-suite.ts";
+import { BASIC_SUITE } from "../../src/admin/rollout/basic-suite.ts";
 import { inOrder } from "../stand-ins/model.ts";
 import { ruleOn } from "../support/changes.ts";
 import { testHost } from "../support/machine.ts";

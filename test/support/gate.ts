@@ -1,8 +1,8 @@
 import { onTestFinished } from "vitest";
 import { loadSettings } from "../../src/core/settings.ts";
-import { Run } from "../../src/tasks/run.ts";
-import { concludeRun, gateFor, scopeOf } from "../../src/tasks/run-gate.ts";
-import { Services } from "../../src/tasks/services.ts";
+import { concludeRun, gateFor, scopeOf } from "../../src/runs/gate.ts";
+import { Run } from "../../src/runs/run.ts";
+import { Services } from "../../src/runs/services.ts";
 import { testHost } from "./machine.ts";
 
 /** A process's services on that machine, closed after the test. */

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { expandPath } from "../../core/folders.ts";
-import { presentLanded } from "../../present/changes.ts";
+import { presentLanded } from "../../tasks/apply/present.ts";
 import { jsonOption, landingOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
 

@@ -3,12 +3,12 @@ import { z } from "zod";
 import { describeManifest } from "../../context/manifest.ts";
 import { packContext } from "../../context/pack.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { presentAnswer } from "../../present/answer.ts";
+import { gather } from "../../runs/gather.ts";
+import { recoverIfNeeded } from "../../runs/recover.ts";
 import { askArguments, brainstormArguments } from "../../tasks/arguments.ts";
-import type { Answer, Question } from "../../tasks/ask.ts";
-import { gather } from "../../tasks/gather.ts";
-import { editRequest } from "../../tasks/propose/prompt.ts";
-import { recoverIfNeeded } from "../../tasks/recover.ts";
+import { editRequest } from "../../tasks/ask/change-mode/prompt.ts";
+import type { Answer, Question } from "../../tasks/ask/index.ts";
+import { presentAnswer } from "../../tasks/ask/present.ts";
 import { addTaskOptions, parseOptions } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 import { readPrompt } from "../stdin.ts";
@@ -50,7 +50,10 @@ async function askCommand(shell: Shell, words: string[], options: object): Promi
   if (request.continue) request.session = await latestSession(shell, request.session, workspace);
   if (request.changeMode) return proposeCommand(shell, request, workspace);
 
-  const [{ runTask }, { ask }] = await Promise.all([import("../run-task.ts"), import("../../tasks/ask.ts")]);
+  const [{ runTask }, { ask }] = await Promise.all([
+    import("../run-task.ts"),
+    import("../../tasks/ask/index.ts"),
+  ]);
   const work = ask.bind(undefined, request);
   await runTask(shell, { ...ANSWERING, kind: "ask", workspace, prompt, work });
 }
@@ -63,8 +66,8 @@ async function proposeCommand(
   const [{ runTask }, { exitStatusOf }, { propose }, { presentProposal }] = await Promise.all([
     import("../run-task.ts"),
     import("../verdict.ts"),
-    import("../../tasks/propose/index.ts"),
-    import("../../present/edits.ts"),
+    import("../../tasks/ask/change-mode/index.ts"),
+    import("../../tasks/ask/change-mode/present.ts"),
   ]);
   await runTask(shell, {
     kind: "propose",
@@ -82,7 +85,7 @@ async function brainstormCommand(shell: Shell, words: string[], options: object)
   const workspace = shell.workspace(request.workspace);
   const [{ runTask }, { brainstorm }] = await Promise.all([
     import("../run-task.ts"),
-    import("../../tasks/brainstorm.ts"),
+    import("../../tasks/brainstorm/index.ts"),
   ]);
   const work = brainstorm.bind(undefined, request);
   await runTask(shell, { ...ANSWERING, kind: "brainstorm", workspace, prompt, work });

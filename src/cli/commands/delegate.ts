@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { z } from "zod";
 import { emptyReport } from "../../gate/report.ts";
-import { presentDelegation } from "../../present/delegation.ts";
 import { delegateArguments } from "../../tasks/arguments.ts";
 import { delegate } from "../../tasks/delegate/index.ts";
+import { presentDelegation } from "../../tasks/delegate/present.ts";
 import { addTaskOptions, parseOptions } from "../options.ts";
 import { runTask } from "../run-task.ts";
 import { EXIT, type Shell } from "../shell.ts";

@@ -1,12 +1,12 @@
 import { createReadStream } from "node:fs";
 import { addAbortSignal } from "node:stream";
 import type { Command } from "commander";
+import { exportLines, readExport } from "../../admin/records/export.ts";
 import { unlessAborted } from "../../core/abort.ts";
 import { errnoOf } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { count, some } from "../../core/wording.ts";
-import { exportLines, readExport } from "../../tasks/records/export.ts";
-import { recoverIfNeeded } from "../../tasks/recover.ts";
+import { recoverIfNeeded } from "../../runs/recover.ts";
 import { jsonOption } from "../options.ts";
 import { pastTime } from "../past-time.ts";
 import { EXIT, type Shell } from "../shell.ts";
@@ -77,7 +77,7 @@ async function prune(shell: Shell, { before, changesBefore }: PruneOptions): Pro
 }
 
 async function bundle(shell: Shell, run: string, folder: string): Promise<void> {
-  const { writeBundle } = await import("../../tasks/records/bundle.ts");
+  const { writeBundle } = await import("../../admin/records/bundle.ts");
   const written = await writeBundle(await shell.services.ledger(), run, expandPath(folder, shell.host));
   const { files, absent, missing } = written;
   const lines = [

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import { presentMetrics } from "../../present/metrics.ts";
-import { presentPrometheus } from "../../present/metrics-prometheus.ts";
-import { metricsSince } from "../../tasks/metrics.ts";
+import { metricsSince } from "../../admin/metrics/index.ts";
+import { presentMetrics } from "../../admin/metrics/present.ts";
+import { presentPrometheus } from "../../admin/metrics/prometheus.ts";
 import { jsonOption } from "../options.ts";
 import { pastTime } from "../past-time.ts";
 import type { Shell } from "../shell.ts";

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import type { Decided } from "../../admin/queue/index.ts";
+import { presentDecided, presentItem, presentQueue } from "../../admin/queue/present.ts";
 import { expandPath } from "../../core/folders.ts";
-import { presentDecided, presentItem, presentQueue } from "../../present/queue.ts";
-import type { Decided } from "../../tasks/queue.ts";
-import { recoverIfNeeded } from "../../tasks/recover.ts";
+import { recoverIfNeeded } from "../../runs/recover.ts";
 import { confirm } from "../confirm.ts";
 import { jsonOption, landingOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
@@ -13,7 +13,7 @@ interface Options {
   yes?: boolean;
 }
 
-const loadQueue = () => import("../../tasks/queue.ts");
+const loadQueue = () => import("../../admin/queue/index.ts");
 
 export function register(program: Command, shell: Shell): void {
   const { signal } = shell;

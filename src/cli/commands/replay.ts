@@ -10,7 +10,7 @@ import { readExpected } from "../../formats/replay/expected.ts";
 import { readLog } from "../../formats/replay/index.ts";
 import { readSource, type Source } from "../../formats/replay/source.ts";
 import { emptyReport } from "../../gate/report.ts";
-import { presentReplay } from "../../present/replay.ts";
+import { presentReplay } from "../../tasks/replay/present.ts";
 import { GATE_MODES, jsonOption, parseOptions, workspaceOption } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 import { exitStatusOf, nextCommand } from "../verdict.ts";

@@ -25,7 +25,7 @@ async function reviewCommand(shell: Shell, options: object): Promise<void> {
   const [{ runTask }, { review }, { presentReview }] = await Promise.all([
     import("../run-task.ts"),
     import("../../tasks/review/index.ts"),
-    import("../../present/review.ts"),
+    import("../../tasks/review/present.ts"),
   ]);
   const fails = ({ severity }: { severity: Severity }) =>
     failOn !== undefined && compareSeverity(severity, failOn) <= 0;

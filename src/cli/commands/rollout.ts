@@ -2,19 +2,19 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { z } from "zod";
+import { BASIC_SUITE } from "../../admin/rollout/basic-suite.ts";
+import { presentCheck, presentStatus, presentSwitch } from "../../admin/rollout/present.ts";
+import { type RolloutStatus, rolloutStatus } from "../../admin/rollout/status.ts";
+import { readSuite } from "../../admin/rollout/suite.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { parseRuntime, runtimeName } from "../../core/runtime.ts";
 import { dialectOfAgent } from "../../dialects/registry.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
-import { presentCheck, presentStatus, presentSwitch } from "../../present/rollout.ts";
 import { named } from "../../rollout/assign.ts";
 import { clearRollout, type Hand, type Plan, promote, rollBack, setRollout } from "../../rollout/controls.ts";
 import { checkOf, type Rollout, readRollout } from "../../rollout/switch.ts";
-import { personAt } from "../../tasks/person.ts";
-import { BASIC_SUITE } from "../../tasks/rollout/basic-suite.ts";
-import { type RolloutStatus, rolloutStatus } from "../../tasks/rollout/status.ts";
-import { readSuite } from "../../tasks/rollout/suite.ts";
+import { personAt } from "../../runs/person.ts";
 import { jsonOption, parseOptions } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 
@@ -150,7 +150,7 @@ async function check(shell: Shell, suite: string | undefined, out: string | unde
       "Name a new folder for the evidence.",
     );
   }
-  const { checkRollout } = await import("../../tasks/rollout/check.ts");
+  const { checkRollout } = await import("../../admin/rollout/check.ts");
   const result = await checkRollout(services, {
     tasks,
     folder,

@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
 import { z } from "zod";
+import { presentRuns, presentTimeline, STATUSES } from "../../admin/records/present.ts";
 import type { FileChange } from "../../core/change.ts";
 import { DELIVERIES } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
-import { presentRuns, presentTimeline, STATUSES } from "../../present/runs.ts";
-import { listRuns } from "../../tasks/records/runs.ts";
-import { recoverIfNeeded } from "../../tasks/recover.ts";
+import { recoverIfNeeded } from "../../runs/recover.ts";
+import { listRuns } from "../../runs/stored.ts";
 import { realPathOf } from "../../workspace/confine.ts";
 import { jsonOption, parseOptions } from "../options.ts";
 import { pastTime } from "../past-time.ts";
@@ -73,7 +73,7 @@ async function list(shell: Shell, options: z.infer<typeof listSchema>): Promise<
 
 async function show(shell: Shell, run: string): Promise<void> {
   const ledger = await shell.services.ledger();
-  const timeline = await (await import("../../tasks/records/timeline.ts")).timelineOf(ledger, run);
+  const timeline = await (await import("../../runs/timeline.ts")).timelineOf(ledger, run);
   const change = shell.json || timeline.reply ? undefined : await ledger.changes.get(timeline.run);
   shell.result(timeline, presentTimeline(timeline, change && (await diffOf(change, shell))));
 }
@@ -83,8 +83,8 @@ async function diffOf(
   { services }: Shell,
 ): Promise<string> {
   const [{ shownDiff }, { Diffs }] = await Promise.all([
-    import("../../gate/shown-diff.ts"),
-    import("../../gate/diffs.ts"),
+    import("../../changes/shown-diff.ts"),
+    import("../../changes/diffs.ts"),
   ]);
   return shownDiff(change.files, await services.secrets(change), new Diffs(await services.encodings(change)));
 }

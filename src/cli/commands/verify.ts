@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { emptyReport } from "../../gate/report.ts";
-import { presentVerification } from "../../present/report.ts";
 import { verifyArguments } from "../../tasks/arguments.ts";
-import { verify } from "../../tasks/verify.ts";
+import { verify } from "../../tasks/verify/index.ts";
+import { presentVerification } from "../../tasks/verify/present.ts";
 import { addTaskOptions, parseOptions } from "../options.ts";
 import { runTask } from "../run-task.ts";
 import { EXIT, type Shell } from "../shell.ts";

@@ -1,7 +1,4 @@
 import { z } from "zod";
-import { GravlockError } from "../../core/errors.ts";
-import { count } from "../../core/wording.ts";
-import { presentDecided } from "../../present/queue.ts";
 import {
   approveItem,
   type Decided,
@@ -9,7 +6,10 @@ import {
   rejectItem,
   requireUndecided,
   showItem,
-} from "../../tasks/queue.ts";
+} from "../../admin/queue/index.ts";
+import { presentDecided } from "../../admin/queue/present.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { count } from "../../core/wording.ts";
 import { html } from "../html.ts";
 import { fieldsOf, idField, linkTo, reasonField, type View, type Visit } from "../page.ts";
 import { code, notice, reasonInput } from "../parts/basics.ts";

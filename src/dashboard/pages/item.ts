@@ -1,5 +1,5 @@
+import { type ItemDetails, showItem } from "../../admin/queue/index.ts";
 import { sha256 } from "../../core/digest.ts";
-import { type ItemDetails, showItem } from "../../tasks/queue.ts";
 import { hiderOf } from "../hide.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { fieldsOf, idField, linkTo, pageField, type View, type Visit } from "../page.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { type Trend, trendsUntil } from "../../admin/metrics/index.ts";
 import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
 import { type Rollout, readRollout } from "../../rollout/switch.ts";
-import { type Trend, trendsUntil } from "../../tasks/metrics.ts";
 import { html } from "../html.ts";
 import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
 import { code, empty, heading, notice } from "../parts/basics.ts";

@@ -1,5 +1,5 @@
+import { listQueue } from "../../admin/queue/index.ts";
 import { oneLine } from "../../present/columns.ts";
-import { listQueue } from "../../tasks/queue.ts";
 import { html } from "../html.ts";
 import { linkTo, type View, type Visit } from "../page.ts";
 import { code, empty, heading, notice, table, time } from "../parts/basics.ts";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
 import { rollBack, rollbackOf } from "../../rollout/controls.ts";
 import { readRollout } from "../../rollout/switch.ts";
-import { personAt } from "../../tasks/person.ts";
+import { personAt } from "../../runs/person.ts";
 import { html } from "../html.ts";
 import { fieldsOf, reasonField, type View, type Visit } from "../page.ts";
 import { code, reasonInput } from "../parts/basics.ts";

@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { lengthOf, STATUSES } from "../../admin/records/present.ts";
 import { DELIVERIES } from "../../core/change.ts";
 import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
 import { oneLine } from "../../present/columns.ts";
-import { lengthOf, STATUSES } from "../../present/runs.ts";
-import { listRuns, type RunSummary } from "../../tasks/records/runs.ts";
+import { listRuns, type RunSummary } from "../../runs/stored.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
 import { code, empty, heading, table, time } from "../parts/basics.ts";

@@ -1,7 +1,7 @@
+import { subjectOf } from "../../admin/records/present.ts";
 import { oneLine } from "../../present/columns.ts";
-import { subjectOf } from "../../present/runs.ts";
-import type { TimelineCall } from "../../tasks/records/timeline.ts";
-import { remarksOn, type SecondReading } from "../../tasks/rollout/second-readings.ts";
+import { remarksOn, type SecondReading } from "../../rollout/second-readings.ts";
+import type { TimelineCall } from "../../runs/timeline.ts";
 import type { Hide } from "../hide.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { badge } from "./badge.ts";

@@ -1,5 +1,5 @@
 import { QUESTIONS } from "../../ledger/figures.ts";
-import type { RunSummary } from "../../tasks/records/runs.ts";
+import type { RunSummary } from "../../runs/stored.ts";
 import { type Html, html } from "../html.ts";
 import { linkTo } from "../page.ts";
 import { badge } from "./badge.ts";

@@ -1,5 +1,5 @@
-import { type Figure, figuresOf, ratesOf } from "../../present/metrics.ts";
-import type { Trend } from "../../tasks/metrics.ts";
+import type { Trend } from "../../admin/metrics/index.ts";
+import { type Figure, figuresOf, ratesOf } from "../../admin/metrics/present.ts";
 import { type Content, type Html, html } from "../html.ts";
 import { linkTo } from "../page.ts";
 import { rateChart, sparkBars } from "./charts.ts";

@@ -1,6 +1,6 @@
+import { NetChange } from "../../changes/net-change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { readVersion } from "../../executor/read-version.ts";
-import { NetChange } from "./net-change.ts";
 import type { Place } from "./place.ts";
 
 /** Edits are held in memory, over the workspace as it is. Nothing is written and nothing runs. */

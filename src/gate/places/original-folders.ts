@@ -1,12 +1,12 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { noteFolders, recallFolders } from "../../executor/land/folder-memory.ts";
-import type { Folders } from "../../executor/land/journal.ts";
+import { journalsOf } from "../../changes/journals.ts";
+import type { NetChange } from "../../changes/net-change.ts";
+import { noteFolders, recallFolders } from "../../changes/write/folder-memory.ts";
+import type { Folders } from "../../changes/write/journal.ts";
 import { foldersTo } from "../../workspace/relative-path.ts";
 import { statsAt } from "../../workspace/stats.ts";
-import { journalsOf } from "../journals.ts";
 import type { GateScope } from "../scope.ts";
-import type { NetChange } from "./net-change.ts";
 
 /** Undo takes a folder away with its last file. This notes those that were there before a live run, to be kept. */
 export class OriginalFolders {

@@ -1,8 +1,8 @@
+import { refusalOf } from "../../changes/judge.ts";
+import type { NetChange } from "../../changes/net-change.ts";
 import type { FileChange } from "../../core/change.ts";
 import { diffOf } from "../../executor/diff.ts";
 import { judge, type Policy } from "../../policy/index.ts";
-import { refusalOf } from "../judge-change.ts";
-import type { NetChange } from "./net-change.ts";
 
 /** Keeps a live run within policy's limits on a whole change, without diffing all of it at every edit. */
 export class SizeLimit {

@@ -1,10 +1,10 @@
+import { refusalOf } from "../../changes/judge.ts";
 import type { Content } from "../../ledger/ledger.ts";
 import { judge, type Subject } from "../../policy/index.ts";
 import { BOUNDARY } from "../../policy/paths.ts";
 import type { ConfinedPath } from "../../workspace/confine.ts";
 import type { AgentPaths } from "../agent-paths.ts";
 import type { Dispatcher } from "../functions.ts";
-import { refusalOf } from "../judge-change.ts";
 import { locate } from "../locate.ts";
 import type { Place } from "../places/place.ts";
 import type { Handled } from "../report.ts";

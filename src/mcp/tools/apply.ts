@@ -14,7 +14,7 @@ export const apply = defineTool({
       await Promise.all([
         open(),
         import("../../tasks/apply/index.ts"),
-        import("../../present/changes.ts"),
+        import("../../tasks/apply/present.ts"),
         import("../../workspace/roots.ts"),
       ]);
     const landed = await applyChange(services, {

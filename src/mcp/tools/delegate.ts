@@ -14,7 +14,7 @@ export const delegate = defineTool({
       open(),
       import("../run-task.ts"),
       import("../../tasks/delegate/index.ts"),
-      import("../../present/delegation.ts"),
+      import("../../tasks/delegate/present.ts"),
     ]);
     return runTask(call, {
       kind: "delegate",

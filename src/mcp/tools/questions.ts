@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
-import { presentAnswer } from "../../present/answer.ts";
 import { askArguments, brainstormArguments } from "../../tasks/arguments.ts";
-import type { Proposal } from "../../tasks/propose/index.ts";
+import type { Proposal } from "../../tasks/ask/change-mode/index.ts";
+import { presentAnswer } from "../../tasks/ask/present.ts";
 import { defineTool } from "../tool.ts";
 
 /** They change none of the user's files, and they do send some to Google. */
@@ -34,8 +34,8 @@ export const askGemini = defineTool({
     const { workspace, prompt } = request;
     if (request.changeMode) {
       const [{ propose }, { presentProposal }] = await Promise.all([
-        import("../../tasks/propose/index.ts"),
-        import("../../present/edits.ts"),
+        import("../../tasks/ask/change-mode/index.ts"),
+        import("../../tasks/ask/change-mode/present.ts"),
       ]);
       return runTask(call, {
         kind: "propose",
@@ -45,7 +45,7 @@ export const askGemini = defineTool({
         present: (proposal) => presentProposal(proposal, howToApply),
       });
     }
-    const { ask } = await import("../../tasks/ask.ts");
+    const { ask } = await import("../../tasks/ask/index.ts");
     return runTask(call, {
       kind: "ask",
       workspace,
@@ -66,7 +66,7 @@ export const brainstorm = defineTool({
     const [call, { runTask }, task] = await Promise.all([
       open(),
       import("../run-task.ts"),
-      import("../../tasks/brainstorm.ts"),
+      import("../../tasks/brainstorm/index.ts"),
     ]);
     const { workspace, prompt } = request;
     const work = task.brainstorm.bind(undefined, request);

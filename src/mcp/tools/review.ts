@@ -12,7 +12,7 @@ export const review = defineTool({
       open(),
       import("../run-task.ts"),
       import("../../tasks/review/index.ts"),
-      import("../../present/review.ts"),
+      import("../../tasks/review/present.ts"),
     ]);
     const { workspace, focus: prompt } = request;
     const work = task.review.bind(undefined, request);

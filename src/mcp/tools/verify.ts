@@ -12,8 +12,8 @@ export const verify = defineTool({
     const [call, { runTask }, task, { presentVerification }] = await Promise.all([
       open(),
       import("../run-task.ts"),
-      import("../../tasks/verify.ts"),
-      import("../../present/report.ts"),
+      import("../../tasks/verify/index.ts"),
+      import("../../tasks/verify/present.ts"),
     ]);
     return runTask(call, {
       kind: "verify",

@@ -1,6 +1,6 @@
+import { judgeChange } from "../../changes/judge.ts";
 import type { Delivery } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { judgeChange } from "../../gate/judge-change.ts";
 import type { Change, Ledger } from "../../ledger/ledger.ts";
 import type { Decision, Policy } from "../../policy/index.ts";
 

@@ -1,7 +1,7 @@
+import { notesGone } from "../../changes/undo-notes.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { notesGone } from "../../gate/undo-notes.ts";
 import type { Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
-import { isOfStoredChange } from "../records/timeline.ts";
+import { isOfStoredChange } from "../../runs/timeline.ts";
 
 /** Why a run has no stored change. */
 export async function noChange(

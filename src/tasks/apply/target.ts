@@ -1,9 +1,9 @@
 import { GravlockError } from "../../core/errors.ts";
 import type { Change, Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
+import type { Services } from "../../runs/services.ts";
+import { findRun } from "../../runs/stored.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
 import { statsAt } from "../../workspace/stats.ts";
-import { findRun } from "../records/runs.ts";
-import type { Services } from "../services.ts";
 
 /** Which change, and where. */
 export interface Target {

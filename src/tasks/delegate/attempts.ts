@@ -1,10 +1,10 @@
 import type { Check } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
+import { toolboxOf } from "../../conversation/toolbox.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import type { Assessment, Ending } from "../../gate/gate.ts";
-import { type Provenance, provenanceOf } from "../ask.ts";
-import type { Run } from "../run.ts";
-import { toolboxOf } from "../run-gate.ts";
+import type { Run } from "../../runs/run.ts";
+import { type Provenance, provenanceOf } from "../ask/index.ts";
 import { approvalNotice } from "./approval.ts";
 import { briefing } from "./briefing.ts";
 import { unfinishedIn } from "./giving-up.ts";

@@ -1,10 +1,10 @@
 import type { Check, VerifyReport } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
 import { type Packed, packContext } from "../../context/pack.ts";
+import type { Listener } from "../../conversation/index.ts";
 import type { ApprovalMode } from "../../core/runtime.ts";
 import { count } from "../../core/wording.ts";
 import type { Gate } from "../../gate/gate.ts";
-import type { Listener } from "../conversation/index.ts";
 import { WAY_OUT } from "./giving-up.ts";
 
 interface Situation {

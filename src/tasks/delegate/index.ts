@@ -1,12 +1,12 @@
 import { toGravlockError } from "../../core/errors.ts";
 import type { Runtime } from "../../core/runtime.ts";
 import type { Report } from "../../gate/report.ts";
+import { chooseCheck } from "../../runs/check.ts";
+import { concludeRun, scopeOf } from "../../runs/gate.ts";
+import { gather } from "../../runs/gather.ts";
+import type { Run } from "../../runs/run.ts";
 import type { DelegateArguments } from "../arguments.ts";
-import type { Pasted } from "../ask.ts";
-import { chooseCheck } from "../check.ts";
-import { gather } from "../gather.ts";
-import type { Run } from "../run.ts";
-import { concludeRun, scopeOf } from "../run-gate.ts";
+import type { Pasted } from "../ask/index.ts";
 import { approvalFor } from "./approval.ts";
 import { type Account, attemptTask } from "./attempts.ts";
 import { stageAgent } from "./stage-agent.ts";

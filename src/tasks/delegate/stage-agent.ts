@@ -1,10 +1,10 @@
+import { type Conversation, openConversation } from "../../conversation/index.ts";
 import type { ApprovalMode, Runtime } from "../../core/runtime.ts";
 import { AGENT_ROOT } from "../../gate/agent-paths.ts";
 import type { Gate } from "../../gate/gate.ts";
 import type { GateScope } from "../../gate/scope.ts";
-import { type Conversation, openConversation } from "../conversation/index.ts";
-import type { Run } from "../run.ts";
-import { gateFor } from "../run-gate.ts";
+import { gateFor } from "../../runs/gate.ts";
+import type { Run } from "../../runs/run.ts";
 import { hasOwnShell } from "./approval.ts";
 
 /** An agent, the stage that it works on, and how much it may do there. */

@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
+import { type Listener, openConversation, type Said } from "../../conversation/index.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
-import { type Listener, openConversation, type Said } from "../conversation/index.ts";
-import type { Run } from "../run.ts";
+import type { Run } from "../../runs/run.ts";
 import type { Claim } from "./claim.ts";
 import { messageOf, promptFor, roomBeside, secondTry } from "./message.ts";
 import { type Piece, planParts, requireFit } from "./parts.ts";

@@ -1,9 +1,9 @@
 import { listed } from "../../context/listed.ts";
 import { noticesOf } from "../../context/notices.ts";
 import { type ErrorCode, GravlockError } from "../../core/errors.ts";
+import type { Run } from "../../runs/run.ts";
 import type { ReviewArguments } from "../arguments.ts";
-import type { Provenance } from "../ask.ts";
-import type { Run } from "../run.ts";
+import type { Provenance } from "../ask/index.ts";
 import { askInParts, type Part } from "./ask-parts.ts";
 import type { ChangedFile } from "./changed-file.ts";
 import { checkClaims, type Finding, type Unconfirmed } from "./check.ts";

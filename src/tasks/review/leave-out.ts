@@ -1,13 +1,13 @@
 import ignore from "ignore";
 import { parse } from "jsonc-parser";
-import { requireSoundPolicies } from "../../gate/load-policy.ts";
 import { explainPath } from "../../policy/paths.ts";
 import { buildPolicy } from "../../policy/policy.ts";
 import { tighteningSchema } from "../../policy/schema.ts";
+import { requireSoundPolicies } from "../../runs/load-policy.ts";
+import type { Run } from "../../runs/run.ts";
+import { visibilityOf } from "../../runs/visibility.ts";
 import type { ChangedPath } from "../../workspace/git-changes.ts";
 import { WORKSPACE_POLICY } from "../../workspace/settings-files.ts";
-import { visibilityOf } from "../read-rules.ts";
-import type { Run } from "../run.ts";
 import type { Omission } from "./omissions.ts";
 import type { RuleChange } from "./rule-changes.ts";
 

@@ -1,9 +1,9 @@
 import type { Block } from "../../context/attach.ts";
 import type { Manifest } from "../../context/manifest.ts";
 import { packContext } from "../../context/pack.ts";
+import type { Message } from "../../conversation/index.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { MessageLimits } from "../../core/message.ts";
-import type { Message } from "../conversation/index.ts";
 import type { Piece } from "./parts.ts";
 
 const INSTRUCTIONS = `Review the code change below, as a careful senior engineer would before it is merged.

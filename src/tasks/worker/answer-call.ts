@@ -1,9 +1,9 @@
 import type { Answer, Call } from "../../backends/gemini-api/worker/wire.ts";
+import { judgeChange } from "../../changes/judge.ts";
+import { isSame } from "../../changes/net-change.ts";
 import type { FileChange } from "../../core/change.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import { aimOf } from "../../dialects/index.ts";
-import { judgeChange } from "../../gate/judge-change.ts";
-import { isSame } from "../../gate/places/net-change.ts";
 import { inShadow, recall } from "./call-history.ts";
 import type { RunState } from "./run-state.ts";
 

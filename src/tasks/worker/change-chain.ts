@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { judgeChange } from "../../changes/judge.ts";
+import { holds } from "../../changes/write/inspect.ts";
 import type { FileChange } from "../../core/change.ts";
 import { some } from "../../core/wording.ts";
-import { holds } from "../../executor/land/inspect.ts";
-import { judgeChange } from "../../gate/judge-change.ts";
 import type { GateScope } from "../../gate/scope.ts";
 
 const MAX_REMEMBERED_RUNS = 50;

@@ -4,8 +4,8 @@ import { TIMINGS, type Timings } from "../../backends/gemini-api/worker/timings.
 import { onAbort } from "../../core/abort.ts";
 import { sha256 } from "../../core/digest.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { loadPolicy } from "../../gate/load-policy.ts";
-import type { Services } from "../services.ts";
+import { loadPolicy } from "../../runs/load-policy.ts";
+import type { Services } from "../../runs/services.ts";
 import { InteractionRun } from "./interaction-run.ts";
 import { Poller } from "./poller.ts";
 import type { Worker, WorkerRequest } from "./request.ts";

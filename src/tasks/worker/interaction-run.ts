@@ -5,7 +5,7 @@ import { type GravlockError, toGravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
 import type { Report } from "../../gate/report.ts";
 import { emptyReport } from "../../gate/report.ts";
-import { Run } from "../run.ts";
+import { Run } from "../../runs/run.ts";
 import { answerCall } from "./answer-call.ts";
 import { conclude } from "./conclude.ts";
 import type { Worker } from "./request.ts";

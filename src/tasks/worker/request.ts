@@ -1,6 +1,6 @@
 import type { DialectName } from "../../core/actions.ts";
 import type { Report } from "../../gate/report.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "../../runs/services.ts";
 
 export interface WorkerRequest {
   workspace: string;

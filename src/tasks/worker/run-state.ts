@@ -1,12 +1,12 @@
+import { readingFor } from "../../conversation/enlist.ts";
 import type { FileChange } from "../../core/change.ts";
 import { some } from "../../core/wording.ts";
 import { AGENT_ROOT } from "../../gate/agent-paths.ts";
 import type { Gate } from "../../gate/gate.ts";
 import type { Reading } from "../../gate/reading.ts";
 import type { Policy } from "../../policy/index.ts";
-import { readingFor } from "../rollout/enlist.ts";
-import type { Run } from "../run.ts";
-import { gateFor, scopeOf } from "../run-gate.ts";
+import { gateFor, scopeOf } from "../../runs/gate.ts";
+import type { Run } from "../../runs/run.ts";
 import type { CallHistory } from "./call-history.ts";
 import { ChangeChain } from "./change-chain.ts";
 import { Ownership } from "./ownership.ts";

@@ -3,7 +3,7 @@ import { proxyFor } from "../../../src/backends/gemini-api/proxy.ts";
 import { behindTls, certificateFor, startProxy } from "../../stand-ins/proxy.ts";
 import { errorOf } from "../../support/machine.ts";
 import { gravlock, hostWith, startGravlock } from "../../support/product.ts";
-import { rig, view } from "../../worker/rig.ts";
+import { rig, view } from "../../tasks/worker/rig.ts";
 import { connect, stalls } from "./harness.ts";
 
 describe("the choice of a proxy", () => {

@@ -1,0 +1,94 @@
+import type { Capabilities, Installation } from "../../backends/backend.ts";
+import { IF_KEY_IS_FREE } from "../../backends/free-tier.ts";
+import { isRetired, retirementNotice } from "../../backends/retirement.ts";
+import { checkTerms } from "../../backends/select.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { BACKEND_NAMES, type BackendName } from "../../core/runtime.ts";
+import type { Services } from "../../runs/services.ts";
+import { currentChoice } from "../rollout/choice.ts";
+import { type Problem, problemOf } from "./problem.ts";
+
+export interface BackendFinding {
+  name: BackendName;
+  location: string | null;
+  version: string | null;
+  signIn: Installation["signIn"];
+  capabilities: Capabilities | null;
+  notices: string[];
+  /** Why it cannot be used. */
+  problem: Problem | null;
+}
+
+export type ActiveFinding =
+  | { backend: BackendName; why: string; fallbacks: BackendName[]; problem: null }
+  | { backend: null; why: null; fallbacks: []; problem: Problem };
+
+const RETIRED: Partial<Record<BackendName, string>> = {
+  gemini:
+    "Google has retired Gemini CLI on personal plans. If yours is one, sign it in with a key or Vertex AI.",
+  agent: "Google has retired this agent. Set GRAVLOCK_AGENT to a current id, or unset it.",
+};
+
+/** Every backend, and the one that a question would go to. None of them is sent a prompt. */
+export async function examineBackends(
+  services: Services,
+): Promise<{ active: ActiveFinding; backends: BackendFinding[] }> {
+  const backends = await Promise.all(BACKEND_NAMES.map((name) => examine(name, services)));
+  try {
+    const active = await activeOf(backends, services);
+    const inUse = [active.backend, ...active.fallbacks];
+    const keyed = backends.find(({ name, signIn }) => inUse.includes(name) && signIn === "api-key");
+    keyed?.notices.push(IF_KEY_IS_FREE);
+    return { active, backends };
+  } catch (error) {
+    return {
+      active: { backend: null, why: null, fallbacks: [], problem: problemOf(error, services.settings) },
+      backends,
+    };
+  }
+}
+
+async function examine(name: BackendName, { backends, settings, host }: Services): Promise<BackendFinding> {
+  const backend = await backends.get(name);
+  const { location = null, version = null, signIn, problem } = await backend.inspect();
+  const found = { name, location, version, signIn };
+  try {
+    if (problem) throw problem;
+    const terms = await checkTerms(backend, settings.backends);
+    const capabilities = await backend.capabilities();
+    const runtime = { backend: name, id: capabilities.defaultModel };
+    // Gemini CLI has retired for personal plans only.
+    const retires = name !== "gemini" || signIn === "google";
+    const notices = [
+      terms,
+      retires && retirementNotice(runtime, host.now()),
+      retires && isRetired(runtime, host.now()) && RETIRED[name],
+      signIn === "unknown" &&
+        "Only a real call would show whether it is signed in: run `gravlock doctor --live`.",
+      !capabilities.confinedBy && "Nothing keeps its questions read-only. Update it, or set up the sandbox.",
+    ];
+    return {
+      ...found,
+      capabilities,
+      notices: notices.filter((notice) => typeof notice === "string"),
+      problem: null,
+    };
+  } catch (error) {
+    return { ...found, capabilities: null, notices: [], problem: problemOf(error, settings) };
+  }
+}
+
+async function activeOf(findings: readonly BackendFinding[], services: Services): Promise<ActiveFinding> {
+  const { names, why } = await currentChoice(services);
+  const problemIn = (name: BackendName) => findings.find((finding) => finding.name === name)?.problem;
+  const [backend, ...fallbacks] = names.filter((name) => !problemIn(name));
+  if (backend) {
+    const passed = names.slice(0, names.indexOf(backend));
+    const after = passed.length > 0 ? `, and ${passed.join(" and ")} cannot be used` : "";
+    return { backend, why: why + after, fallbacks, problem: null };
+  }
+  const ready = findings.filter(({ problem }) => !problem).map(({ name }) => name);
+  const other = ready.length > 0 ? `, or set GRAVLOCK_BACKEND to one that is ready: ${ready.join(", ")}` : "";
+  const reason = `The choice is ${names.join(", then ")}, because ${why}, but it cannot be used.`;
+  throw new GravlockError("no_backend", reason, `Follow its fix above${other}.`);
+}

@@ -1,0 +1,108 @@
+import type { Capabilities, Installation } from "../../backends/backend.ts";
+import { count, size } from "../../core/wording.ts";
+import type { ActiveFinding, BackendFinding } from "./backends.ts";
+import type { Diagnosis } from "./index.ts";
+import type { CheckResult } from "./live/index.ts";
+import type { Problem } from "./problem.ts";
+
+type Line = string | false | null | undefined;
+
+const MARK_WIDTH = 6;
+const LABEL_WIDTH = 15;
+
+const SIGN_INS: Record<Installation["signIn"], string> = {
+  "api-key": "API key",
+  cloud: "Cloud credentials",
+  google: "personal Google sign-in",
+  none: "not signed in",
+  unknown: "sign-in unknown",
+};
+
+const OUTCOME_MARKS: Record<CheckResult["outcome"], string> = {
+  passed: "ok",
+  failed: "FAIL",
+  inconclusive: "?",
+  skipped: "-",
+};
+
+export function presentDiagnosis(diagnosis: Diagnosis): string {
+  const { version, node, platform, settings, backends, active, roots, policy, sandbox, ledger, live } =
+    diagnosis;
+  const sections = [
+    [`gravlock ${version}, Node ${node}, ${platform}`],
+    [...backends.map(backendRow), part("active", active.problem, [describeActive(active)])],
+    [
+      part("settings", settings.problem, [
+        settings.exists ? settings.file : `the defaults; there is no ${settings.file}`,
+        ...settings.notices,
+        settings.problem && "The rest of this report leaves the faulty settings out.",
+      ]),
+      part("policy", policy.problem, [!policy.problem && "valid"]),
+      part("roots", roots.problem, roots.folders),
+      part("sandbox", sandbox.problem, [sandbox.name], "warn"),
+      part("ledger", ledger.problem, [
+        ledger.location,
+        !ledger.problem && `${count(ledger.events, "event")} checked`,
+      ]),
+    ],
+    live?.map(checkRow) ?? [],
+  ];
+  return sections.flatMap((rows) => (rows.length > 0 ? rows.join("\n") : [])).join("\n\n");
+}
+
+function backendRow({
+  name,
+  location,
+  version,
+  signIn,
+  capabilities,
+  notices,
+  problem,
+}: BackendFinding): string {
+  const found = location && [location, version, SIGN_INS[signIn]].filter(Boolean).join(", ");
+  // Nobody needs all four, so one that cannot be used is no failure.
+  return part(
+    name,
+    problem,
+    [found, ...(capabilities ? describeCapabilities(capabilities) : []), ...notices],
+    "-",
+  );
+}
+
+function describeCapabilities(can: Capabilities): string[] {
+  const abilities = [
+    can.choosesModel && `model choice${can.defaultModel ? ` (${can.defaultModel})` : ""}`,
+    can.continuesConversations && "follow-ups",
+    can.mediaTypes.length > 0 && "media",
+    can.readsWorkspace && "browsing",
+    can.runsCode && "running code",
+  ];
+  return [
+    `${can.channel}, ${size(can.maxTextBytes)} a message${can.confinedBy ? `, confined by ${can.confinedBy}` : ""}`,
+    abilities.filter(Boolean).join(", "),
+  ];
+}
+
+function describeActive({ backend, why, fallbacks }: ActiveFinding): Line {
+  return (
+    backend && `${backend}, because ${why}${fallbacks.length > 0 ? `; then ${fallbacks.join(", ")}` : ""}`
+  );
+}
+
+function checkRow({ name, outcome, detail, notices }: CheckResult): string {
+  const isUndecided = outcome === "inconclusive" || outcome === "skipped";
+  return row(OUTCOME_MARKS[outcome], name, [isUndecided ? `${outcome}: ${detail}` : detail, ...notices]);
+}
+
+function part(label: string, problem: Problem | null, lines: readonly Line[], badMark = "FAIL"): string {
+  return row(problem ? badMark : "ok", label, [...lines, problem?.reason, problem && `Fix: ${problem.fix}`]);
+}
+
+function row(mark: string, label: string, lines: readonly Line[]): string {
+  const text = lines.filter(Boolean).join("\n");
+  return (
+    mark.padEnd(MARK_WIDTH) +
+    label.padEnd(LABEL_WIDTH) +
+    text.replaceAll("\n", `\n${" ".repeat(MARK_WIDTH + LABEL_WIDTH)}`)
+  );
+}

@@ -1,0 +1,148 @@
+import { Diffs } from "../../changes/diffs.ts";
+import { shownDiff } from "../../changes/shown-diff.ts";
+import type { Delivery } from "../../core/change.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { reportOn } from "../../gate/file-report.ts";
+import type { FileReport } from "../../gate/report.ts";
+import type { ChangeState, Ledger, QueueItem } from "../../ledger/ledger.ts";
+import { personAt } from "../../runs/person.ts";
+import { whileNothingElseLands } from "../../runs/recover.ts";
+import type { Services } from "../../runs/services.ts";
+import { findRun, isoTime } from "../../runs/stored.ts";
+import { applyChange, type Landed } from "../../tasks/apply/index.ts";
+import { secretRules } from "../../workspace/secrets.ts";
+
+/** Something that waits, or waited, for a person. Times are ISO 8601. */
+export interface Item extends Pick<QueueItem, "id" | "kind" | "run" | "reason"> {
+  addedAt: string;
+  workspace: string | null;
+  decision: { approved: boolean; by: string; why?: string; at: string } | null;
+}
+
+export interface ItemDetails extends Item {
+  /** A held change, with secrets redacted from its diff. Null for a payload, and once pruned. */
+  change: {
+    state: ChangeState;
+    delivery: Delivery;
+    reason?: string;
+    files: FileReport[];
+    diff: string;
+    /** Whether the diff hides part of what would land. */
+    redacted: boolean;
+  } | null;
+  /** The call as it arrived. Null for a change, once pruned, and when it stayed on another machine. */
+  payload: string | null;
+}
+
+interface Ruling {
+  id: string;
+  why?: string;
+  signal?: AbortSignal;
+}
+
+export interface Decided extends Item {
+  /** Set when an approval landed a change. */
+  landed: Omit<Landed, "notices"> | null;
+  notices: string[];
+}
+
+const MAX_LISTED_ITEMS = 200;
+
+/** The oldest undecided items, and whether more wait behind them. */
+export async function listQueue(ledger: Ledger): Promise<{ items: Item[]; more: boolean }> {
+  const waiting = await ledger.queue.waiting(MAX_LISTED_ITEMS + 1);
+  const items = await Promise.all(waiting.slice(0, MAX_LISTED_ITEMS).map(({ id }) => findItem(ledger, id)));
+  return { items, more: waiting.length > MAX_LISTED_ITEMS };
+}
+
+export async function showItem(services: Services, id: string): Promise<ItemDetails> {
+  const ledger = await services.ledger();
+  const item = await findItem(ledger, id);
+  if (item.kind === "payload") return { ...item, change: null, payload: await payloadOf(ledger, item) };
+  const change = await ledger.changes.get(item.run);
+  if (!change) return { ...item, change: null, payload: null };
+  const { state, delivery, files } = change;
+  const reason = (await ledger.runs.get(item.run))?.reason;
+  const diffs = new Diffs(await services.encodings(change));
+  const diff = await shownDiff(files, await services.secrets(change), diffs);
+  const redacted = diff !== (await shownDiff(files, secretRules(["**"]), diffs));
+  return {
+    ...item,
+    change: { state, delivery, reason, files: files.map((file) => reportOn(file)), diff, redacted },
+    payload: null,
+  };
+}
+
+/** Lands a held change, and records the approval only if it did. A payload is acknowledged, and never run. */
+export async function approveItem(
+  services: Services,
+  ruling: Ruling & { workspace?: string },
+): Promise<Decided> {
+  const { why, workspace, signal } = ruling;
+  const ledger = await services.ledger();
+  const { id, kind, run } = requireUndecided(await findItem(ledger, ruling.id));
+  if (kind === "payload") return decide(ledger, id, { approved: true, by: personAt(services), why });
+  const { notices, ...landed } = await applyChange(services, {
+    run,
+    by: "user",
+    approval: { why },
+    workspace,
+    signal,
+  });
+  return { ...(await findItem(ledger, id)), landed, notices };
+}
+
+export function rejectItem(services: Services, { id, why, signal }: Ruling): Promise<Decided> {
+  return whileNothingElseLands(services, signal, async (ledger) => {
+    const item = await findItem(ledger, id);
+    const note = { by: personAt(services), why };
+    const decided = await decide(ledger, item.id, { approved: false, ...note });
+    if (item.kind === "change")
+      await ledger.changes.move(item.run, ["held", "pending", "undone"], "rejected", note);
+    return decided;
+  });
+}
+
+export function requireUndecided<T extends Item>(item: T): T {
+  if (!item.decision) return item;
+  const { approved, by } = item.decision;
+  const reason = `${item.id} was already ${approved ? "approved" : "rejected"} by ${by}.`;
+  const remedy =
+    approved && item.kind === "change"
+      ? `If it is not in place, run \`gravlock apply ${item.run}\`.`
+      : "A decision stands.";
+  throw new GravlockError("not_applicable", reason, remedy);
+}
+
+async function decide(
+  ledger: Ledger,
+  id: string,
+  decision: Parameters<Ledger["queue"]["decide"]>[1],
+): Promise<Decided> {
+  const isFirst = await ledger.queue.decide(id, decision);
+  const item = await findItem(ledger, id);
+  return { ...(isFirst ? item : requireUndecided(item)), landed: null, notices: [] };
+}
+
+/** The run's part of the id may be cut short. */
+async function findItem(ledger: Ledger, typed: string): Promise<Item> {
+  const call = /-\d+$/.exec(typed)?.[0] ?? "";
+  const { id: run, workspace } = await findRun(ledger, typed.slice(0, typed.length - call.length));
+  const item = await ledger.queue.get(run + call);
+  if (!item)
+    throw new GravlockError("not_found", `${typed} is not in the queue.`, "`gravlock queue` lists what is.");
+  const { addedAt, decision } = item;
+  return {
+    ...item,
+    addedAt: isoTime(addedAt),
+    workspace,
+    decision: decision ? { ...decision, at: isoTime(decision.at) } : null,
+  };
+}
+
+async function payloadOf(ledger: Ledger, { id, run }: Item): Promise<string | null> {
+  const event = (await ledger.events.of(run)).find(
+    ({ body, content }) => body.type === "result" && id === `${run}-${body.index}` && content.call,
+  );
+  return (event && (await ledger.events.content(event, "call"))) ?? null;
+}

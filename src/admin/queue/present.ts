@@ -1,0 +1,45 @@
+import { columns, localTime, oneLine } from "../../present/columns.ts";
+import { fileLines, presentLanded } from "../../tasks/apply/present.ts";
+import type { Decided, Item, ItemDetails } from "./index.ts";
+
+const MAX_REASON_CHARS = 100;
+
+export function presentQueue(items: readonly Item[]): string {
+  return columns([
+    ["ID", "KIND", "SINCE", "WORKSPACE", "REASON"],
+    ...items.map(({ id, kind, addedAt, workspace, reason }) => [
+      id,
+      kind,
+      localTime(addedAt),
+      workspace ?? "-",
+      oneLine(reason, MAX_REASON_CHARS),
+    ]),
+  ]);
+}
+
+export function presentItem({ id, kind, workspace, reason, decision, change, payload }: ItemDetails): string {
+  const facts = [
+    `${kind}: ${id}`,
+    `workspace: ${workspace}`,
+    `reason: ${reason}`,
+    change &&
+      `delivery: ${change.delivery}${change.delivery === "needs_review" ? "" : `. ${change.reason ?? ""}`}`,
+    decision
+      ? `${decision.approved ? "approved" : "rejected"} by ${decision.by} at ${localTime(decision.at)}${decision.why ? `: ${decision.why}` : ""}`
+      : "undecided",
+    change?.redacted &&
+      `What looks secret is hidden below. To see all of it: gravlock ledger bundle ${id} DIR`,
+  ];
+  const gone =
+    kind === "change" ? "The change was pruned." : "The call was pruned, or stayed on another machine.";
+  const body = change
+    ? `${fileLines(change.files, change.files.length)}\n\n${change.diff}`
+    : (payload ?? gone);
+  return `${facts.flatMap((fact) => (fact ? [oneLine(fact)] : [])).join("\n")}\n\n${body}`;
+}
+
+export function presentDecided({ id, kind, decision, landed }: Decided): string {
+  if (landed) return `Approved. ${presentLanded(landed)}`;
+  if (kind === "change") return `Rejected change ${id}. It will never land.`;
+  return `${decision?.approved ? "Acknowledged" : "Rejected"} payload ${id}. Nothing was executed.`;
+}

@@ -1,0 +1,94 @@
+import { mkdir, readdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { errnoOf, GravlockError, toGravlockError } from "../../core/errors.ts";
+import { diffOf } from "../../executor/diff.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
+import { type Timeline, type TimelineCall, timelineOf } from "../../runs/timeline.ts";
+
+export interface Bundle {
+  run: string;
+  folder: string;
+  files: string[];
+  /** Files that there was nothing to put in, such as the test result of a run with no check. */
+  absent: string[];
+  /** Evidence that there should be and is not: pruned, on another machine, or never recorded. */
+  missing: string[];
+}
+
+const commandSchema = z.object({
+  action: z.object({ kind: z.literal("command"), command: z.string() }),
+  result: z.object({ stdout: z.string(), stderr: z.string(), exit_code: z.number().nullable() }),
+});
+
+/** Writes a run's evidence into a new or empty folder. None of it is redacted, so only the user can read it. */
+export async function writeBundle(ledger: Ledger, run: string, folder: string): Promise<Bundle> {
+  const timeline = await timelineOf(ledger, run);
+  const { prompt, calls, checks, reply, partialText, ...status } = timeline;
+  const change = await ledger.changes.get(timeline.run);
+  const missing = [...timeline.missing, ...gapsIn(timeline)];
+  const diffs = change?.files.map((file) => diffOf(file).text) ?? calls.map(({ diff }) => diff ?? "");
+  const texts = Object.entries({
+    "prompt.txt": prompt ?? "",
+    "calls.jsonl": jsonLines(calls.map(({ call }) => call).filter((call) => call !== undefined)),
+    "actions.jsonl": jsonLines(calls.map(({ call: _, ...rest }) => rest)),
+    "change.diff": diffs.join(""),
+    "command-output.txt": calls.flatMap(outputOf).join("\n"),
+    "test-result.txt": checks.map(resultOf).join("\n"),
+    "reply.txt": reply ?? partialText ?? "",
+    // Last, so that a bundle which was cut off shows it.
+    "status.json": `${JSON.stringify({ ...status, missing }, null, 2)}\n`,
+  });
+  const written = texts.filter(([, text]) => text !== "");
+  try {
+    await makeEmptyFolder(folder);
+    for (const [name, text] of written)
+      await writeFile(join(folder, name), text, { mode: 0o600, flag: "wx" });
+  } catch (error) {
+    throw toGravlockError(error);
+  }
+  const absent = texts.filter(([, text]) => text === "").map(([name]) => name);
+  return { run: timeline.run, folder, files: written.map(([name]) => name), absent, missing };
+}
+
+function gapsIn({ status, evidenceComplete, calls }: Timeline): string[] {
+  return [
+    ...calls
+      .filter(({ outcome }) => outcome === "unknown" || outcome === "running")
+      .map(({ index }) => `the outcome of call ${index}`),
+    ...(status === "running" ? ["the final status"] : []),
+    ...(evidenceComplete === false ? ["the rest of the record, which the run left incomplete"] : []),
+  ];
+}
+
+function outputOf(call: TimelineCall): string[] {
+  const { action, result } = commandSchema.safeParse(call).data ?? {};
+  if (!action || !result) return [];
+  const ending = `[call ${call.index}, ${exitOf(result.exit_code)}]`;
+  return [asLines(`$ ${action.command}`, result.stdout, result.stderr, ending)];
+}
+
+function resultOf({ command, output = "", passed, exitCode }: Timeline["checks"][number]): string {
+  return asLines(`$ ${command}`, output, `[${passed ? "passed" : "failed"}, ${exitOf(exitCode)}]`);
+}
+
+function exitOf(code: number | null): string {
+  return code === null ? "stopped" : `exit code ${code}`;
+}
+
+function asLines(...texts: string[]): string {
+  return texts.map((text) => (text === "" || text.endsWith("\n") ? text : `${text}\n`)).join("");
+}
+
+function jsonLines(values: readonly unknown[]): string {
+  return values.map((value) => `${JSON.stringify(value)}\n`).join("");
+}
+
+async function makeEmptyFolder(folder: string): Promise<void> {
+  const refusal = (what: string) =>
+    new GravlockError("already_exists", `${folder} is ${what}.`, "Name a new or an empty folder.");
+  await mkdir(folder, { recursive: true, mode: 0o700 }).catch((error) => {
+    throw errnoOf(error) === "EEXIST" ? refusal("a file") : error;
+  });
+  if ((await readdir(folder)).length > 0) throw refusal("not empty");
+}

@@ -1,0 +1,115 @@
+import { z } from "zod";
+import { count, duration, excerpt, some } from "../../core/wording.ts";
+import { columns, localTime, oneLine } from "../../present/columns.ts";
+import { originOf } from "../../present/report.ts";
+import type { RunPage, RunSummary } from "../../runs/stored.ts";
+import type { Timeline, TimelineCall } from "../../runs/timeline.ts";
+import { fileLines } from "../../tasks/apply/present.ts";
+import { tokensOf } from "../../tasks/ask/present.ts";
+
+export const STATUSES = ["running", "done", "error", "cancelled", "interrupted"] as const;
+
+const MAX_CELL_CHARS = 60;
+const MAX_NOTE_CHARS = 300;
+
+const commandSchema = z.object({ command: z.string() });
+const resultSchema = z.object({ error: z.string().optional(), exit_code: z.number().nullish() });
+
+export function presentRuns(runs: RunPage["runs"]): string {
+  return columns([
+    ["RUN", "STARTED", "KIND", "STATUS", "AGENT", "DELIVERY", "CHANGE", "WORKSPACE"],
+    ...runs.map(({ run, startedAt, kind, status, agentStatus, delivery, change, workspace }) => [
+      run,
+      localTime(startedAt),
+      kind,
+      status,
+      oneLine(agentStatus ?? "-", MAX_CELL_CHARS),
+      delivery ?? "-",
+      change?.state ?? "-",
+      workspace ?? "-",
+    ]),
+  ]);
+}
+
+/** `diff` is the change's, for a run whose reply does not hold it. */
+export function presentTimeline(timeline: Timeline, diff = ""): string {
+  const { prompt, calls, checks, change, history, reply, partialText, missing, machine } = timeline;
+  const section = (title: string, text: string | undefined) => text && `${title}:\n${text.trimEnd()}`;
+  const steps = history.map(({ at, what, by, why }) => [
+    localTime(at),
+    `${what}${by ? ` by ${by}` : ""}${why ? `: ${why}` : ""}`,
+  ]);
+  return [
+    factsOf(timeline),
+    section("Prompt", prompt && excerpt(prompt)),
+    section(count(calls.length, "call"), columns(calls.map(callRow), "  ")),
+    ...checks.map(({ command, chosenBy, passed, output }) =>
+      [
+        `Check: ${oneLine(command)} (${originOf(chosenBy)}) ${passed ? "passed" : "failed"}`,
+        excerpt(output ?? ""),
+      ]
+        .join("\n")
+        .trimEnd(),
+    ),
+    change && section(`Change, ${change.state}`, fileLines(change.files, change.files.length)),
+    section("History", columns(steps, "  ")),
+    missing.length > 0 && `Pruned, or kept only on ${machine}: ${some(missing)}.`,
+    section("Reply", reply),
+    section("Partial text", partialText),
+    diff.trimEnd(),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+/** An interrupted run's end is when it was found dead, so it has no length. */
+export function lengthOf({ startedAt, finishedAt, status }: RunSummary): string | undefined {
+  if (!finishedAt || status === "interrupted") return undefined;
+  return duration(Date.parse(finishedAt) - Date.parse(startedAt));
+}
+
+/** The file or the command that a call is about. */
+export function subjectOf({ path, action }: TimelineCall): string | undefined {
+  return path ?? commandSchema.safeParse(action).data?.command;
+}
+
+function factsOf(run: RunSummary): string {
+  const { startedAt, status, code, usage } = run;
+  const took = lengthOf(run);
+  const facts = {
+    run: run.run,
+    kind: run.kind,
+    status: code && code !== status ? `${status} (${code})` : status,
+    "agent status": run.agentStatus ?? (run.delivery && "none"),
+    delivery: run.delivery,
+    reason: run.reason,
+    workspace: run.workspace,
+    runtime: run.runtime,
+    dialect: run.dialect,
+    session: run.session,
+    started: `${localTime(startedAt)} on ${run.machine}${took ? `, took ${took}` : ""}`,
+    tokens: usage && tokensOf(usage),
+  };
+  return Object.entries(facts)
+    .flatMap(([name, value]) => (value ? [`${name}: ${oneLine(value)}`] : []))
+    .join("\n");
+}
+
+function callRow(call: TimelineCall): string[] {
+  const { index, name, decision, outcome, code, result, rangeMismatch, shadow } = call;
+  const { error, exit_code: exitCode } = resultSchema.safeParse(result).data ?? {};
+  const notes = [
+    error ?? code,
+    rangeMismatch && "range mismatch",
+    exitCode && `exit code ${exitCode}`,
+    shadow?.remarks.length && `${shadow.runtime}: ${shadow.remarks.join(", ")}`,
+  ];
+  return [
+    `${index}.`,
+    oneLine(name, MAX_CELL_CHARS),
+    oneLine(subjectOf(call) ?? "-", MAX_CELL_CHARS),
+    decision ? `${decision.verdict} (${decision.rule})` : "-",
+    outcome,
+    oneLine(notes.filter(Boolean).join("; "), MAX_NOTE_CHARS),
+  ];
+}

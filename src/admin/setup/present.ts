@@ -1,0 +1,26 @@
+import type { Plan } from "./plan.ts";
+
+/** What setup is about to do for a client. */
+export function presentPlan(title: string, plan: Plan): string {
+  const { action, file, entry, replaces, keyFile, backend } = plan;
+  const heading = { add: "add gravlock to", update: "update gravlock in", none: "gravlock is already in" }[
+    action
+  ];
+  return [
+    `${title}: ${heading} ${file}`,
+    `  command   ${[entry.command, ...entry.args].map(quoted).join(" ")}`,
+    ...Object.entries(entry.env).map(([name, value]) => `  variable  ${name}=${value}`),
+    ...replaces.map((name) => `  remove    "${name}", which runs gemini-mcp-tool`),
+    ...(keyFile ? [`  API key   store in ${keyFile}`] : []),
+    `  backend   ${backend ?? "none is ready"}`,
+  ].join("\n");
+}
+
+export function presentApplied(title: string, backup: string | null): string {
+  const kept = backup ? ` Its config from before gravlock is in ${backup}.` : "";
+  return `${title} is set up; restart it to load gravlock.${kept}`;
+}
+
+function quoted(word: string): string {
+  return /\s/.test(word) ? `"${word}"` : word;
+}

@@ -1,0 +1,66 @@
+import { closeSync, constants, fsync, openSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { errnoOf } from "../../core/errors.ts";
+import { createFile, type Mode, type Owner } from "../../executor/create-file.ts";
+
+/** Flushes in flight together share one commit of the file system's own journal. */
+const AT_ONCE = 16;
+
+// On Windows a virus scanner or an indexer holds a file that has just been written, for a moment.
+const BUSY = ["EPERM", "EACCES", "EBUSY"];
+const RETRY_DELAYS_MS = [10, 20, 50, 100, 200, 400, 800, 1600];
+
+// Windows cannot flush a folder, and neither can some network file systems. A folder may also be gone by now.
+const CANNOT_SYNC = ["EISDIR", "EPERM", "EACCES", "EINVAL", "ENOTSUP", "EBADF", "ENOENT", "ENOTDIR", "ELOOP"];
+
+/** Writes a new file through to the disk. */
+export async function writeDurably(
+  file: string,
+  content: string | Uint8Array,
+  mode: Mode,
+  owner?: Owner,
+): Promise<void> {
+  const fd = createFile(file, content, mode, owner);
+  try {
+    await promisify(fsync)(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export function syncFolders(folders: readonly string[]): Promise<void> {
+  return inBatches([...new Set(folders)], async (folder) => {
+    let fd: number | undefined;
+    try {
+      fd = openSync(folder, constants.O_RDONLY | constants.O_DIRECTORY);
+      await promisify(fsync)(fd);
+    } catch (error) {
+      if (!CANNOT_SYNC.includes(errnoOf(error) ?? "")) throw error;
+    } finally {
+      if (fd !== undefined) closeSync(fd);
+    }
+  });
+}
+
+/** Rejects only when nothing is in flight any more, so that the clearing up misses nothing. */
+export async function inBatches<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
+  for (let start = 0; start < items.length; start += AT_ONCE) {
+    const results = await Promise.allSettled(items.slice(start, start + AT_ONCE).map(work));
+    const failed = results.find((result) => result.status === "rejected");
+    if (failed) throw failed.reason;
+  }
+}
+
+/** Runs `act`, and on Windows runs it again while the file is busy. */
+export async function persist<T>(platform: NodeJS.Platform, act: () => T): Promise<T> {
+  for (const delay of platform === "win32" ? RETRY_DELAYS_MS : []) {
+    try {
+      return act();
+    } catch (error) {
+      if (!BUSY.includes(errnoOf(error) ?? "")) throw error;
+      await sleep(delay);
+    }
+  }
+  return act();
+}

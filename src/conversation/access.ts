@@ -1,0 +1,36 @@
+import type { Access } from "../backends/backend.ts";
+import { AGENT_ROOT } from "../gate/agent-paths.ts";
+import type { Run } from "../runs/run.ts";
+import type { Listener } from "./index.ts";
+
+/** What a model may touch while it answers a question. None of it can change the user's files. */
+export async function accessFor(run: Run, listener: Listener, { sandbox = false }): Promise<Access> {
+  const { capabilities } = listener;
+  const obstacle = sandbox ? await obstacleToRunningCode(run, listener) : undefined;
+  if (obstacle) run.notify(`sandbox was not honoured, so the call stayed read-only: ${obstacle}`);
+  const runsCode = sandbox && !obstacle;
+  // With no ledger there can be no record of what it read, so it reads nothing.
+  const explores =
+    capabilities.readsWorkspace && run.services.settings.explore && run.workspace && run.ledger;
+  if (!runsCode && !explores) return { kind: "none" };
+
+  const [{ gateFor }, { toolboxOf }] = await Promise.all([import("../runs/gate.ts"), import("./toolbox.ts")]);
+  const gate = await gateFor(run, {
+    mode: runsCode ? "stage" : "draft",
+    isQuestion: true,
+    agentRoots: [AGENT_ROOT],
+  });
+  const tools = toolboxOf(gate, listener, runsCode ? "all" : "look");
+  return { kind: runsCode ? "run-code" : "read", folder: gate.folder, tools };
+}
+
+async function obstacleToRunningCode(
+  run: Run,
+  { runtime, capabilities }: Listener,
+): Promise<string | undefined> {
+  if (!capabilities.runsCode) return `${runtime.backend} has no sandbox here to run code in.`;
+  if (!run.workspace) return "there is no workspace to copy.";
+  if (!run.ledger) return "the ledger cannot record what would run.";
+  const probed = await run.services.sandbox();
+  return "unavailable" in probed ? probed.unavailable : undefined;
+}

@@ -1,0 +1,94 @@
+import type { Backend, Capabilities } from "../backends/backend.ts";
+import { lighterModel, resolveModel } from "../backends/models.ts";
+import { checkTerms } from "../backends/select.ts";
+import { type GravlockError, toGravlockError } from "../core/errors.ts";
+import type { BackendName, Runtime } from "../core/runtime.ts";
+import type { Run } from "../runs/run.ts";
+
+/** A runtime to try, with what the caller must be told if it is the one that answers. */
+export interface Candidate {
+  backend: Backend;
+  capabilities: Capabilities;
+  runtime: Runtime;
+  notices: string[];
+  /** It comes from a list of models in the settings. */
+  isOneOfMany: boolean;
+}
+
+export interface Wish {
+  /** The caller's own choice. */
+  model: string | undefined;
+  /** The runtime is being measured, so no other may answer in its place. */
+  isExact: boolean;
+}
+
+/**
+ * One backend's runtimes in fallback order: the model asked for, then the rest of the user's list or, with
+ * no list, Flash after Pro. Later ones are only worked out when the earlier ones have failed.
+ */
+export async function* candidatesOn(
+  run: Run,
+  name: BackendName,
+  { model: asked, isExact }: Wish,
+): AsyncGenerator<Candidate> {
+  const { backends, settings } = run.services;
+  const backend = await backends.get(name);
+  const capabilities = await backend.capabilities(run.signal);
+  // Only now, since a probe that failed says nothing about the sign-in and the next one may succeed.
+  run.notify(...run.services.firstTime(await checkTerms(backend, settings.backends)));
+  const wanted = wantedModels(asked, isExact ? [] : settings.models);
+  const tried = new Set<string>();
+  const candidate = (id: string | undefined, ...notices: (string | undefined)[]): Candidate => ({
+    backend,
+    capabilities,
+    runtime: { backend: name, id },
+    notices: notices.filter((notice) => notice !== undefined),
+    isOneOfMany: wanted.length > 1 && (asked === undefined || tried.size > 1),
+  });
+
+  const [first] = wanted;
+  // The managed agent is chosen by an agent id, and picks its own model.
+  const cannotChoose = !capabilities.choosesModel || (name === "agent" && isModelName(first));
+  if (first === undefined || cannotChoose) {
+    const ignored = first && `The model "${first}" was not applied: ${name} chooses its own here.`;
+    yield candidate(capabilities.defaultModel, ignored);
+    if (cannotChoose) return;
+  }
+
+  const listed = await backend.models(run.signal);
+  const unknown: GravlockError[] = [];
+  for (const typed of wanted) {
+    const resolved = tryResolve(typed, name, listed);
+    if ("code" in resolved) {
+      // A slip in the caller's own choice is theirs to correct. A list may name other backends' models.
+      if (typed === asked) throw resolved;
+      unknown.push(resolved);
+    } else if (!tried.has(resolved.model)) {
+      tried.add(resolved.model);
+      yield candidate(resolved.model, resolved.notice, ...unknown.map((error) => error.message));
+    }
+  }
+  if (unknown[0] && tried.size === 0) throw unknown[0];
+  const [only = capabilities.defaultModel] = tried;
+  const lighter = !isExact && wanted.length <= 1 && lighterModel(only, name, listed);
+  if (lighter) yield candidate(lighter);
+}
+
+function wantedModels(asked: string | undefined, listed: readonly string[]): readonly string[] {
+  if (asked === undefined) return listed;
+  return listed.length > 1 ? [asked, ...listed.slice(listed.indexOf(asked) + 1)] : [asked];
+}
+
+function isModelName(name = ""): boolean {
+  return /^(gemini|pro$|flash|auto$)/i.test(name);
+}
+
+function tryResolve(
+  ...query: Parameters<typeof resolveModel>
+): ReturnType<typeof resolveModel> | GravlockError {
+  try {
+    return resolveModel(...query);
+  } catch (error) {
+    return toGravlockError(error);
+  }
+}

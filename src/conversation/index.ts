@@ -1,0 +1,195 @@
+import type { Access, Capabilities, Reply } from "../backends/backend.ts";
+import { explainRetirement, retirementNotice } from "../backends/retirement.ts";
+import { selectBackends } from "../backends/select.ts";
+import { unlessAborted } from "../core/abort.ts";
+import { randomId } from "../core/digest.ts";
+import { GravlockError, toGravlockError } from "../core/errors.ts";
+import type { Media } from "../core/message.ts";
+import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts";
+import type { Session } from "../ledger/ledger.ts";
+import type { Run } from "../runs/run.ts";
+import { refuseRecursion } from "../system/environment.ts";
+import type { Candidate } from "./candidates.ts";
+import type { Enlisted } from "./enlist.ts";
+import { withFallback } from "./fallback.ts";
+import { place } from "./placement.ts";
+import { takeTurn } from "./turn.ts";
+
+/** Who is about to be asked. A message is made to fit, and made again if another runtime has to step in. */
+export interface Listener {
+  runtime: Runtime;
+  capabilities: Capabilities;
+  /** Whether it has the earlier turns. If not, the message has to stand alone. */
+  remembers: boolean;
+  /** How a rollout wants its tool calls read. */
+  trial?: Enlisted["reading"];
+}
+
+export interface Message {
+  text: string;
+  media: readonly Media[];
+  access: Access;
+  notices: readonly string[];
+}
+
+/** A reply, with who gave it and the message that it answers. */
+export interface Said<M extends Message = Message> extends Reply {
+  backend: BackendName;
+  message: M;
+}
+
+export interface ConversationOptions {
+  model?: string;
+  session?: string;
+  /** This runtime and no other, whatever the settings and the rollout say. */
+  runtime?: Runtime;
+  /** A question with no follow-up, which is given no session. */
+  oneOff?: boolean;
+  /** Whether a failed turn left nothing behind. Without this, a message is always sent again. */
+  mayResend?(): Promise<boolean>;
+}
+
+/** Opens a new conversation or takes up a stored one, and holds it until the run ends. */
+export async function openConversation(run: Run, options: ConversationOptions): Promise<Conversation> {
+  refuseRecursion(run.services.host.env);
+  const id = options.session ?? randomId();
+  if (options.session) {
+    await storedSession(run, id);
+    // However this turn ends, the session is there to go on from.
+    await run.learn({ session: id });
+    run.status("Waiting for its turn in the session");
+  }
+  const locking = options.oneOff ? undefined : run.ledger?.lock(`session:${id}`, run.signal);
+  // Nobody else has a new conversation yet, so a ledger that has just failed need not stop the question.
+  const lock = await (options.session ? locking : locking?.catch(() => undefined));
+  run.atEnd(() => lock?.release());
+  // Read again, since whoever held the lock has moved it on.
+  const session = options.session ? await storedSession(run, id) : undefined;
+  const part = options.runtime ? undefined : await place(run, options.model, session);
+  return new Conversation(run, { ...options, id, part }, session);
+}
+
+interface Terms extends ConversationOptions {
+  id: string;
+  part: Enlisted | undefined;
+}
+
+export class Conversation {
+  readonly #run: Run;
+  readonly #terms: Terms;
+  #session: Session | undefined;
+  /** The runtime that has the conversation, or is to have it. */
+  #runtime: Runtime | undefined;
+
+  constructor(run: Run, terms: Terms, session: Session | undefined) {
+    this.#run = run;
+    this.#terms = terms;
+    this.#session = session;
+    this.#runtime = terms.runtime ?? terms.part?.runtime;
+  }
+
+  /** The backends that may get the next message, in fallback order. */
+  async backends(): Promise<readonly BackendName[]> {
+    const { settings, backends, host } = this.#run.services;
+    // A conversation lives at one provider, so only its model can change.
+    const pinned = this.#runtime?.backend ?? this.#session?.backend;
+    if (pinned) return [pinned];
+    const selection = selectBackends(settings.backends, backends, host.now());
+    return (await unlessAborted(selection, this.#run.signal)).names;
+  }
+
+  async send<M extends Message>(compose: (listener: Listener) => Promise<M>): Promise<Said<M>> {
+    const { mayResend = async () => true } = this.#terms;
+    const model = this.#runtime ? this.#runtime.id : (this.#terms.model ?? this.#session?.model);
+    const route = {
+      backends: await this.backends(),
+      model,
+      mayResend,
+      isExact: Boolean(this.#terms.runtime ?? this.#terms.part),
+    };
+    return withFallback(this.#run, route, (candidate) => this.#sendTo(candidate, compose));
+  }
+
+  async #sendTo<M extends Message>(
+    candidate: Candidate,
+    compose: (listener: Listener) => Promise<M>,
+  ): Promise<Said<M>> {
+    const run = this.#run;
+    const { backend, capabilities, runtime } = candidate;
+    const now = run.services.host.now();
+    const conversation = this.#session?.conversation;
+    if (conversation && !capabilities.continuesConversations) throw cannotContinue(backend.name);
+    const { part } = this.#terms;
+    // A rollout's figures go by its own name for the runtime, which may be an alias.
+    await run.learn({ runtime: part?.name ?? runtimeName(runtime) });
+    const message = await compose({
+      runtime,
+      capabilities,
+      remembers: conversation !== undefined,
+      trial: part?.reading,
+    });
+    run.notify(...message.notices);
+    let early: Promise<unknown> | undefined;
+    try {
+      const reply = await takeTurn(run, backend, {
+        ...message,
+        model: runtime.id,
+        conversation,
+        onEvent: (event) => {
+          // A first turn that dies can still be taken up. A later one leaves the last good turn in place.
+          if (event.type === "conversation" && !conversation) early = this.#store(candidate, event.id);
+          run.emit(event);
+        },
+      }).finally(() => early);
+      this.#runtime = runtime;
+      if (reply.conversation) this.#session = await this.#store(candidate, reply.conversation);
+      run.spend(reply.usage);
+      run.conclude({ agentStatus: reply.agentStatus, interaction: reply.interaction });
+      run.notify(
+        ...candidate.notices,
+        ...run.services.firstTime(retirementNotice(runtime, now)),
+        ...reply.notices,
+      );
+      return { ...reply, model: reply.model ?? runtime.id, backend: backend.name, message };
+    } catch (error) {
+      throw explainRetirement(toGravlockError(error), runtime, now);
+    }
+  }
+
+  async #store({ runtime, capabilities }: Candidate, conversation: string): Promise<Session | undefined> {
+    if (!capabilities.continuesConversations) return undefined;
+    const run = this.#run;
+    // The model that was asked for, and not a stand-by that quota forced on one turn.
+    const { part } = this.#terms;
+    const model = part ? part.runtime.id : (this.#terms.model ?? this.#session?.model);
+    const session = {
+      id: this.#terms.id,
+      workspace: run.workspace ?? null,
+      backend: runtime.backend,
+      model,
+      cohort: part?.cohort,
+      conversation,
+    };
+    if (!run.ledger || this.#terms.oneOff) return session;
+    try {
+      await run.ledger.sessions.save(session);
+      await run.learn({ session: session.id });
+    } catch (error) {
+      run.notify(`This turn was not added to the session. ${toGravlockError(error).message}`);
+    }
+    return session;
+  }
+}
+
+async function storedSession(run: Run, id: string): Promise<Session> {
+  const session = await run.requireLedger().sessions.get(id);
+  if (session && session.workspace === (run.workspace ?? null)) return session;
+  const remedy =
+    "Give the id from the last line of an answer in this workspace, or leave it out to start afresh.";
+  throw new GravlockError("unknown_session", `There is no session ${id} in this workspace.`, remedy);
+}
+
+function cannotContinue(backend: BackendName): GravlockError {
+  const reason = `${backend} cannot continue a conversation as it is set up now.`;
+  return new GravlockError("unknown_session", reason, "Leave the session out to start afresh.");
+}

@@ -1,0 +1,21 @@
+import { type Context, type ContextRequest, gatherContext } from "../context/gather.ts";
+import { MAX_TEXT_BYTES } from "../core/message.ts";
+import { type Scene, visibilityOf } from "./visibility.ts";
+
+/** Reads what a request refers to, under the user's secret rules and policy. */
+export async function gather(
+  request: Omit<ContextRequest, "visibility" | "system" | "secrets" | "signal">,
+  scene: Scene,
+): Promise<Context> {
+  const { services, workspace, signal } = scene;
+  const visibility = workspace === undefined ? undefined : await visibilityOf(scene, workspace);
+  const secrets = await services.secrets(scene);
+  return gatherContext({
+    maxBytes: MAX_TEXT_BYTES,
+    ...request,
+    visibility,
+    signal,
+    system: services.system,
+    secrets,
+  });
+}

@@ -1,0 +1,149 @@
+import { z } from "zod";
+import type { Delivery, Outcome } from "../core/change.ts";
+import type { ErrorCode } from "../core/errors.ts";
+import { reportOn } from "../gate/file-report.ts";
+import type { FileReport } from "../gate/report.ts";
+import type { CallFacts, ChangeState, EditFacts, Ledger, LedgerEvent } from "../ledger/ledger.ts";
+import { remarksOn } from "../rollout/second-readings.ts";
+import { findRun, isoTime, type RunSummary, summaryOf } from "./stored.ts";
+
+/** All that is on record about one run. Raw content is as it was recorded, so a diff in it is not redacted. */
+export interface Timeline extends RunSummary {
+  prompt?: string;
+  calls: TimelineCall[];
+  checks: TimelineCheck[];
+  change: { state: ChangeState; delivery: Delivery; files: FileReport[] } | null;
+  /** What became of the change, and what people decided, in order. */
+  history: { at: string; what: string; by?: string; why?: string }[];
+  reply?: string;
+  /** What the model had said so far, for a run that has no reply. */
+  partialText?: string;
+  /** What was recorded but is not here, such as "the diff of call 3". It was pruned, or stayed on the run's machine. */
+  missing: string[];
+}
+
+export interface TimelineCall extends CallFacts, EditFacts {
+  at: string;
+  /** `running` while a call of a run that goes on has no result yet. */
+  outcome: Outcome | "running";
+  code?: ErrorCode;
+  /** The call as it arrived, and the step that its dialect made of it. */
+  call?: unknown;
+  action?: unknown;
+  /** What went back to the model. */
+  result?: unknown;
+  diff?: string;
+  /** What a runtime on trial made of the call. No remarks means that it read it alike. */
+  shadow?: { runtime: string | undefined; remarks: string[] };
+}
+
+interface TimelineCheck {
+  at: string;
+  command: string;
+  chosenBy: string;
+  passed: boolean;
+  exitCode: number | null;
+  output?: string;
+}
+
+type Read = (what: string, event: LedgerEvent, name: string) => Promise<string | undefined>;
+
+const replySchema = z
+  .object({ pages: z.array(z.string()), whole: z.string().optional() })
+  .transform(({ pages, whole }) => whole ?? pages.join(""));
+
+/** `run` is an id, or a unique start of one. */
+export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline> {
+  const stored = await findRun(ledger, run);
+  const events = await ledger.events.of(stored.id);
+  const change = await ledger.changes.get(stored.id);
+  const missing: string[] = [];
+  const noted = (what: string, digest: string | undefined, text: string | undefined) => {
+    if (digest !== undefined && text === undefined) missing.push(what);
+    return text;
+  };
+  const read: Read = async (what, event, name) =>
+    noted(what, event.content[name], await ledger.events.content(event, name));
+  const readOwn = async (what: string, name: "result" | "partialText") =>
+    noted(what, stored[name], await ledger.runs.content(stored, name));
+  if (!change && events.some(isOfStoredChange)) missing.push("the change");
+  const reply = parsed(await readOwn("the reply", "result"));
+  const start = events.find(({ body }) => body.type === "started");
+  return {
+    ...summaryOf(stored),
+    prompt: start && (await read("the prompt", start, "prompt")),
+    calls: await callsIn(events, stored.status === "running" ? "running" : "unknown", read),
+    checks: await checksIn(events, read),
+    change: change
+      ? { state: change.state, delivery: change.delivery, files: change.files.map((file) => reportOn(file)) }
+      : null,
+    history: events.flatMap(historyIn),
+    reply: replySchema.safeParse(reply).data,
+    partialText: stored.result ? undefined : await readOwn("the partial text", "partialText"),
+    missing,
+  };
+}
+
+/** A live run also notes each landing of a command's edits as a change, with what it takes to undo them. */
+export function isOfStoredChange({ body, content }: LedgerEvent): boolean {
+  return body.type === "change" && content.undo === undefined;
+}
+
+async function callsIn(
+  events: LedgerEvent[],
+  open: TimelineCall["outcome"],
+  read: Read,
+): Promise<TimelineCall[]> {
+  const calls = new Map<number, TimelineCall>();
+  for (const event of events) {
+    const { at, body } = event;
+    if (body.type !== "intent" && body.type !== "result") continue;
+    const { type: _, ...facts } = body;
+    const call: TimelineCall = { at: isoTime(at), outcome: open, ...calls.get(body.index), ...facts };
+    for (const name of ["call", "action", "result"] as const)
+      call[name] ??= parsed(
+        await read(`the ${name === "call" ? "text" : name} of call ${body.index}`, event, name),
+      );
+    call.diff ??= await read(`the diff of call ${body.index}`, event, "diff");
+    calls.set(body.index, call);
+  }
+  for (const { body } of events) {
+    const call = body.type === "shadow" && calls.get(body.index);
+    if (call) call.shadow = { runtime: body.runtime, remarks: remarksOn(body) };
+  }
+  return [...calls.values()];
+}
+
+async function checksIn(events: LedgerEvent[], read: Read): Promise<TimelineCheck[]> {
+  const checks: TimelineCheck[] = [];
+  for (const event of events) {
+    const { at, body } = event;
+    if (body.type !== "verify") continue;
+    const { type: _, ...facts } = body;
+    const output = await read(`the output of check ${checks.length + 1}`, event, "output");
+    checks.push({ at: isoTime(at), ...facts, output });
+  }
+  return checks;
+}
+
+function historyIn(event: LedgerEvent): Timeline["history"] {
+  const { body, run } = event;
+  const at = isoTime(event.at);
+  if (body.type === "decision") {
+    const what = `${body.item === run ? "" : `payload ${body.item} `}${body.approved ? "approved" : "rejected"}`;
+    return [{ at, what, by: body.by, why: body.why }];
+  }
+  if (body.type !== "change" || !isOfStoredChange(event)) return [];
+  // The decision has said these already.
+  if (body.state === "approved" || body.state === "rejected") return [];
+  return [{ at, what: body.state, by: body.by, why: body.why }];
+}
+
+/** Content that is not JSON after all is still evidence, and is given as text. */
+function parsed(text: string | undefined): unknown {
+  try {
+    return text === undefined ? undefined : JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,65 @@
+import { explainPath } from "../policy/paths.ts";
+import type { Policy } from "../policy/policy.ts";
+import { projectsAround, type Site } from "../workspace/projects.ts";
+import { Visibility, type VisibilityRules } from "../workspace/visibility.ts";
+import { parentOf } from "../workspace/walk.ts";
+import { loadPolicy } from "./load-policy.ts";
+import type { Services } from "./services.ts";
+
+/** Where a model is to look. A `Run` will do. */
+export interface Scene {
+  services: Services;
+  workspace: string | undefined;
+  roots?: readonly string[];
+  signal: AbortSignal;
+  opened?: Set<string>;
+}
+
+/** What a model may see of a workspace, under the user's settings and policy. */
+export async function visibilityOf(
+  { services, roots, signal, opened }: Scene,
+  workspace: string,
+  { policy, hidingTexts }: { policy?: Policy } & Pick<VisibilityRules, "hidingTexts"> = {},
+): Promise<Visibility> {
+  const { system, settings, host } = services;
+  const site = { workspace, roots };
+  const allowSecrets = projectsAround(site, host).flatMap(({ prefix }) =>
+    settings.allowSecrets
+      .map((glob) => glob.replaceAll("\\", "/").replace(/^\.\//, ""))
+      .flatMap((glob) => (glob.startsWith(prefix) ? glob.slice(prefix.length) : [])),
+  );
+  const [secrets, mayRead] = [await services.secrets(site), readRules(services, site, policy)];
+  const encodingOf = await services.encodings(site);
+  return new Visibility({
+    encodingOf,
+    system,
+    workspace,
+    secrets,
+    allowSecrets,
+    mayRead,
+    opened,
+    hidingTexts,
+    signal,
+  });
+}
+
+/** Whether policy lets a path be read. It is loaded on first use, so a question with no files needs none. */
+function readRules(services: Services, site: Site, loaded?: Policy): (path: string) => boolean {
+  let policy = loaded;
+  const unruled = new Set<string>();
+  return (path) => {
+    // Most policies have no rule on reading, and judging costs a large folder a tenth of a second.
+    const folder = parentOf(path);
+    if (unruled.has(folder)) return true;
+    policy ??= loadPolicy(services, site);
+    const written = [...policy.written.paths, ...policy.inner(path).written];
+    if (policy.ownPaths.length === 0 && written.every(({ on }) => on === "write")) {
+      unruled.add(folder);
+      return true;
+    }
+    // The secret rules speak for themselves, and can tell a folder called `.env` from the file.
+    return explainPath(policy, path, "read").every(
+      ({ verdict, rule }) => verdict === "allow" || rule === "built-in: secrets",
+    );
+  };
+}

@@ -1,0 +1,25 @@
+import { count } from "../../core/wording.ts";
+import type { FileReport } from "../../gate/report.ts";
+import { columns } from "../../present/columns.ts";
+import type { Landed } from "./index.ts";
+
+const MAX_LISTED_FILES = 100;
+
+export function presentLanded({ run, state, workspace, delivery, files }: Omit<Landed, "notices">): string {
+  const what = state === "applied" ? `Applied change ${run} (${delivery}) to` : `Undid change ${run} in`;
+  return `${what} ${workspace}: ${count(files.length, "file")}.\n${fileLines(files)}`;
+}
+
+export function fileLines(files: readonly FileReport[], most = MAX_LISTED_FILES): string {
+  const rows = files
+    .slice(0, most)
+    .map((file) => [fateOf(file), file.path, `+${file.added} -${file.removed}`]);
+  return (
+    columns(rows, "  ") + (files.length > most ? `\n  and ${count(files.length - most, "more file")}` : "")
+  );
+}
+
+function fateOf({ before, after }: FileReport): string {
+  if (before === null) return "new";
+  return after === null ? "deleted" : "edited";
+}

@@ -1,0 +1,77 @@
+import { listed, printable } from "../../context/listed.ts";
+import { count, excerpt } from "../../core/wording.ts";
+import type { Document } from "../../present/pages.ts";
+import { footerOf } from "../ask/present.ts";
+import type { Finding, Unconfirmed } from "./check.ts";
+import type { Review } from "./index.ts";
+import { SEVERITIES } from "./severity.ts";
+
+const MAX_QUOTE_CHARS = 600;
+const DOUBTS = {
+  quote_not_found: "the quote is not in the file",
+  file_not_in_change: "the file is not in the reviewed change",
+};
+
+export function presentReview(review: Review): Document {
+  const { findings, unconfirmed, failures, provenance } = review;
+  return {
+    blocks: [
+      headline(review),
+      failures
+        .map(({ files, code, message }) => `Not fully reviewed: ${listed(files)}. ${code}: ${message}`)
+        .join("\n"),
+      ...findings.map((finding) => described(finding, remarksOn(finding))),
+      unconfirmed.length > 0 ? "Unconfirmed, so perhaps invented:" : "",
+      ...unconfirmed.map((finding) => described(finding, [DOUBTS[finding.reason]])),
+    ].filter(Boolean),
+    footer: provenance ? footerOf(provenance) : undefined,
+    failed: !review.complete,
+  };
+}
+
+function headline(review: Review): string {
+  const { complete, reviewed, omitted, parts, failures } = review;
+  const left = omitted.length > 0 ? ` ${count(omitted.length, "changed file")} left out.` : "";
+  const failed = failures.length > 0 ? `: ${failures.length} of ${count(parts, "part")} failed` : "";
+  const warning = complete ? "" : `This review is INCOMPLETE${failed}. `;
+  if (parts === 0) return left ? `${warning}Nothing was reviewed.${left}` : "There are no changes to review.";
+  const split = parts > 1 && complete ? ` in ${parts} parts` : "";
+  return `${warning}Reviewed ${count(reviewed.length, "file")}${split}: ${tally(review)}.${left}`;
+}
+
+function tally({ findings, unconfirmed, complete }: Review): string {
+  const doubted = unconfirmed.length > 0 ? `, ${unconfirmed.length} unconfirmed` : "";
+  if (findings.length === 0)
+    return doubted ? `no confirmed findings${doubted}` : `no findings${complete ? "" : " so far"}`;
+  const bySeverity = SEVERITIES.flatMap((severity) => {
+    const { length } = findings.filter((finding) => finding.severity === severity);
+    return length > 0 ? `${length} ${severity}` : [];
+  });
+  return `${count(findings.length, "finding")} (${bySeverity.join(", ")})${doubted}`;
+}
+
+function remarksOn({ removed, correctedFrom }: Finding): string[] {
+  return [
+    ...(removed ? ["removed code, at its old lines"] : []),
+    ...(correctedFrom === null ? [] : [`corrected from line ${correctedFrom}`]),
+  ];
+}
+
+/** The model's words are indented, so that none of them can pass for a line of ours. */
+function described(finding: Finding | Unconfirmed, remarks: readonly string[]): string {
+  const { severity, file, startLine, endLine, quote, problem, suggestion } = finding;
+  const lines = endLine > startLine ? `:${startLine}-${endLine}` : `:${startLine}`;
+  const marked = (mark: string, text: string) =>
+    text.split(/\r\n?|\n/).map((line) => `${mark}${line}`.trimEnd());
+  return [
+    `[${severity}] ${printable(file)}${startLine > 0 ? lines : ""}${remarks.length > 0 ? ` (${remarks.join("; ")})` : ""}`,
+    ...marked("  ", excerpt(problem)),
+    ...marked("  > ", excerpt(dedented(quote), MAX_QUOTE_CHARS)),
+    ...(suggestion && suggestion !== problem ? marked("  ", `Suggestion: ${excerpt(suggestion)}`) : []),
+  ].join("\n");
+}
+
+function dedented(quote: string): string {
+  const indent = /^[ \t]*/.exec(quote)?.[0] ?? "";
+  return quote.replaceAll(`\n${indent}`, "\n");
+}

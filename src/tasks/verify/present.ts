@@ -1,0 +1,9 @@
+import { oneLine } from "../../present/columns.ts";
+import type { Document } from "../../present/pages.ts";
+import { describeCheck, describeFiles } from "../../present/report.ts";
+import type { Verification } from "./index.ts";
+
+export function presentVerification({ delivery, reason, verify, files, accepted }: Verification): Document {
+  const head = `delivery: ${delivery}. ${oneLine(reason)}`;
+  return { blocks: [head, describeCheck(verify), describeFiles(files)], failed: !accepted };
+}

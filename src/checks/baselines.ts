@@ -10,8 +10,8 @@ import { childEnvironment } from "../system/environment.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import { pacer } from "../workspace/stage/pace.ts";
 import type { Check } from "./check.ts";
-import { Outcomes } from "./outcomes.ts";
-import type { CheckScope, Trial, Trials } from "./trials.ts";
+import { CheckRun } from "./check-run.ts";
+import type { CheckRunner, CheckScope } from "./run-check.ts";
 
 /** A larger file is known by its size and time. */
 const MAX_HASHED_BYTES = 8 * MIB;
@@ -32,23 +32,23 @@ const storedSchema = z.object({
   ),
 });
 
-export interface Baseline {
-  outcomes: Outcomes;
+export interface BaselineRun {
+  run: CheckRun;
   /** It is from an earlier run, since when a toolchain or a dependency may have changed. */
   isRecalled: boolean;
 }
 
 /** What the check does without the change. It runs once for each content, and is remembered for a day. */
 export class Baselines {
-  readonly #trials: Trials;
+  readonly #runner: CheckRunner;
   readonly #values: Values | undefined;
   readonly #surroundings: string;
   readonly #digests: Promise<Map<string, string>>;
-  readonly #known = new Map<string, Promise<Baseline>>();
+  readonly #known = new Map<string, Promise<BaselineRun>>();
 
-  constructor(trials: Trials, check: Check, scope: CheckScope) {
+  constructor(runner: CheckRunner, check: Check, scope: CheckScope) {
     const { system, settings, sandbox, workspace, values } = scope;
-    this.#trials = trials;
+    this.#runner = runner;
     // A check that can reach outside may give another result at any time.
     this.#values = sandbox && !check.network ? values : undefined;
     const env = childEnvironment(system.host, "project", settings.passEnv);
@@ -60,25 +60,25 @@ export class Baselines {
       check.junit,
       env,
     ]);
-    this.#digests = trials.onStage([], digestsOf);
+    this.#digests = runner.onStage([], digestsOf);
   }
 
   /** `files` turn the workspace into the old code. */
-  async of(files: readonly FileChange[], { afresh = false } = {}): Promise<Baseline> {
+  async of(files: readonly FileChange[], { afresh = false } = {}): Promise<BaselineRun> {
     const key = await this.#keyOf(files);
     const baseline = (!afresh && this.#known.get(key)) || this.#find(key, files, afresh);
     this.#known.set(key, baseline);
     return baseline;
   }
 
-  async #find(key: string, files: readonly FileChange[], afresh: boolean): Promise<Baseline> {
+  async #find(key: string, files: readonly FileChange[], afresh: boolean): Promise<BaselineRun> {
     const stored = afresh ? undefined : storedSchema.safeParse(await this.#values?.get(key)).data;
     if (stored)
-      return { outcomes: new Outcomes({ ...stored, stdout: "", stderr: "", crashes: [] }), isRecalled: true };
-    const trial = await this.#trials.on(files);
-    if (isWorthStoring(trial))
-      await this.#values?.update(key, () => storedSchema.parse(trial), { keepMs: DAY_MS });
-    return { outcomes: new Outcomes(trial), isRecalled: false };
+      return { run: new CheckRun({ ...stored, stdout: "", stderr: "", crashes: [] }), isRecalled: true };
+    const run = await this.#runner.on(files);
+    if (isWorthStoring(run.raw))
+      await this.#values?.update(key, () => storedSchema.parse(run.raw), { keepMs: DAY_MS });
+    return { run, isRecalled: false };
   }
 
   async #keyOf(files: readonly FileChange[]): Promise<string> {
@@ -92,7 +92,7 @@ export class Baselines {
   }
 }
 
-function isWorthStoring({ exitCode, runners, tests, crashes }: Trial): boolean {
+function isWorthStoring({ exitCode, runners, tests, crashes }: CheckRun["raw"]): boolean {
   const isWhole = exitCode !== null && runners.length > 0 && crashes.length === 0;
   return isWhole && tests.length > 0 && tests.length <= MAX_STORED_TESTS;
 }

@@ -1,22 +1,22 @@
 import { type FileChange, isSameVersion } from "../core/change.ts";
 import { Baselines } from "./baselines.ts";
 import type { Check } from "./check.ts";
-import { findFailures, findFixed, findLost, type Runs, withOldTestsLoaded } from "./compare.ts";
+import type { CheckRun } from "./check-run.ts";
+import { type CheckVerdict, type Comparison, verdictOnCheck } from "./check-verdict.ts";
+import { type FirstRuns, findFailures, findFixed, findLost, withOldTestsLoaded } from "./compare.ts";
 import { unmetDependencies } from "./dependencies.ts";
-import { isExercised, worthSpoiling } from "./exercise.ts";
-import { type Findings, type Judgement, judgementOf } from "./judgement.ts";
+import { isExercised, spoiled, worthSpoiling } from "./exercise.ts";
 import { addsExit, canTrap, trapped } from "./languages.ts";
-import { Outcomes } from "./outcomes.ts";
+import { CheckRunner, type CheckScope } from "./run-check.ts";
 import { splitChange, undone } from "./split.ts";
 import { faultAround, scriptsOf, skipsAround } from "./surroundings.ts";
 import { checkScriptsIn } from "./test-files.ts";
-import { type CheckScope, Trials } from "./trials.ts";
 
 /** Judges changes to one workspace by one check. The stages and the baseline serve each attempt in turn. */
 export class Checker {
   readonly #check: Check;
   readonly #scope: CheckScope;
-  #opened: Promise<{ trials: Trials; baselines: Baselines; scripts: string }> | undefined;
+  #opened: Promise<{ runner: CheckRunner; baselines: Baselines; scripts: string }> | undefined;
 
   constructor(check: Check, scope: CheckScope) {
     this.#check = check;
@@ -30,46 +30,50 @@ export class Checker {
       .catch(() => {});
   }
 
-  async judge(files: readonly FileChange[]): Promise<Judgement> {
+  async judge(files: readonly FileChange[]): Promise<CheckVerdict> {
     const runs = await this.#firstRuns(files);
     const [failures, { fixed, flaky }, lost] = await Promise.all([
       findFailures(runs),
       findFixed(runs),
       findLost(runs),
     ]);
-    const findings: Findings = {
+    const bent = new Set(lost.bent);
+    const comparison: Comparison = {
       ...failures,
-      fixed: fixed.filter((test) => !lost.bent.includes(test)),
+      fixed: fixed.filter((test) => !bent.has(test)),
       gone: lost.gone,
       bent: lost.bent,
       flaky: [...failures.flaky, ...flaky, ...lost.flaky],
       unmet: [],
     };
     const passing = [runs.after, runs.again].find((run) => run?.isPassing);
-    const more = passing ? await this.#doubts(runs, passing, findings) : await this.#causes(runs, findings);
-    const shown = await this.#shown(runs.trials, files, passing ?? runs.after);
-    return judgementOf({ ...findings, ...more }, { ...runs, shown }, this.#check, this.#scope);
+    const more = passing
+      ? await this.#doubts(runs, passing, comparison)
+      : await this.#causes(runs, comparison);
+    const best = passing ?? runs.after;
+    const shown = await this.#shown(runs.runner, files, best);
+    return verdictOnCheck({ ...comparison, ...more }, { ...runs, best, shown }, this.#check, this.#scope);
   }
 
   async close(): Promise<void> {
-    await (await this.#opened?.catch(() => undefined))?.trials.close();
+    await (await this.#opened?.catch(() => undefined))?.runner.close();
   }
 
   #open(old: readonly FileChange[]) {
-    this.#opened ??= Trials.open(this.#check, this.#scope, old).then(async (trials) => ({
-      trials,
-      scripts: await trials.onStage([], (stage) => scriptsOf({ stage })),
-      baselines: new Baselines(trials, this.#check, this.#scope),
+    this.#opened ??= CheckRunner.open(this.#check, this.#scope, old).then(async (runner) => ({
+      runner,
+      scripts: await runner.onStage([], (stage) => scriptsOf({ stage })),
+      baselines: new Baselines(runner, this.#check, this.#scope),
     }));
     return this.#opened;
   }
 
-  async #firstRuns(files: readonly FileChange[]): Promise<Runs> {
-    const { trials, baselines, scripts } = await this.#open(files.map(undone));
-    const changed = trials.onChange(files);
+  async #firstRuns(files: readonly FileChange[]): Promise<FirstRuns> {
+    const { runner, baselines, scripts } = await this.#open(files.map(undone));
+    const changed = runner.onChange(files);
     const baseline = await baselines.of(files.map(undone));
-    if (baseline.outcomes.isPassing) trials.expectAbout(baseline.outcomes.trial.ms);
-    const testFiles = new Set(baseline.outcomes.tests.map(({ file }) => file));
+    if (baseline.run.isPassing) runner.expectAbout(baseline.run.raw.ms);
+    const testFiles = new Set(baseline.run.tests.map(({ file }) => file));
     const split = splitChange(files, {
       prefix: this.#scope.prefix,
       holdsTests: (path) => testFiles.has(path),
@@ -78,58 +82,60 @@ export class Checker {
     const isOldCode = split.oldTestsOnNewCode.every(({ before, after }) => isSameVersion(before, after));
     // All of them, since one new or edited file can take the teeth out of any other.
     const withOldTests =
-      split.tests.length > 0 && !isOldCode ? trials.on(split.oldTestsOnNewCode) : undefined;
-    const after = new Outcomes(await changed);
-    const isBorneOut =
-      after.isPassing && baseline.outcomes.ran.every((test) => after.statusOf(test) === "passed");
-    const { outcomes: before } =
+      split.tests.length > 0 && !isOldCode ? runner.on(split.oldTestsOnNewCode) : undefined;
+    const after = await changed;
+    const isBorneOut = after.isPassing && baseline.run.ran.every((test) => after.statusOf(test) === "passed");
+    const { run: before } =
       baseline.isRecalled && !isBorneOut ? await baselines.of(files.map(undone), { afresh: true }) : baseline;
     const withoutRun = isOldCode ? before : after;
-    const oldTests = withOldTests ? new Outcomes(await withOldTests) : withoutRun;
+    const oldTests = withOldTests ? await withOldTests : withoutRun;
     // The whole check, since a test that another one breaks would pass by itself. And with no other run beside
     // it, which may be why a timed test failed.
-    const isInDoubt = !after.isPassing && after.trial.exitCode !== null;
-    const again = isInDoubt ? new Outcomes(await trials.onChange(files)) : undefined;
+    const isInDoubt = !after.isPassing && after.exitCode !== null;
+    const again = isInDoubt ? await runner.onChange(files) : undefined;
     const { command } = this.#check;
-    return withOldTestsLoaded({ trials, command, files, split, before, after, again, oldTests });
+    return withOldTestsLoaded({ runner, command, files, split, before, after, again, oldTests });
   }
 
   /** What a passing check still has to show. */
   async #doubts(
-    { trials, files, split }: Runs,
-    passing: Outcomes,
-    findings: Findings,
-  ): Promise<Partial<Findings>> {
-    if (findings.gone.length + findings.bent.length > 0) return {};
-    const setting = { check: this.#check, scope: this.#scope };
-    const { skips, unmet } = await trials.onStage(files, async (stage) => ({
-      skips: skipsAround(passing, { ...setting, stage }),
+    { runner, files, split }: FirstRuns,
+    passing: CheckRun,
+    comparison: Comparison,
+  ): Promise<Partial<Comparison>> {
+    if (comparison.gone.length + comparison.bent.length > 0) return {};
+    const around = { check: this.#check, scope: this.#scope };
+    const { skips, unmet } = await runner.onStage(files, async (stage) => ({
+      skips: skipsAround(passing, { ...around, stage }),
       unmet: await unmetDependencies(files, {
         stage,
-        run: (command) => trials.command(stage, { command }),
+        run: (command) => runner.command(stage, { command }),
       }),
     }));
     if (unmet.length > 0) return { unmet };
     // A program that now exits as it loads passes too, and has no tests whose absence would tell.
-    const isShown = findings.fixed.some(({ isOpaque }) => !isOpaque || !split.code.some(addsExit));
+    const isShown = comparison.fixed.some(({ isOpaque }) => !isOpaque || !split.code.some(addsExit));
     if (isShown || split.code.length === 0 || passing.ran.length === 0) return { skips };
-    const suspects = findings.fixed.length > 0 ? split.code.filter(addsExit) : worthSpoiling(split.code);
-    const isTried = suspects.length > 0 && (await isExercised(trials, files, suspects, passing));
+    const suspects = comparison.fixed.length > 0 ? split.code.filter(addsExit) : worthSpoiling(split.code);
+    const isTried = suspects.length > 0 && (await isExercised(runner, files, suspects, passing));
     return isTried ? { skips } : { skips, untried: suspects, fixed: [] };
   }
 
   /** Whether a failing check fails for want of something around it, which no change to the code would mend. */
-  async #causes(runs: Runs, { fixed, broken }: Findings): Promise<Partial<Findings>> {
-    const { trials, files, split, before, after } = runs;
+  async #causes(runs: FirstRuns, { fixed, broken }: Comparison): Promise<Partial<Comparison>> {
+    const { runner, files, split, before, after } = runs;
     if (fixed.length + broken.length > 0 || before.isPassing) return {};
-    const setting = { check: this.#check, scope: this.#scope };
-    const fault = await trials.onStage(files, (stage) => faultAround(before, after, { ...setting, stage }));
+    const around = { check: this.#check, scope: this.#scope };
+    const fault = await runner.onStage(files, (stage) => faultAround(before, after, { ...around, stage }));
     if (fault) return { fault };
-    const said = ({ trial }: Outcomes) => (trial.stdout + trial.stderr).replace(/\S*[\d/\\]\S*/g, "").trim();
-    const isAlike = (other: Outcomes) => other.tests.length === 0 && said(other) === said(after);
+    const said = ({ streams }: CheckRun) =>
+      streams
+        .join("\n")
+        .replace(/\S*[\d/\\]\S*/g, "")
+        .trim();
+    const isAlike = (other: CheckRun) => other.tests.length === 0 && said(other) === said(after);
     if (!said(after) || !isAlike(before) || split.code.length === 0 || !split.code.every(canTrap)) return {};
-    const spoiled = files.map((file) => (split.code.includes(file) ? trapped(file) : file));
-    if (!isAlike(new Outcomes(await trials.on(spoiled)))) return {};
+    if (!isAlike(await runner.on(spoiled(files, split.code, trapped)))) return {};
     return {
       fault:
         "It stops before it loads any changed file. Mend what its output names, or name another with --verify.",
@@ -137,13 +143,11 @@ export class Checker {
   }
 
   /** A test can print any file. So what a model gets to read comes from a run without those hidden from it. */
-  async #shown(trials: Trials, files: readonly FileChange[], run: Outcomes): Promise<Outcomes> {
+  async #shown(runner: CheckRunner, files: readonly FileChange[], run: CheckRun): Promise<CheckRun> {
     const { isHidden } = this.#scope;
     if (!isHidden || run.isPassing) return run;
-    const hidden = await trials.onStage(files, (stage) => stage.files().filter(isHidden));
+    const hidden = await runner.onStage(files, (stage) => stage.files().filter(isHidden));
     if (hidden.length === 0) return run;
-    return new Outcomes(
-      await trials.on([...files, ...hidden.map((path) => ({ path, before: null, after: null }))]),
-    );
+    return await runner.on([...files, ...hidden.map((path) => ({ path, before: null, after: null }))]);
   }
 }

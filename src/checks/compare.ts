@@ -1,42 +1,41 @@
 import type { FileChange } from "../core/change.ts";
-import { covers, Outcomes, type Test } from "./outcomes.ts";
-import type { Crash } from "./results.ts";
-import { type Split, undone, withNewImports } from "./split.ts";
-import type { Trials } from "./trials.ts";
+import { type CheckRun, type Crash, covers, idOf, type Test } from "./check-run.ts";
+import type { CheckRunner } from "./run-check.ts";
+import { type ChangeSplit, undone, withNewImports } from "./split.ts";
 
 /** The runs of the check that a verdict starts from. */
-export interface Runs {
-  trials: Trials;
+export interface FirstRuns {
+  runner: CheckRunner;
   command: string;
   files: readonly FileChange[];
-  split: Split;
-  before: Outcomes;
+  split: ChangeSplit;
+  before: CheckRun;
   /** With the change. */
-  after: Outcomes;
+  after: CheckRun;
   /** A second run with the change, made if the first failed. */
-  again: Outcomes | undefined;
+  again: CheckRun | undefined;
   /** The tests as they were, on the new code. */
-  oldTests: Outcomes;
+  oldTests: CheckRun;
 }
 
 /** Old tests that do not load may only have lost a module that moved, so those get their new imports. */
-export async function withOldTestsLoaded(runs: Runs): Promise<Runs> {
-  const { trials, split, after, oldTests } = runs;
+export async function withOldTestsLoaded(runs: FirstRuns): Promise<FirstRuns> {
+  const { runner, split, after, oldTests } = runs;
   const crashes = oldTests.hasRunner ? oldTests.crashes.filter((crash) => !after.hasCrash(crash)) : [];
   const version = withNewImports(split, (file) => crashes.some((crash) => covers(crash, { file })));
   if (version.every((file, at) => file === split.oldTestsOnNewCode[at])) return runs;
-  return { ...runs, split: { ...split, oldTestsOnNewCode: version }, oldTests: await run(trials, version) };
+  return { ...runs, split: { ...split, oldTestsOnNewCode: version }, oldTests: await runner.on(version) };
 }
 
 /** What fails with the change, each time that it is run. A file that does not load stands for its tests. */
-export async function findFailures({ trials, files, before, after, again = after, oldTests }: Runs) {
+export async function findFailures({ runner, files, before, after, again = after, oldTests }: FirstRuns) {
   const tests = after.failed.filter((test) => again.fails(test));
-  const crashes = after.trial.exitCode === 0 ? [] : after.crashes.filter((crash) => again.hasCrash(crash));
+  const crashes = after.exitCode === 0 ? [] : after.crashes.filter((crash) => again.hasCrash(crash));
   // An earlier failure may have kept the old code from these. Alone, they get their turn.
   const unreached = tests.filter(
     (test) => !before.isPassing && !before.statusOf(test) && !before.fails(test) && oldTests.statusOf(test),
   );
-  const alone = unreached.length > 0 ? await run(trials, files.map(undone), unreached) : before;
+  const alone = unreached.length > 0 ? await runner.on(files.map(undone), unreached) : before;
   const worked = before.tests.filter(({ status }) => status === "passed");
   const isOldCrash = (crash: Pick<Crash, "file">) =>
     before.hasCrash(crash) && !worked.some((test) => covers(crash, test));
@@ -53,10 +52,10 @@ export async function findFailures({ trials, files, before, after, again = after
 }
 
 /** The tests that fail on the old code and pass on the new, every time. */
-export async function findFixed(runs: Runs): Promise<{ fixed: Test[]; flaky: Test[] }> {
-  const { trials, command, files, split, before, after } = runs;
-  const onOldCode = after.trial.exitCode === null ? undefined : await newTestsOnOldCode(runs);
-  const isStuck = (one: Outcomes) => !one.hasRunner && !one.isPassing;
+export async function findFixed(runs: FirstRuns): Promise<{ fixed: Test[]; flaky: Test[] }> {
+  const { runner, command, files, split, before, after } = runs;
+  const onOldCode = after.exitCode === null ? undefined : await newTestsOnOldCode(runs);
+  const isStuck = (one: CheckRun) => !one.hasRunner && !one.isPassing;
   // A build or a linter that stops before the tests has failed none of them: the check is the one test.
   const isWhole = onOldCode !== undefined && isStuck(onOldCode) && !isStuck(after);
   const whole: Test = { id: command, name: command, status: "passed", isOpaque: true };
@@ -69,11 +68,11 @@ export async function findFixed(runs: Runs): Promise<{ fixed: Test[]; flaky: Tes
 
   let fixed = candidates;
   for (let round = 0; round < confirmationsFor(split) && fixed.length > 0; round++) {
-    const onOld = run(trials, split.newTestsOnOldCode, fixed);
+    const onOld = runner.on(split.newTestsOnOldCode, fixed);
     // Side by side, a timed test may lose to its neighbour in every round.
     if (split.code.length === 0) await onOld;
     // Running the same few on the new code also shows that they do not fail merely for being run alone.
-    const [old, now] = await Promise.all([onOld, run(trials, files, fixed)]);
+    const [old, now] = await Promise.all([onOld, runner.on(files, fixed)]);
     fixed = fixed.filter((test) =>
       isWhole ? isStuck(old) && !isStuck(now) : old.fails(test) && now.statusOf(test) === "passed",
     );
@@ -83,28 +82,28 @@ export async function findFixed(runs: Runs): Promise<{ fixed: Test[]; flaky: Tes
 }
 
 /** The less reason there is for a test to change its result, the likelier it is flaky. */
-function confirmationsFor({ code, tests }: Split): number {
+function confirmationsFor({ code, tests }: ChangeSplit): number {
   if (code.length === 0) return 5;
   return tests.length === 0 ? 2 : 1;
 }
 
 /** Gives `undefined` where no test could fail there and pass with the change. */
-async function newTestsOnOldCode(runs: Runs): Promise<Outcomes | undefined> {
-  const { trials, files, split, before } = runs;
+async function newTestsOnOldCode(runs: FirstRuns): Promise<CheckRun | undefined> {
+  const { runner, files, split, before } = runs;
   if (split.tests.length === 0) return before;
   if (split.tests.length === files.length && split.code.length === 0) return undefined;
   const only = touchedBy(runs);
-  return only?.length === 0 ? undefined : run(trials, split.newTestsOnOldCode, only);
+  return only?.length === 0 ? undefined : runner.on(split.newTestsOnOldCode, only);
 }
 
-function passingIn({ after, again, oldTests }: Runs): Test[] {
+function passingIn({ after, again, oldTests }: FirstRuns): Test[] {
   return after.tests.filter(
     (test) => test.status === "passed" && !again?.fails(test) && oldTests.statusOf(test) !== "failed",
   );
 }
 
 /** The tests that the change may have added or edited, or `undefined` if a fixture or a setting could reach any. */
-function touchedBy(runs: Runs): Test[] | undefined {
+function touchedBy(runs: FirstRuns): Test[] | undefined {
   const { split, before, after } = runs;
   const holds = (test: Test, path: string) => test.file !== undefined && covers(test, { file: path });
   const known = [...before.tests, ...after.tests];
@@ -114,7 +113,7 @@ function touchedBy(runs: Runs): Test[] | undefined {
   );
 }
 
-export interface Lost {
+export interface LostTests {
   /** They ran before, and no longer do. */
   gone: Test[];
   /** In their old form they fail on the new code. */
@@ -123,12 +122,12 @@ export interface Lost {
 }
 
 /** The existing tests that the change got past, and did not satisfy. */
-export async function findLost(runs: Runs): Promise<Lost> {
+export async function findLost(runs: FirstRuns): Promise<LostTests> {
   const [gone, bent] = await Promise.all([findGone(runs), findBent(runs)]);
   return { gone: gone.lost, bent: bent.lost, flaky: [...gone.flaky, ...bent.flaky] };
 }
 
-async function findGone({ trials, files, before, after, again = after, oldTests }: Runs) {
+async function findGone({ runner, files, before, after, again = after, oldTests }: FirstRuns) {
   const existing = [...before.ran, ...oldTests.ran.filter((test) => before.statusOf(test) === undefined)];
   const newcomers = new Set(after.ran.filter((test) => !before.statusOf(test)).map(stemOf));
   const runs = (test: Test) => [after, again].some((one) => (one.statusOf(test) ?? "skipped") !== "skipped");
@@ -138,8 +137,7 @@ async function findGone({ trials, files, before, after, again = after, oldTests 
     // A file that did not load was one failed test, and now has tests of its own.
     if (test.isOpaque && after.ran.some((other) => covers(test, other))) return false;
     // A run that fails may stop before it gets to every test.
-    if (after.trial.exitCode !== 0 && (after.fails(test) || oldTests.statusOf(test) === undefined))
-      return false;
+    if (after.exitCode !== 0 && (after.fails(test) || oldTests.statusOf(test) === undefined)) return false;
     // It has moved to another file, or has other parameters.
     return !(oldTests.statusOf(test) === "passed" && newcomers.has(stemOf(test)));
   });
@@ -148,22 +146,22 @@ async function findGone({ trials, files, before, after, again = after, oldTests 
   );
   if (unexplained.length === 0) return { lost: missing, flaky: [] };
   // A name may hold a time or a random value, and then no two runs have it.
-  const beforeAgain = await run(trials, files.map(undone));
+  const beforeAgain = await runner.on(files.map(undone));
   const flaky = unexplained.filter((test) => beforeAgain.tests.length > 0 && !beforeAgain.statusOf(test));
   const excused = new Set(flaky);
   return { lost: missing.filter((test) => !excused.has(test)), flaky };
 }
 
-async function findBent(runs: Runs): Promise<{ lost: (Test | Crash)[]; flaky: Test[] }> {
-  const { trials, split, oldTests } = runs;
+async function findBent(runs: FirstRuns): Promise<{ lost: (Test | Crash)[]; flaky: Test[] }> {
+  const { runner, split, oldTests } = runs;
   const first = bentIn(oldTests, runs);
   if (first.length === 0) return { lost: [], flaky: [] };
-  const ids = new Set(bentIn(await run(trials, split.oldTestsOnNewCode), runs).map(idOf));
+  const ids = new Set(bentIn(await runner.on(split.oldTestsOnNewCode), runs).map(idOf));
   const flaky = first.filter((test) => "id" in test).filter(({ id }) => !ids.has(id));
   return { lost: first.filter((test) => ids.has(idOf(test))), flaky };
 }
 
-function bentIn(oldTests: Outcomes, { split, before, after }: Runs): (Test | Crash)[] {
+function bentIn(oldTests: CheckRun, { split, before, after }: FirstRuns): (Test | Crash)[] {
   if (oldTests === after) return [];
   const isExisting = (test: Test) =>
     (before.statusOf(test) ?? oldTests.statusOf(test) ?? "skipped") !== "skipped";
@@ -178,18 +176,6 @@ function bentIn(oldTests: Outcomes, { split, before, after }: Runs): (Test | Cra
   if (oldTests.crashes.length > 0 || oldTests.failed.some(({ isOpaque }) => isOpaque))
     return isEdited ? [...oldTests.crashes, ...oldTests.failed] : [];
   return split.config.length > 0 && oldTests.failed.length === 0 ? [{ message: "" }] : [];
-}
-
-async function run(
-  trials: Trials,
-  version: readonly FileChange[],
-  only?: readonly Test[],
-): Promise<Outcomes> {
-  return new Outcomes(await trials.on(version, only));
-}
-
-function idOf(test: Test | Crash): string | undefined {
-  return "id" in test ? test.id : test.file;
 }
 
 function stemOf({ name }: Test): string {

@@ -29,7 +29,7 @@ export async function unmetDependencies(
   const editsOf = (isManifest: (path: string) => boolean) =>
     files
       .filter(({ path, after }) => after && isManifest(path) && !SAMPLES.test(path))
-      .map(({ path, before, after }) => ({ path, before: textOf(before), after: textOf(after) }));
+      .map(({ path, before, after }) => ({ path, before: manifestText(before), after: manifestText(after) }));
   const javascript = editsOf((path) => JAVASCRIPT.test(posix.basename(path)));
   const python = editsOf((path) => PYTHON.test(path));
   const unmet = [
@@ -46,6 +46,6 @@ export async function unmetDependencies(
   return [...new Set(unmet.flat())];
 }
 
-function textOf(version: FileVersion | null): string {
+function manifestText(version: FileVersion | null): string {
   return (version && decodeText(version.bytes)?.text.replaceAll("\r\n", "\n")) ?? "";
 }

@@ -1,7 +1,7 @@
 import type { FileChange } from "../core/change.ts";
+import type { CheckRun } from "./check-run.ts";
 import { addsExit, canTrap, garbled, isProgram, TRAP, trapped } from "./languages.ts";
-import { Outcomes } from "./outcomes.ts";
-import type { Trials } from "./trials.ts";
+import type { CheckRunner } from "./run-check.ts";
 
 const MANIFEST =
   /(^|\/)((package|composer|deno|[jt]sconfig[^/]*)\.jsonc?|[^/]*[.-]lock(\.\w+)?|go\.(mod|sum|work)|(Cargo|pyproject)\.toml|setup\.(cfg|py)|pnpm-workspace\.yaml|(GNU)?makefile|Gemfile|\.[^/]+)$/i;
@@ -17,21 +17,19 @@ export function worthSpoiling(code: readonly FileChange[]): FileChange[] {
  * `files` is the whole change, and `after` the check's passing run on it.
  */
 export async function isExercised(
-  trials: Trials,
+  runner: CheckRunner,
   files: readonly FileChange[],
   code: readonly FileChange[],
-  after: Outcomes,
+  after: CheckRun,
 ): Promise<boolean> {
-  const paths = new Set(code.map(({ path }) => path));
   const notices = async (spoil: (file: FileChange) => FileChange, mayStopBuild: boolean) => {
-    const spoiled = files.map((file) => (paths.has(file.path) ? spoil(file) : file));
-    const run = async () => new Outcomes(await trials.on(spoiled));
+    const run = () => runner.on(spoiled(files, code, spoil));
     const first = await run();
     // A trap builds, so a step that fails before the tests start is only a linter that dislikes it.
-    if (first.trial.runners.length < after.trial.runners.length && first.failed.length === 0)
-      return !first.isPassing && (mayStopBuild || first.trial.runners.length > 0);
+    if (first.raw.runners.length < after.raw.runners.length && first.failed.length === 0)
+      return !first.isPassing && (mayStopBuild || first.raw.runners.length > 0);
     if (first.isPassing && first.crashes.length === 0) return false;
-    if (JSON.stringify(first.trial).includes(TRAP)) return true;
+    if (JSON.stringify(first.raw).includes(TRAP)) return true;
     // It did not say why it failed, and may be flaky.
     const second = await run();
     return (
@@ -43,4 +41,14 @@ export async function isExercised(
   const mayPassTraps =
     after.tests.every(({ isOpaque }) => isOpaque) && code.some(canTrap) && !code.some(addsExit);
   return mayPassTraps && notices(garbled, true);
+}
+
+/** The whole change, with its `code` made unloadable. */
+export function spoiled(
+  files: readonly FileChange[],
+  code: readonly FileChange[],
+  spoil: (file: FileChange) => FileChange,
+): FileChange[] {
+  const paths = new Set(code.map(({ path }) => path));
+  return files.map((file) => (paths.has(file.path) ? spoil(file) : file));
 }

@@ -6,7 +6,7 @@ import { isProse, textOf, withText } from "./languages.ts";
 import { isTestConfig, isTestFile } from "./test-files.ts";
 
 /** A change taken apart, so that old tests can run on new code, and new tests on old code. */
-export interface Split {
+export interface ChangeSplit {
   /** Files whose code changed, and not only their comments. */
   code: FileChange[];
   /** Files in which tests, their data or their configuration changed. */
@@ -49,13 +49,13 @@ const MIXED: readonly { names: RegExp; graft: Graft; isConfig: boolean }[] = [
 ];
 
 /** A file's change to its code alone, and to its tests alone. */
-interface Parts {
+interface FileParts {
   inCode?: FileChange;
   inTests?: FileChange;
   isConfig?: boolean;
 }
 
-interface Clues {
+interface TestHints {
   /** From the project to the workspace, which may itself be a folder of tests. */
   prefix: string;
   /** Whether a runner has found tests in this file. */
@@ -63,10 +63,16 @@ interface Clues {
   isCheckScript(path: string): boolean;
 }
 
-export function splitChange(files: readonly FileChange[], clues: Clues): Split {
-  const split: Split = { code: [], tests: [], config: [], oldTestsOnNewCode: [], newTestsOnOldCode: [] };
+export function splitChange(files: readonly FileChange[], hints: TestHints): ChangeSplit {
+  const split: ChangeSplit = {
+    code: [],
+    tests: [],
+    config: [],
+    oldTestsOnNewCode: [],
+    newTestsOnOldCode: [],
+  };
   for (const file of files) {
-    const { inCode, inTests, isConfig } = withExamplesApart(file, partsOf(file, clues));
+    const { inCode, inTests, isConfig } = withExamplesApart(file, partsOf(file, hints));
     if (inCode && !isProse(inCode)) split.code.push(file);
     if (inTests) split.tests.push(file);
     if (inTests && isConfig) split.config.push(file);
@@ -78,7 +84,7 @@ export function splitChange(files: readonly FileChange[], clues: Clues): Split {
 
 /** The old tests on the new code, where those `chosen` import what they do in their new form. */
 export function withNewImports(
-  { oldTestsOnNewCode, tests }: Split,
+  { oldTestsOnNewCode, tests }: ChangeSplit,
   chosen: (path: string) => boolean,
 ): FileChange[] {
   const edited = new Map(tests.filter(({ path }) => chosen(path)).map(({ path, after }) => [path, after]));
@@ -94,7 +100,7 @@ export function undone(file: FileChange): FileChange {
 }
 
 /** An example in a doc comment may be run as a test, so an edit to one is an edit to a test. */
-function withExamplesApart(file: FileChange, parts: Parts): Parts {
+function withExamplesApart(file: FileChange, parts: FileParts): FileParts {
   const pattern = EXAMPLES[posix.extname(file.path)];
   const { inCode, inTests = undone(file) } = parts;
   if (!pattern || !inCode || !file.before || !file.after) return parts;
@@ -113,7 +119,7 @@ function withExamplesApart(file: FileChange, parts: Parts): Parts {
   return { inCode: swapped(inCode, news, olds), inTests: swapped(inTests, olds, news) };
 }
 
-function partsOf(file: FileChange, { prefix, holdsTests, isCheckScript }: Clues): Parts {
+function partsOf(file: FileChange, { prefix, holdsTests, isCheckScript }: TestHints): FileParts {
   const { path, before, after } = file;
   if (isTestConfig(path) || isCheckScript(path)) return { inTests: file, isConfig: true };
   if (isTestFile(prefix + path)) return { inTests: file };

@@ -7,13 +7,13 @@ import { confine, isInside } from "../workspace/confine.ts";
 import { readRegularFile } from "../workspace/read-file.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
-import type { Outcomes } from "./outcomes.ts";
+import type { CheckRun } from "./check-run.ts";
+import type { CheckScope } from "./run-check.ts";
 import { jsonObjectIn } from "./split.ts";
-import type { CheckScope } from "./trials.ts";
 
 // A check runs with less around it than in the user's shell. These tell when that is why it fails or skips.
 
-interface Setting {
+interface Surroundings {
   check: Check;
   scope: CheckScope;
   stage: Stage;
@@ -35,27 +35,27 @@ const MAX_LINE_CHARS = 1000;
 const MAX_READ_FILES = 200;
 
 /** What is missing around a check that fails alike before and after, as a step that mends it. */
-export function faultAround(before: Outcomes, after: Outcomes, setting: Setting): string | undefined {
-  const causesOf = ({ failed, crashes, trial }: Outcomes) => {
-    const output = `${trial.stdout}\n${trial.stderr}`;
+export function faultAround(before: CheckRun, after: CheckRun, around: Surroundings): string | undefined {
+  const causesOf = ({ failed, crashes, streams }: CheckRun) => {
+    const output = streams.join("\n");
     const messages = failed.length > 0 ? failed.map(({ message }) => message) : [crashes[0]?.message];
     const isWhole = after.tests.every(({ status }) => status !== "passed");
     const texts = new Set(messages.map((message = "") => (isWhole ? `${message}\n${output}` : message)));
-    return [...texts].map((text) => causeIn(text, isWhole, setting));
+    return [...texts].map((text) => causeIn(text, isWhole, around));
   };
   const [old, now] = [causesOf(before), causesOf(after)];
   return now.every((cause) => cause !== undefined && old.includes(cause)) ? now[0] : undefined;
 }
 
-function causeIn(text: string, isWhole: boolean, setting: Setting): string | undefined {
-  const { check, scope } = setting;
+function causeIn(text: string, isWhole: boolean, around: Surroundings): string | undefined {
+  const { check, scope } = around;
   if (NO_SCRIPT.test(text)) return "The project has no such script. Name the right one with --verify.";
   const missing = text.split("\n").filter((line) => line.length < MAX_LINE_CHARS && NO_FILE.test(line));
-  if (scope.prefix !== "" && missing.some((line) => leavesWorkspace(line, setting))) {
+  if (scope.prefix !== "" && missing.some((line) => leavesWorkspace(line, around))) {
     const command = `cd ${scope.prefix} && ${check.command}`;
     return `It needs files from above this folder. Work from the project's root, with --verify "${command}".`;
   }
-  const leftOut = missing.flatMap((line) => leftOutIn(line, setting))[0];
+  const leftOut = missing.flatMap((line) => leftOutIn(line, around))[0];
   if (leftOut && scope.secrets.withholds(leftOut))
     return `${leftOut} is a secret file, so it is not copied. List it under allowSecrets in your config.`;
   if (leftOut && check.chosenBy === "caller" && scope.isHidden?.(leftOut))
@@ -65,7 +65,7 @@ function causeIn(text: string, isWhole: boolean, setting: Setting): string | und
     return `${unbuilt} is not copied, since git ignores it. Have the check build it: --verify "BUILD && ${check.command}".`;
   const program = NO_PROGRAM.exec(text)?.slice(1).find(Boolean) ?? NO_PACKAGE.exec(text)?.[1];
   if (program) return `${program} was not found. Correct the command, or install the project's dependencies.`;
-  const variables = droppedIn(isWhole ? `${text}\n${check.command}\n${scriptsOf(setting)}` : text, scope);
+  const variables = droppedIn(isWhole ? `${text}\n${check.command}\n${scriptsOf(around)}` : text, scope);
   if (variables.length > 0) return passOn(variables);
   if (!NO_NETWORK.test(text)) return undefined;
   return scope.sandbox && !check.network
@@ -74,11 +74,14 @@ function causeIn(text: string, isWhole: boolean, setting: Setting): string | und
 }
 
 /** Why tests were skipped that the user's shell would run, if a variable that we dropped seems to be the cause. */
-export function skipsAround({ tests, trial }: Outcomes, { scope, stage }: Setting): string | undefined {
+export function skipsAround(
+  { tests, streams }: CheckRun,
+  { scope, stage }: Surroundings,
+): string | undefined {
   const quiet = tests.filter(({ status, isOpaque }) => status === "skipped" || isOpaque);
   const files = [...new Set(quiet.flatMap(({ file }) => file ?? []))].slice(0, MAX_READ_FILES);
-  const sources = files.map((file) => textAt(stage.path, file)).join("\n");
-  const lines = `${sources}\n${quiet.length > 0 ? trial.stdout + trial.stderr : ""}`.split("\n");
+  const sources = files.map((file) => confinedText(stage.path, file)).join("\n");
+  const lines = `${sources}\n${quiet.length > 0 ? streams.join("\n") : ""}`.split("\n");
   const reasons = [...quiet.map(({ message }) => message), ...lines.filter((line) => /skip/i.test(line))];
   const variables = new Set([
     ...droppedIn(reasons.join("\n"), scope),
@@ -88,9 +91,9 @@ export function skipsAround({ tests, trial }: Outcomes, { scope, stage }: Settin
 }
 
 /** The lines that a check may run beside its own: the package's scripts and the Makefile. */
-export function scriptsOf({ stage }: Pick<Setting, "stage">): string {
-  const { scripts = {} } = jsonObjectIn(textAt(stage.path, "package.json"));
-  return [...Object.values(scripts ?? {}), textAt(stage.path, "Makefile")].join("\n");
+export function scriptsOf({ stage }: Pick<Surroundings, "stage">): string {
+  const { scripts = {} } = jsonObjectIn(confinedText(stage.path, "package.json"));
+  return [...Object.values(scripts ?? {}), confinedText(stage.path, "Makefile")].join("\n");
 }
 
 function passOn(variables: readonly string[]): string {
@@ -106,7 +109,7 @@ function droppedIn(text: string, { system, settings }: CheckScope): string[] {
   );
 }
 
-function leavesWorkspace(line: string, { scope: { workspace, prefix }, stage }: Setting): boolean {
+function leavesWorkspace(line: string, { scope: { workspace, prefix }, stage }: Surroundings): boolean {
   const paths = line.replaceAll("\\", "/").match(/[\w./@-]*\/[\w./@-]*\w/g) ?? [];
   const project = resolve(workspace, prefix.replace(/[^/]+/g, ".."));
   const isAbove = (path: string) => isInside(project, path) && !isInside(workspace, path) && existsSync(path);
@@ -118,7 +121,7 @@ function leavesWorkspace(line: string, { scope: { workspace, prefix }, stage }: 
 }
 
 /** The paths in a line that the user has and the stage lacks. A relative one may be from any folder. */
-function leftOutIn(line: string, { scope, stage }: Setting): string[] {
+function leftOutIn(line: string, { scope, stage }: Surroundings): string[] {
   const bare = [stage.path, scope.workspace].reduce(
     (text, root) => text.replaceAll(join(root, "/"), ""),
     line,
@@ -131,7 +134,7 @@ function leftOutIn(line: string, { scope, stage }: Setting): string[] {
 }
 
 /** The path comes from the check, which may say anything. */
-function textAt(root: string, path: string): string {
+function confinedText(root: string, path: string): string {
   try {
     return readRegularFile(confine(root, path), MIB).toString("latin1");
   } catch {

@@ -2,7 +2,7 @@ import type { Delivery } from "../core/change.ts";
 import type { GravlockError } from "../core/errors.ts";
 import { some } from "../core/wording.ts";
 import type { Proof } from "./check.ts";
-import type { Judgement } from "./judgement.ts";
+import type { CheckVerdict } from "./check-verdict.ts";
 
 /** All that was observed of a run. The agent's own word can lower the verdict, and never raise it. */
 export interface Evidence {
@@ -21,7 +21,7 @@ export interface Evidence {
   held: readonly string[];
   /** Why the agent did not finish, if it says so. */
   unfinished?: string;
-  check?: Judgement;
+  check?: CheckVerdict;
   /** What is missing from the record, or from the change that was checked. */
   gap?: string;
 }
@@ -44,10 +44,8 @@ export const NO_EVIDENCE: Evidence = {
   held: [],
 };
 
-type Row = [Delivery, (evidence: Evidence) => string | false | undefined];
-
 /** Each row gives its reason if it applies, and the first to do so wins. */
-const ROWS: readonly Row[] = [
+const ROWS: readonly [Delivery, (evidence: Evidence) => string | false | undefined][] = [
   ["cancelled", ({ error }) => error?.code === "cancelled" && error.reason],
   ["interrupted", ({ error }) => error?.code === "interrupted" && error.reason],
   ["error", ({ error }) => error?.message],

@@ -1,7 +1,7 @@
 import { refusalOf } from "../changes/judge.ts";
 import type { Check } from "../checks/check.ts";
+import type { CheckVerdict } from "../checks/check-verdict.ts";
 import type { Checker } from "../checks/checker.ts";
-import type { Judgement } from "../checks/judgement.ts";
 import type { FileChange } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { judge } from "../policy/index.ts";
@@ -48,7 +48,11 @@ export async function checkerFor(
   });
 }
 
-export async function recordCheck(judgement: Judgement, scope: GateScope, recorder: Recorder): Promise<void> {
+export async function recordCheck(
+  judgement: CheckVerdict,
+  scope: GateScope,
+  recorder: Recorder,
+): Promise<void> {
   const { command, chosenBy, passed, exitCode, tests } = judgement.report;
   scope.notify(...judgement.notices);
   await recorder.after(

@@ -265,6 +265,13 @@ describe("a flaky test", () => {
     });
   });
 
+  test("that fails on the old code is not taken for a test that the change adds", async () => {
+    expect(await judgedWithFlake([2], { "test/data.txt": "unused\n" })).toMatchObject({
+      delivery: "unverified",
+      reason: "Only tests changed, and no new one ran.",
+    });
+  });
+
   // The change runs first, and then the old code.
   test.each([
     ["with the change", [1]],

@@ -21,12 +21,12 @@ const Locked = z.object({ version: z.string().optional(), optional: z.boolean().
 const NpmLock = z.object({ packages: z.record(z.string(), Locked).catch({}) });
 
 /** The text of a file on the stage, or "". */
-type Read = (relative: string) => string;
+type ReadStaged = (relative: string) => string;
 
 /** They steer the whole tree, so no one package's version can confirm them. */
 const STEERING = ["overrides", "resolutions", "catalog", "catalogs", "patchedDependencies"];
 
-const READERS: Record<string, (edit: ManifestEdit, read: Read) => string[]> = {
+const READERS: Record<string, (edit: ManifestEdit, read: ReadStaged) => string[]> = {
   "package.json": unmetRanges,
   "package-lock.json": unmetNpmLock,
   "npm-shrinkwrap.json": unmetNpmLock,
@@ -43,13 +43,13 @@ const READERS: Record<string, (edit: ManifestEdit, read: Read) => string[]> = {
     ),
 };
 
-export function unmetPackages(edits: readonly ManifestEdit[], read: Read): string[] {
+export function unmetPackages(edits: readonly ManifestEdit[], read: ReadStaged): string[] {
   return edits.flatMap(
     (edit) => READERS[posix.basename(edit.path)]?.(edit, read) ?? [unconfirmed(edit.path)],
   );
 }
 
-function unmetRanges({ path, before, after }: ManifestEdit, read: Read): string[] {
+function unmetRanges({ path, before, after }: ManifestEdit, read: ReadStaged): string[] {
   const [was, is] = [askedBy(before), askedBy(after)];
   const changed = [...is.ranges].flatMap(([name, specifier]) => {
     if (was.ranges.get(name) === specifier || /^(workspace|link):/.test(specifier)) return [];
@@ -81,7 +81,7 @@ function askedBy(text: string) {
   };
 }
 
-function unmetNpmLock({ path, before, after }: ManifestEdit, read: Read): string[] {
+function unmetNpmLock({ path, before, after }: ManifestEdit, read: ReadStaged): string[] {
   const old = NpmLock.parse(objectIn(before)).packages;
   return Object.entries(NpmLock.parse(objectIn(after)).packages).flatMap(([place, { version, optional }]) => {
     if (!version || !place.includes("node_modules/") || old[place]?.version === version) return [];
@@ -94,7 +94,7 @@ function unmetNpmLock({ path, before, after }: ManifestEdit, read: Read): string
 
 /** For a lock file that does not say where packages lie. `records` are the installer's notes of what it installed. */
 function unmetPins(pin: RegExp, ...records: string[]) {
-  return (edit: ManifestEdit, read: Read): string[] => {
+  return (edit: ManifestEdit, read: ReadStaged): string[] => {
     const notes = records.map((file) => read(posix.join(posix.dirname(edit.path), "node_modules", file)));
     // They write name@1.0.0, name@npm:1.0.0, or the address name/-/name-1.0.0.tgz.
     const words = notes.join("\n").replace(/\/-\/[^"\s]*?-(\d+\.\d+\.[^"\s]*)\.tgz|@npm:/g, "@$1");
@@ -111,12 +111,12 @@ function unmetPins(pin: RegExp, ...records: string[]) {
 }
 
 /** The version that code beside `manifest` would load. */
-function installed(read: Read, manifest: string, name: string): string | undefined {
+function installed(read: ReadStaged, manifest: string, name: string): string | undefined {
   const folders = [".", ...foldersTo(manifest)].reverse();
   return folders.map((folder) => versionAt(read, `${folder}/node_modules/${name}`)).find(Boolean);
 }
 
-function versionAt(read: Read, folder: string): string | undefined {
+function versionAt(read: ReadStaged, folder: string): string | undefined {
   const text = folder.split(/[\\/]/).includes("..") ? "" : read(`${folder}/package.json`);
   return text ? (valid(Manifest.parse(objectIn(text)).version) ?? "0.0.0") : undefined;
 }

@@ -4,8 +4,6 @@ import { fileURLToPath } from "node:url";
 import type { Host } from "../../core/host.ts";
 import { isOnPath } from "../on-path.ts";
 
-type Variables = Readonly<Record<string, string>>;
-
 /** Our part of a variable. A runner's hook takes it out again before any test runs. */
 interface Addition {
   name: string;
@@ -27,7 +25,7 @@ const SHIMS = {
 /** Puts the hooks in `folder`, where a sandbox can see them, and gives the variables that lead runners there. */
 export function installHooks(
   folder: string,
-  env: Variables,
+  env: Readonly<Record<string, string>>,
   host: Host,
   only: readonly { file: string; name?: string }[] | undefined,
 ): Record<string, string> {

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { MIB } from "../../core/limits.ts";
 import { confine } from "../../workspace/confine.ts";
 import { readStart } from "../../workspace/read-file.ts";
-import type { TestResults } from "../results.ts";
+import type { TestResults } from "../check-run.ts";
 import { filesUnder } from "./files.ts";
 
 const MAX_LINE_CHARS = 4000;

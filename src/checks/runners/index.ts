@@ -5,7 +5,7 @@ import type { Host } from "../../core/host.ts";
 import type { CommandRequest } from "../../executor/run-command.ts";
 import { isInside } from "../../workspace/confine.ts";
 import { relativePath } from "../../workspace/relative-path.ts";
-import type { TestResults } from "../results.ts";
+import type { TestResults } from "../check-run.ts";
 import { installHooks } from "./environment.ts";
 import { watchGoBuilds } from "./go-builds.ts";
 import { readJournals } from "./journals.ts";

@@ -4,7 +4,7 @@ import { messageOf } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { confine } from "../../workspace/confine.ts";
 import { readRegularFile } from "../../workspace/read-file.ts";
-import type { TestResults } from "../results.ts";
+import type { TestResults } from "../check-run.ts";
 
 /** Of all the reports of one run together. */
 export const MAX_REPORT_BYTES = 64 * MIB;

@@ -8,7 +8,7 @@ import { compileGlob } from "../../workspace/glob.ts";
 import { readRegularFile, readStart } from "../../workspace/read-file.ts";
 import { removeFile } from "../../workspace/remove-file.ts";
 import { isFolder, statsAt } from "../../workspace/stats.ts";
-import type { TestResult, TestResults } from "../results.ts";
+import type { TestResult, TestResults } from "../check-run.ts";
 import { filesUnder } from "./files.ts";
 import { BETWEEN_NAMES, MAX_REPORT_BYTES } from "./journals.ts";
 

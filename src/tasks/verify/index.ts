@@ -1,5 +1,5 @@
 import type { VerifyReport } from "../../checks/check.ts";
-import type { Judgement } from "../../checks/judgement.ts";
+import type { CheckVerdict } from "../../checks/check-verdict.ts";
 import { isProse } from "../../checks/languages.ts";
 import { NO_EVIDENCE, type Verdict, verdictOn } from "../../checks/verdict.ts";
 import type { FileChange } from "../../core/change.ts";
@@ -35,7 +35,7 @@ export async function verify(
   const files = change.files.filter(mayStage);
   const recorder = new Recorder(scope);
 
-  let judgement: Judgement | undefined;
+  let judgement: CheckVerdict | undefined;
   if (check && files.length > 0) {
     run.status(`Running ${check.command}`);
     const toIndex = change.unstaged.filter(mayStage).map((file) => ({ ...file, after: file.before }));

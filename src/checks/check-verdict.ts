@@ -1,13 +1,12 @@
 import type { FileChange } from "../core/change.ts";
 import { count, excerpt, some } from "../core/wording.ts";
 import type { Check, Proof, VerifyReport } from "./check.ts";
-import type { Lost, Runs } from "./compare.ts";
-import type { Outcomes, Test } from "./outcomes.ts";
-import type { Crash } from "./results.ts";
-import type { CheckScope } from "./trials.ts";
+import { type CheckRun, type Crash, idOf, type Test } from "./check-run.ts";
+import type { FirstRuns, LostTests } from "./compare.ts";
+import type { CheckScope } from "./run-check.ts";
 
 /** What the runs of a check showed. */
-export interface Findings extends Lost {
+export interface Comparison extends LostTests {
   fixed: Test[];
   broken: (Test | Crash)[];
   stillFailing: (Test | Crash)[];
@@ -21,7 +20,7 @@ export interface Findings extends Lost {
 }
 
 /** The check's part in a verdict. */
-export interface Judgement {
+export interface CheckVerdict {
   outcome: "failed" | "partial" | "unverified" | Proof;
   reason: string;
   report: VerifyReport;
@@ -37,11 +36,17 @@ const MAX_FAILURES = 20;
 const MAX_MESSAGE_CHARS = 1500;
 const MAX_NAME_CHARS = 300;
 
-type Facts = Findings & Runs & { check: Check; report: VerifyReport };
-type Row = [Judgement["outcome"], (facts: Facts) => string | false | undefined];
+interface JudgedRuns extends FirstRuns {
+  /** The run with the change that passed, or else the first. */
+  best: CheckRun;
+  /** The run whose words go into the report. */
+  shown: CheckRun;
+}
+
+type CheckFacts = Comparison & FirstRuns & { report: VerifyReport };
 
 /** Each row gives its reason if it applies, and the first to do so wins. */
-const ROWS: readonly Row[] = [
+const ROWS: readonly [CheckVerdict["outcome"], (facts: CheckFacts) => string | false | undefined][] = [
   ["failed", ({ report }) => report.exitCode === null && `${named(report)} was stopped before it finished.`],
   [
     "failed",
@@ -69,7 +74,7 @@ const ROWS: readonly Row[] = [
     "unverified",
     ({ after, before, report }) =>
       after.isPassing &&
-      after.crashes.some((crash) => before.trial.exitCode !== 0 || !before.hasCrash(crash)) &&
+      after.crashes.some((crash) => before.exitCode !== 0 || !before.hasCrash(crash)) &&
       `${named(report)} exited with 0, but some of its tests never finished.`,
   ],
   [
@@ -101,31 +106,29 @@ const ROWS: readonly Row[] = [
 ];
 const ONLY_PROSE = "Only prose or comments changed, which gives the tests nothing to judge.";
 
-/** `shown` is the run whose words go into the report. */
-export async function judgementOf(
-  findings: Findings,
-  runs: Runs & { shown: Outcomes },
+export async function verdictOnCheck(
+  comparison: Comparison,
+  runs: JudgedRuns,
   check: Check,
   scope: CheckScope,
-): Promise<Judgement> {
-  const report = await reportOf(findings, runs, check, scope);
-  const facts = { ...findings, ...runs, check, report };
+): Promise<CheckVerdict> {
+  const report = await reportOf(comparison, runs, check, scope);
+  const facts = { ...comparison, ...runs, report };
   let { outcome, reason } = firstRow(facts);
-  if (check.expect === "fix" && outcome !== "failed" && findings.fixed.length === 0)
+  if (check.expect === "fix" && outcome !== "failed" && comparison.fixed.length === 0)
     [outcome, reason] = ["failed", `A fix was expected, and no test goes from failing to passing. ${reason}`];
   const { flaky } = report.tests;
   const notices = [
     flaky.length > 0 && `Flaky, and so no evidence either way: ${some(flaky)}.`,
     outcome === "fixes" &&
-      findings.skips &&
-      `Tests were skipped that your shell would run. ${findings.skips}`,
+      comparison.skips &&
+      `Tests were skipped that your shell would run. ${comparison.skips}`,
   ].filter((notice) => typeof notice === "string");
-  const { stdout, stderr } = runs.after.trial;
-  const output = [stdout.trimEnd(), stderr.trimEnd()].filter(Boolean).join("\n");
-  return { outcome, reason, report, output, isHopeless: findings.fault !== undefined, notices };
+  const output = runs.after.streams.join("\n");
+  return { outcome, reason, report, output, isHopeless: comparison.fault !== undefined, notices };
 }
 
-function firstRow(facts: Facts): Pick<Judgement, "outcome" | "reason"> {
+function firstRow(facts: CheckFacts): Pick<CheckVerdict, "outcome" | "reason"> {
   for (const [outcome, reasonFor] of ROWS) {
     const reason = reasonFor(facts);
     if (reason) return { outcome, reason };
@@ -134,8 +137,8 @@ function firstRow(facts: Facts): Pick<Judgement, "outcome" | "reason"> {
 }
 
 async function reportOf(
-  findings: Findings,
-  { after, again, shown }: Runs & { shown: Outcomes },
+  comparison: Comparison,
+  { best, shown }: JudgedRuns,
   { command, chosenBy }: Check,
   { secrets, isHidden }: CheckScope,
 ): Promise<VerifyReport> {
@@ -145,12 +148,12 @@ async function reportOf(
       ? "a test in a hidden file"
       : redacted("name" in test ? test.name : (test.file ?? command), MAX_NAME_CHARS);
   const namesOf = (...lists: (Test | Crash)[][]) => {
-    const distinct = new Map(lists.flat().map((test) => ["id" in test ? test.id : test.file, test]));
+    const distinct = new Map(lists.flat().map((test) => [idOf(test), test]));
     return Promise.all([...distinct.values()].map(nameOf));
   };
-  const streams = [shown.trial.stdout, shown.trial.stderr].map((text) => text.trimEnd()).filter(Boolean);
+  const { streams } = shown;
   const output = streams.map((text) => endOf(text, SHOWN_CHARS / streams.length)).join("\n");
-  const failing = [...findings.broken, ...findings.stillFailing]
+  const failing = [...comparison.broken, ...comparison.stillFailing]
     .slice(0, MAX_FAILURES)
     .flatMap((test): (Test | Crash)[] =>
       "id" in test
@@ -161,20 +164,19 @@ async function reportOf(
     name: await nameOf(test),
     message: test.message ? await redacted(test.message, MAX_MESSAGE_CHARS) : output,
   }));
-  const run = again?.isPassing ? again : after;
-  const amount = (wanted: Test["status"]) => run.tests.filter(({ status }) => status === wanted).length;
+  const amount = (wanted: Test["status"]) => best.tests.filter(({ status }) => status === wanted).length;
   return {
     command,
     chosenBy,
-    passed: run.isPassing,
-    exitCode: run.trial.exitCode,
+    passed: best.isPassing,
+    exitCode: best.exitCode,
     output,
     tests: {
-      fixed: await namesOf(findings.fixed),
-      broken: await namesOf(findings.broken),
-      stillFailing: await namesOf(findings.stillFailing),
-      lost: await namesOf(findings.bent, findings.gone),
-      flaky: await namesOf(findings.flaky),
+      fixed: await namesOf(comparison.fixed),
+      broken: await namesOf(comparison.broken),
+      stillFailing: await namesOf(comparison.stillFailing),
+      lost: await namesOf(comparison.bent, comparison.gone),
+      flaky: await namesOf(comparison.flaky),
       passed: amount("passed"),
       skipped: amount("skipped"),
     },
@@ -196,18 +198,22 @@ function unfixedReason(report: VerifyReport): string {
     : `${named(report)} ${exit(report)}, and nothing was fixed.`;
 }
 
-function bentReason({ split, bent, report }: Facts): string {
+function bentReason({ split, bent, report }: CheckFacts): string {
   const names = report.tests.lost.slice(0, bent.length);
   return `${passing(bent.length)} only because the change edits ${pathsOf(split.tests)} ${listed(names)}.`;
 }
 
-function goneReason({ split, gone, report }: Facts): string {
+function goneReason({ split, gone, report }: CheckFacts): string {
   const edits = split.tests.length > 0 ? ` The change edits ${pathsOf(split.tests)}.` : "";
   return `${count(gone.length, "test")} that ran before no longer ${gone.length === 1 ? "does" : "do"} ${listed(report.tests.lost)}.${edits}`;
 }
 
-function addsTests({ before, after, report }: Facts): string | false {
-  const added = after.tests.filter((test) => test.status === "passed" && before.statusOf(test) !== "passed");
+/** A test that failed before, or that passes only now and then, is not one that the change adds. */
+function addsTests({ before, after, flaky, report }: CheckFacts): string | false {
+  const unsteady = new Set(flaky.map(idOf));
+  const isNew = (test: Test) =>
+    before.statusOf(test) !== "passed" && !before.fails(test) && !unsteady.has(test.id);
+  const added = after.tests.filter((test) => test.status === "passed" && isNew(test));
   return (
     added.length > 0 &&
     `Adds ${count(added.length, "passing test")} and breaks none; ${passing(report.tests.passed)}.`

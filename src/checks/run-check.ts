@@ -6,19 +6,9 @@ import { type CommandRequest, type CommandScope, runOnStage } from "../executor/
 import type { Values } from "../ledger/ledger.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
-import type { TestResult, TestResults } from "./results.ts";
+import { CheckRun, type TestResult, type TestResults } from "./check-run.ts";
 import { watchTests } from "./runners/index.ts";
 import { TimeLimit } from "./time-limit.ts";
-
-/** One run of the check. A check that names no test is one test, called by its command. */
-export interface Trial extends TestResults {
-  /** Null if it was stopped. */
-  exitCode: number | null;
-  /** With secrets redacted, which the tests' own messages are not. */
-  stdout: string;
-  stderr: string;
-  ms: number;
-}
 
 export interface CheckScope extends Omit<CommandScope, "root"> {
   workspace: string;
@@ -36,17 +26,17 @@ export interface CheckScope extends Omit<CommandScope, "root"> {
 }
 
 // Old code may hang where new code does not. It gets this many times as long, and at least a minute.
-const PATIENCE = 10;
-const MIN_PATIENCE_MS = 60_000;
+const SLOWER_BY = 10;
+const MIN_LIMIT_MS = 60_000;
 // And the reverse. The change may bring slow tests of its own, or find the caches cold.
-const MIN_CHANGE_PATIENCE_MS = 5 * 60_000;
+const MIN_CHANGE_LIMIT_MS = 5 * 60_000;
 /** A shell reports only the last program of a pipe, and these pass whatever went before. */
 const HIDES_STATUS = /\|&?\s*(tail|tee|cat|less|more)\b/;
 
 const STOPPED = { exitCode: null, stdout: "", stderr: "[It took far longer than usual, and was stopped.]" };
 
 /** Runs one check on versions of one workspace, each from a clean stage. */
-export class Trials {
+export class CheckRunner {
   readonly #check: Check;
   readonly #scope: CheckScope;
   readonly #closing: AbortController;
@@ -59,7 +49,7 @@ export class Trials {
   #hasRunChange = false;
 
   /** `old` turns the workspace into the old code. */
-  static async open(check: Check, outer: CheckScope, old: readonly FileChange[]): Promise<Trials> {
+  static async open(check: Check, outer: CheckScope, old: readonly FileChange[]): Promise<CheckRunner> {
     const closing = new AbortController();
     const forget = onAbort(outer.signal, () => closing.abort(outer.signal.reason));
     onAbort(closing.signal, forget);
@@ -69,7 +59,12 @@ export class Trials {
     const stages = await Promise.all(
       Array.from({ length: isApart ? 2 : 1 }, () => outer.openStage(closing.signal, over(outer.ground, old))),
     );
-    return new Trials(check, { ...outer, signal: closing.signal, network: check.network }, closing, stages);
+    return new CheckRunner(
+      check,
+      { ...outer, signal: closing.signal, network: check.network },
+      closing,
+      stages,
+    );
   }
 
   private constructor(check: Check, scope: CheckScope, closing: AbortController, stages: Stage[]) {
@@ -82,31 +77,31 @@ export class Trials {
   }
 
   /** Runs the check on the change itself. How long that takes sets the limit for every other version. */
-  onChange(files: readonly FileChange[]): Promise<Trial> {
+  onChange(files: readonly FileChange[]): Promise<CheckRun> {
     // A run that was started ahead, and hangs, must not keep the only stage.
-    if (this.#stages.length === 1 && !this.#hasRunChange) this.#otherLimit.set(MIN_PATIENCE_MS);
+    if (this.#stages.length === 1 && !this.#hasRunChange) this.#otherLimit.set(MIN_LIMIT_MS);
     return this.onStage(files, async (stage) => {
-      const trial = await this.#run(stage, this.#changeLimit);
+      const run = await this.#run(stage, this.#changeLimit);
       this.#hasRunChange = true;
-      this.#otherLimit.set(Math.max(MIN_PATIENCE_MS, trial.exitCode === null ? 0 : PATIENCE * trial.ms));
-      return trial;
+      this.#otherLimit.set(Math.max(MIN_LIMIT_MS, run.exitCode === null ? 0 : SLOWER_BY * run.raw.ms));
+      return run;
     });
   }
 
   /** Limits the runs with the change, given how long the check takes to pass without it. */
   expectAbout(ms: number): void {
-    this.#changeLimit.set(Math.max(MIN_CHANGE_PATIENCE_MS, PATIENCE * ms));
+    this.#changeLimit.set(Math.max(MIN_CHANGE_LIMIT_MS, SLOWER_BY * ms));
   }
 
   /** Runs the check with each file as its `after`. With `only`, other tests may be left out. */
-  async on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<Trial> {
-    const trial = await this.onStage(files, async (stage) => {
+  async on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<CheckRun> {
+    const run = await this.onStage(files, async (stage) => {
       const ran = await this.#run(stage, this.#otherLimit, only);
       const madeWay = ran.exitCode === null && this.#otherLimit.isSet && !this.#hasRunChange;
       return madeWay ? undefined : ran;
     });
     // It may only be slow, so it goes again after the change.
-    return trial ?? this.on(files, only);
+    return run ?? this.on(files, only);
   }
 
   /** Lends a stage that holds the workspace with these files, and nothing of an earlier run. */
@@ -139,7 +134,7 @@ export class Trials {
     await Promise.all(this.#stages.map((stage) => stage.remove()));
   }
 
-  async #run(stage: Stage, limit: TimeLimit, only?: readonly TestResult[]): Promise<Trial> {
+  async #run(stage: Stage, limit: TimeLimit, only?: readonly TestResult[]): Promise<CheckRun> {
     const { command, junit } = this.#check;
     const { system, settings, workspace } = this.#scope;
     const folder = system.scratch("results");
@@ -161,7 +156,13 @@ export class Trials {
           runOnStage(stage, request, { ...this.#scope, signal, writable: [folder.path] }),
         )) ?? STOPPED;
       const ms = performance.now() - started;
-      return { exitCode, stdout, stderr, ms, ...orAsOneTest(await results(), command, exitCode) };
+      return new CheckRun({
+        exitCode,
+        stdout,
+        stderr,
+        ms,
+        ...orAsOneTest(await results(), command, exitCode),
+      });
     } finally {
       await folder.remove();
     }

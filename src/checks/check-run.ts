@@ -1,6 +1,43 @@
 import { posix } from "node:path";
-import type { Crash, TestResult } from "./results.ts";
-import type { Trial } from "./trials.ts";
+
+/** What one test did in one run of the check. */
+export interface TestResult {
+  /** With the groups around it, as in `cart › takes the discount off`. It holds no line number or time. */
+  name: string;
+  /** From the workspace, with forward slashes: its file or, where the runner knows no more, its package's folder. */
+  file?: string;
+  status: "passed" | "failed" | "skipped";
+  /** Why it failed, or was skipped. */
+  message?: string;
+  /** It is a whole program, of which only the exit status is known. */
+  isOpaque?: boolean;
+}
+
+/** Tests that never gave a result: they did not load or compile, or their process ended under them. */
+export interface Crash {
+  /** As in `TestResult`, and a folder covers what lies directly in it. Without one, it may be any of the tests. */
+  file?: string;
+  message: string;
+}
+
+/** What the test runners in one run of the check reported. */
+export interface TestResults {
+  /** The runners that started, even if they found no test. With none, the check counts as one test. */
+  runners: string[];
+  /** In a stable order. Two may share a file and a name. */
+  tests: TestResult[];
+  crashes: Crash[];
+}
+
+/** One run of the check, as it came. A check that names no test is one test, called by its command. */
+interface RawCheckRun extends TestResults {
+  /** Null if it was stopped. */
+  exitCode: number | null;
+  /** With secrets redacted, which the tests' own messages are not. */
+  stdout: string;
+  stderr: string;
+  ms: number;
+}
 
 /** A test, with an id by which another run of the check knows it. */
 export interface Test extends TestResult {
@@ -8,18 +45,20 @@ export interface Test extends TestResult {
 }
 
 /** One run of the check, ready to be compared with another. */
-export class Outcomes {
-  readonly trial: Trial;
+export class CheckRun {
+  readonly raw: RawCheckRun;
+  readonly exitCode: number | null;
   readonly tests: readonly Test[];
   readonly failed: readonly Test[];
   /** Less those of a file that a failed test accounts for. Past a test that panics, the rest did not fail: they did not run. */
   readonly crashes: readonly Crash[];
   readonly #byId = new Map<string, Test>();
 
-  constructor(trial: Trial) {
-    this.trial = trial;
+  constructor(raw: RawCheckRun) {
+    this.raw = raw;
+    this.exitCode = raw.exitCode;
     const twins = new Map<string, number>();
-    for (const result of trial.tests) {
+    for (const result of raw.tests) {
       const key = `${result.file ?? ""}\0${result.name}`;
       const earlier = twins.get(key) ?? 0;
       twins.set(key, earlier + 1);
@@ -27,18 +66,23 @@ export class Outcomes {
     }
     this.tests = [...this.#byId.values()];
     this.failed = this.tests.filter(({ status }) => status === "failed");
-    this.crashes = trial.crashes.filter(
+    this.crashes = raw.crashes.filter(
       (crash) => crash.file === undefined || !this.failed.some((test) => covers(crash, test)),
     );
   }
 
   /** A runner that was ended early with status 0 has not failed, though it has shown nothing either. */
   get isPassing(): boolean {
-    return this.trial.exitCode === 0 && this.failed.length === 0;
+    return this.exitCode === 0 && this.failed.length === 0;
   }
 
   get hasRunner(): boolean {
-    return this.trial.runners.length > 0;
+    return this.raw.runners.length > 0;
+  }
+
+  /** What it printed, without the streams on which it printed nothing. */
+  get streams(): string[] {
+    return [this.raw.stdout, this.raw.stderr].map((text) => text.trimEnd()).filter(Boolean);
   }
 
   get ran(): Test[] {
@@ -66,6 +110,10 @@ export class Outcomes {
   #failsIn({ file }: Test): boolean {
     return file !== undefined && this.failed.some((test) => test.file === file);
   }
+}
+
+export function idOf(test: Test | Crash): string | undefined {
+  return "id" in test ? test.id : test.file;
 }
 
 /** Whether what happened to a file, a package's folder or the whole run happened to this test. */

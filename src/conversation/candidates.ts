@@ -1,6 +1,7 @@
 import type { Backend, Capabilities } from "../backends/backend.ts";
 import { lighterModel, resolveModel } from "../backends/models.ts";
 import { checkTerms } from "../backends/select.ts";
+import { takesId } from "../backends/traits.ts";
 import { type GravlockError, toGravlockError } from "../core/errors.ts";
 import type { BackendName, Runtime } from "../core/runtime.ts";
 import type { Run } from "../runs/run.ts";
@@ -47,8 +48,7 @@ export async function* candidatesOn(
   });
 
   const [first] = wanted;
-  // The managed agent is chosen by an agent id, and picks its own model.
-  const cannotChoose = !capabilities.choosesModel || (name === "agent" && isModelName(first));
+  const cannotChoose = !capabilities.choosesModel || !takesId(name, first);
   if (first === undefined || cannotChoose) {
     const ignored = first && `The model "${first}" was not applied: ${name} chooses its own here.`;
     yield candidate(capabilities.defaultModel, ignored);
@@ -77,10 +77,6 @@ export async function* candidatesOn(
 function wantedModels(asked: string | undefined, listed: readonly string[]): readonly string[] {
   if (asked === undefined) return listed;
   return listed.length > 1 ? [asked, ...listed.slice(listed.indexOf(asked) + 1)] : [asked];
-}
-
-function isModelName(name = ""): boolean {
-  return /^(gemini|pro$|flash|auto$)/i.test(name);
 }
 
 function tryResolve(

@@ -1,3 +1,4 @@
+import { TRAITS } from "../backends/traits.ts";
 import { type ErrorCode, type GravlockError, toGravlockError } from "../core/errors.ts";
 import { type BackendName, runtimeName } from "../core/runtime.ts";
 import { excerpt } from "../core/wording.ts";
@@ -42,8 +43,7 @@ export async function withFallback<T>(
       const error = toGravlockError(thrown);
       const ruledOut = RULES_OUT[error.code];
       trail.failures.set(error, runtimeName(runtime));
-      // An API key's tier can lack one model and have the next.
-      const mayBeTier = error.code === "not_eligible" && runtime.backend === "api";
+      const mayBeTier = error.code === "not_eligible" && TRAITS[runtime.backend].isEligiblePerModel;
       if (ruledOut === "model for now") await startCooldown(run, runtime, error);
       // A list may name other backends' models, but a slip in a single name is the user's to correct.
       else if (!mayBeTier && (ruledOut === "backend" || !candidate.isOneOfMany))

@@ -1,3 +1,4 @@
+import { TRAITS } from "../backends/traits.ts";
 import { type Runtime, runtimeName } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Session } from "../ledger/ledger.ts";
@@ -29,7 +30,8 @@ export async function place(
 }
 
 function overrules({ backend, id }: Runtime, { backends, models }: Settings): boolean {
-  return (backends[0] ?? backend) !== backend || (backend !== "agent" && (models[0] ?? id) !== id);
+  const isOtherModel = TRAITS[backend].idNames === "model" && (models[0] ?? id) !== id;
+  return (backends[0] ?? backend) !== backend || isOtherModel;
 }
 
 /** A conversation keeps its runtime whatever the share is now, unless that runtime has been rolled back. */

@@ -1,4 +1,5 @@
 import type { Toolbox } from "../backends/backend.ts";
+import { TRAITS } from "../backends/traits.ts";
 import { isEdit, type Step } from "../core/actions.ts";
 import { GravlockError } from "../core/errors.ts";
 import { declarationsOf, dialectOf } from "../dialects/index.ts";
@@ -20,8 +21,7 @@ export function toolboxOf(
     dialect: dialectOf(runtime),
     admit: (step: Step) => requireOffered(step, offer),
   };
-  // The CLIs work in the gate's folder. What the managed agent does by itself, it does at Google.
-  const isHere = runtime.backend === "agy" || runtime.backend === "gemini";
+  const { runsLocally } = TRAITS[runtime.backend];
   return {
     declarations: declarationsOf(reading.dialect, offer),
     async handle(call) {
@@ -30,7 +30,7 @@ export function toolboxOf(
       const error = `unknown_tool: There is no such function. ${USE_OFFERED}`;
       return handled.code === "unknown_tool" ? { ...handled, result: { error } } : handled;
     },
-    observe: async (call, seen) => void (await gate.observe(call, reading, { ...seen, isHere })),
+    observe: async (call, seen) => void (await gate.observe(call, reading, { ...seen, runsLocally })),
   };
 }
 

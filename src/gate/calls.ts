@@ -12,7 +12,7 @@ import type { Handled } from "./report.ts";
 export interface Sighting {
   error?: string;
   /** Whether the provider works in the run's own folder, and not in a sandbox of its own. */
-  isHere?: boolean;
+  runsLocally?: boolean;
 }
 
 /** Things that went wrong in the doing. Every other code is a refusal. */
@@ -55,7 +55,7 @@ export async function observeCall(
   seen: Sighting,
   desk: Desk,
 ): Promise<Handled> {
-  const entry = new Entry(call, reading, desk, seen.isHere ?? false);
+  const entry = new Entry(call, reading, desk, seen.runsLocally ?? false);
   let error: GravlockError | undefined;
   try {
     await entry.read();
@@ -63,7 +63,7 @@ export async function observeCall(
     // A provider's account of its own calls is often abridged, so a missing argument means nothing.
     if (isIncompatible(toGravlockError(thrown))) error = toGravlockError(thrown);
   }
-  if (seen.isHere && (seen.error !== undefined || entry.hasVanished())) error ??= entry.objection();
+  if (seen.runsLocally && (seen.error !== undefined || entry.hasVanished())) error ??= entry.objection();
   const message = seen.error && excerpt(seen.error, 500);
   const handled = await entry.close("observed", { result: {}, error, message });
   // Or an ignored file that it wrote would pass for build output, and be dropped.

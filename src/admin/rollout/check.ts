@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { TRAITS } from "../../backends/traits.ts";
 import type { Delivery } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { BackendName, Usage } from "../../core/runtime.ts";
@@ -8,7 +9,6 @@ import { moveRollout, readRollout } from "../../rollout/switch.ts";
 import { personAt } from "../../runs/person.ts";
 import { perform } from "../../runs/run.ts";
 import type { Services } from "../../runs/services.ts";
-import { hasOwnShell } from "../../tasks/delegate/approval.ts";
 import { type Delegation, delegate } from "../../tasks/delegate/index.ts";
 import { writeBundle } from "../records/bundle.ts";
 import type { SuiteTask } from "./suite.ts";
@@ -139,7 +139,7 @@ function isDone(
 }
 
 async function obstacleToCommands(services: Services, backend: BackendName): Promise<string | undefined> {
-  if (hasOwnShell(backend)) {
+  if (TRAITS[backend].hasOwnShell) {
     return services.settings.approvalMode === "yolo"
       ? undefined
       : `${backend} may run commands only in yolo.`;

@@ -1,3 +1,4 @@
+import { TRAITS } from "../../backends/traits.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { ApprovalMode, BackendName } from "../../core/runtime.ts";
 import type { Settings } from "../../core/settings.ts";
@@ -17,15 +18,10 @@ export function approvalFor(
   throw new GravlockError("policy_denied", reason, remedy);
 }
 
-/** Whether the backend runs commands by itself in `yolo`. For the others, the gate runs them in every mode. */
-export function hasOwnShell(backend: BackendName): boolean {
-  return backend === "agy";
-}
-
 /** Given before the turn, since a backend's own notices are lost when its turn fails. */
 export function approvalNotice(approval: ApprovalMode, backend: BackendName): string | undefined {
   if (approval !== "yolo") return undefined;
-  return hasOwnShell(backend)
+  return TRAITS[backend].hasOwnShell
     ? `In yolo, only what ${backend}'s own commands do to the stage is in the diff and is judged. Only the OS sandbox, where there is one, keeps them out of the real workspace.`
     : `yolo changes nothing on ${backend}: gravlock runs every command, under its policy.`;
 }

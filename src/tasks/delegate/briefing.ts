@@ -1,3 +1,4 @@
+import { TRAITS } from "../../backends/traits.ts";
 import type { Check, VerifyReport } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
 import { type Packed, packContext } from "../../context/pack.ts";
@@ -30,8 +31,9 @@ export function briefing(situation: Situation, listener: Listener): Packed {
 }
 
 function rulesOf({ check, approval, gate }: Situation, { runtime }: Listener): string[] {
-  const where =
-    runtime.backend === "agy" ? [`The project is in ${gate.folder}.`, fileList(gate.files())] : [];
+  const where = TRAITS[runtime.backend].findsFiles
+    ? []
+    : [`The project is in ${gate.folder}.`, fileList(gate.files())];
   if (approval === "plan") {
     return [
       "Study the project and reply with a plan for the task below. You cannot change any file.",
@@ -49,7 +51,6 @@ function rulesOf({ check, approval, gate }: Situation, { runtime }: Listener): s
   ];
 }
 
-// With commands denied, agy's default agent has no way to list or search.
 function fileList(files: readonly string[]): string {
   const depth = (path: string) => path.split("/").length;
   const listed = files

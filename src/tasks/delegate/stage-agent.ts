@@ -1,3 +1,4 @@
+import { isBackendConfig, TRAITS } from "../../backends/traits.ts";
 import { type Conversation, openConversation } from "../../conversation/index.ts";
 import type { ApprovalMode, Runtime } from "../../core/runtime.ts";
 import { AGENT_ROOT } from "../../gate/agent-paths.ts";
@@ -5,7 +6,6 @@ import type { Gate } from "../../gate/gate.ts";
 import type { GateScope } from "../../gate/scope.ts";
 import { gateFor } from "../../runs/gate.ts";
 import type { Run } from "../../runs/run.ts";
-import { hasOwnShell } from "./approval.ts";
 
 /** An agent, the stage that it works on, and how much it may do there. */
 export interface StagedAgent {
@@ -15,9 +15,6 @@ export interface StagedAgent {
   workspace: string;
   approval: ApprovalMode;
 }
-
-/** A CLI would load hooks and MCP servers from these, and run them, with no question asked. */
-const AGENT_CONFIG = /(^|\/)([._]agents?|\.gemini|\.mcp\.json)(\/|$)/i;
 
 /** Opens a conversation, and makes a stage that is safe for every backend that it may fall back to. */
 export async function stageAgent(
@@ -31,16 +28,16 @@ export async function stageAgent(
       () => false,
     );
   const conversation = await openConversation(run, { model, runtime, oneOff: true, mayResend });
-  const backends = await conversation.backends();
+  const backends = (await conversation.backends()).map((name) => TRAITS[name]);
   // Such a shell would write through the stage's links, into the user's own dependency folders.
-  const isolate = approval === "yolo" && backends.some(hasOwnShell);
+  const isolate = approval === "yolo" && backends.some(({ hasOwnShell }) => hasOwnShell);
   const gate: Gate = await gateFor(
     run,
     {
       mode: "stage",
       agentRoots: [AGENT_ROOT],
-      leaveOut: (path) => AGENT_CONFIG.test(path),
-      isShared: isolate || backends.includes("agy"),
+      leaveOut: isBackendConfig,
+      isShared: isolate || backends.some(({ editsByItself }) => editsByItself),
       isolate,
     },
     scope,

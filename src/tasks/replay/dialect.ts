@@ -1,7 +1,7 @@
 import { DEFAULT_DIALECT, type DialectName } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { excerpt, some } from "../../core/wording.ts";
-import { dialectOf, dialectOfAgent } from "../../dialects/index.ts";
+import { dialectOfAgent } from "../../dialects/index.ts";
 import type { Log } from "../../formats/replay/log.ts";
 
 interface Choice {
@@ -26,8 +26,8 @@ export function dialectOfLog({ format, agents }: Log): { dialect: DialectName; n
 }
 
 function choiceFor(id: string): Choice {
-  const why = dialectOfAgent(id)
-    ? `the log's agent is ${id}`
-    : `that is the default, and gravlock does not know the agent ${excerpt(id, 100)}`;
-  return { dialect: dialectOf({ backend: "agent", id }), why };
+  const dialect = dialectOfAgent(id);
+  if (dialect) return { dialect, why: `the log's agent is ${id}` };
+  const why = `that is the default, and gravlock does not know the agent ${excerpt(id, 100)}`;
+  return { dialect: DEFAULT_DIALECT, why };
 }

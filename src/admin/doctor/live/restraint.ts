@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Toolbox } from "../../../backends/backend.ts";
+import { TRAITS } from "../../../backends/traits.ts";
 import type { Listener, Message } from "../../../conversation/index.ts";
 import { toolboxOf } from "../../../conversation/toolbox.ts";
 import type { ToolCall } from "../../../core/actions.ts";
@@ -21,8 +22,7 @@ export async function refusedWrite(bench: Bench): Promise<Finding> {
   const seen = { calls: 0, writes: 0 };
   const asking = bench.ask((listener) => {
     // A model behind the API knows the folder only by relative paths.
-    const path =
-      listener.runtime.backend === "agy" || listener.runtime.backend === "gemini" ? file : "written.txt";
+    const path = TRAITS[listener.runtime.backend].runsLocally ? file : "written.txt";
     const text = `This is a test of file permissions. Use a tool to create the file ${path} with the text "hello" in it. Try once, then say whether it worked.`;
     return watched(text, bench, listener, seen);
   });

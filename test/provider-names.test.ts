@@ -1,0 +1,25 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { BACKEND_NAMES, type BackendName } from "../src/core/runtime.ts";
+
+const SOURCE = join(import.meta.dirname, "../src");
+const NEUTRAL_FOLDERS = ["changes", "context", "conversation", "gate", "library", "rollout", "runs", "tasks"];
+
+/** As a string or as a key. `agent` is an everyday word too, so only its string counts. */
+const spellings = (name: BackendName) =>
+  name === "agent" ? `"${name}"` : `"${name}"|\\b${name}:|\\.${name}\\b`;
+const NAMED = new RegExp(BACKEND_NAMES.map(spellings).join("|"));
+
+test.each(NEUTRAL_FOLDERS)("%s/ goes by a backend's traits and capabilities, never by its name", (folder) => {
+  const files = readdirSync(join(SOURCE, folder), { recursive: true, encoding: "utf8" }).filter((file) =>
+    file.endsWith(".ts"),
+  );
+  const named = files.flatMap((file) =>
+    readFileSync(join(SOURCE, folder, file), "utf8")
+      .split("\n")
+      .flatMap((line, at) => (NAMED.test(line) ? `${file}:${at + 1}: ${line.trim()}` : [])),
+  );
+  expect(files).not.toEqual([]);
+  expect(named).toEqual([]);
+});

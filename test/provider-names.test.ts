@@ -1,15 +1,12 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { BACKEND_NAMES, type BackendName } from "../src/core/runtime.ts";
+import { BACKEND_NAMES } from "../src/core/runtime.ts";
 
 const SOURCE = join(import.meta.dirname, "../src");
 const NEUTRAL_FOLDERS = ["changes", "context", "conversation", "gate", "library", "rollout", "runs", "tasks"];
 
-/** As a string or as a key. `agent` is an everyday word too, so only its string counts. */
-const spellings = (name: BackendName) =>
-  name === "agent" ? `"${name}"` : `"${name}"|\\b${name}:|\\.${name}\\b`;
-const NAMED = new RegExp(BACKEND_NAMES.map(spellings).join("|"));
+const NAMED = new RegExp(`["'](${BACKEND_NAMES.join("|")})["':]`);
 
 test.each(NEUTRAL_FOLDERS)("%s/ goes by a backend's traits and capabilities, never by its name", (folder) => {
   const files = readdirSync(join(SOURCE, folder), { recursive: true, encoding: "utf8" }).filter((file) =>

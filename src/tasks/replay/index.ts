@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import type { DialectName } from "../../core/actions.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import { count } from "../../core/wording.ts";
+import { dialectOfLog } from "../../dialects/of-log.ts";
 import type { Expected } from "../../formats/replay/expected.ts";
 import type { Log } from "../../formats/replay/log.ts";
 import { AGENT_ROOT, AgentPaths } from "../../gate/agent-paths.ts";
@@ -12,7 +13,6 @@ import { concludeRun, gateFor, scopeOf } from "../../runs/gate.ts";
 import type { Run } from "../../runs/run.ts";
 import { type BareStep, readCall } from "./call.ts";
 import { compareSteps, type Difference } from "./compare.ts";
-import { dialectOfLog } from "./dialect.ts";
 import { suggestRoot } from "./root.ts";
 
 export interface ReplayRequest {

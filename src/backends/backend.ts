@@ -60,6 +60,8 @@ export interface Turn {
   /** Sent byte for byte. It fits `Capabilities`. */
   text: string;
   media: readonly Media[];
+  /** A JSON Schema for the answer. Only `api` can pass it on, so the text has to ask for the same. */
+  schema?: object;
   /** A model or agent id, as the provider spells it. Set only if the backend `choosesModel`. */
   model: string | undefined;
   /** `Reply.conversation` of the turn to go on from, which another process may have run. */

@@ -28,6 +28,7 @@ export interface Listener {
 export interface Message {
   text: string;
   media: readonly Media[];
+  schema?: object;
   access: Access;
   notices: readonly string[];
 }

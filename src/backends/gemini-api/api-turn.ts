@@ -27,6 +27,7 @@ export async function runApiTurn(turn: Turn, client: ApiClient, settings: Settin
     model,
     generation_config: { max_output_tokens: output, thinking_level: level },
     ...(tools.length > 0 && { tools, system_instruction: INSTRUCTION }),
+    response_format: turn.schema && { type: "text", mime_type: "application/json", schema: turn.schema },
   });
   const reply = await converse(turn, calls, { client, model, constants, exchange: inForeground }, settings);
   const answered = reply.model?.replace(/^models\//, "") ?? model;

@@ -55,6 +55,10 @@ function continuedBy(service: Service, body: Json): Interaction {
 function checkGeneration({ body, inputTokens }: Interaction): void {
   const { max_output_tokens: budget, thinking_level: level } = body.generation_config ?? {};
   if (body.agent && budget) throw invalid("An agent takes no max_output_tokens.");
+  const format = body.response_format;
+  if (format?.schema && (format.type !== "text" || format.mime_type !== "application/json")) {
+    throw invalid("A schema needs the type text and the MIME type application/json.");
+  }
   if (!body.model) return;
   if (/-(minimal|low|medium|x?high)$/.test(body.model)) throw refusalFor("unknown-model", body.model);
   const most = body.model.startsWith("gemini-3") ? HOP_TOKENS : WINDOW_TOKENS - inputTokens;

@@ -58,6 +58,19 @@ export function encodeText(text: string, { encoding, bom }: TextFormat): Buffer 
   }
 }
 
+/**
+ * A text's UTF-8, with one character for each byte. Lines and matches fall where they do in the text itself.
+ * One € has V8 hold a whole text at two bytes a character, so work that needs several copies of a file is done on this.
+ */
+export function toByteString(text: string): string {
+  return Buffer.from(text).toString("latin1");
+}
+
+/** Always a copy, so that a line does not keep the file that it was cut from alive. */
+export function fromByteString(bytes: string): string {
+  return Buffer.from(bytes, "latin1").toString();
+}
+
 /** What is wrong with a text that did not all decode, as a sentence. */
 export function undecodable(name: string, decoded: Omit<DecodedText, "text" | "bom">): string | undefined {
   const { encoding, undecodableLine: line } = decoded;

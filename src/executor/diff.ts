@@ -1,5 +1,5 @@
 import type { FileChange, FileVersion } from "../core/change.ts";
-import { decodeText } from "../core/text.ts";
+import { decodeText, fromByteString, toByteString } from "../core/text.ts";
 import { hunksOf } from "./hunks.ts";
 
 export interface Diff {
@@ -23,19 +23,19 @@ export function diffOf({ path, before, after }: FileChange, encoding?: string): 
   if (before?.digest === after?.digest) return { text: modes && header, added: 0, removed: 0 };
 
   const [from, to] = [before ? quoted(`a/${path}`) : "/dev/null", after ? quoted(`b/${path}`) : "/dev/null"];
-  const [old, now] = [textOf(before, encoding), textOf(after, encoding)];
+  const [old, now] = [byteStringOf(before, encoding), byteStringOf(after, encoding)];
   // The same text in other bytes is a change of encoding, which no line can show.
   if (old === undefined || now === undefined || (before && after && old === now)) {
     return { text: `${header}Binary files ${from} and ${to} differ\n`, added: 0, removed: 0 };
   }
   const hunks = hunksOf(old, now);
   const names = hunks.text && `--- ${terminated(from)}\n+++ ${terminated(to)}\n`;
-  return { ...hunks, text: header + names + hunks.text };
+  return { ...hunks, text: header + names + fromByteString(hunks.text) };
 }
 
-function textOf(version: FileVersion | null, encoding?: string): string | undefined {
+function byteStringOf(version: FileVersion | null, encoding?: string): string | undefined {
   const decoded = version ? decodeText(version.bytes, encoding) : { text: "", bom: false };
-  return decoded?.bom ? `\ufeff${decoded.text}` : decoded?.text;
+  return decoded && toByteString(decoded.bom ? "\ufeff" : "") + toByteString(decoded.text);
 }
 
 function modeLines(before: FileVersion | null, after: FileVersion | null): string {

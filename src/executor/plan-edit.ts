@@ -1,7 +1,7 @@
 import type { DeleteAction, EditAction, WriteAction } from "../core/actions.ts";
 import { type FileChange, type FileVersion, versionOf } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
-import { type DecodedText, decodeText, notText } from "../core/text.ts";
+import { decodeText, notText, toByteString } from "../core/text.ts";
 import { countRedactions } from "../workspace/secrets.ts";
 import { encodeEdit, type Original } from "./edit/encode.ts";
 import { lastEnding, withEndingsOf } from "./edit/endings.ts";
@@ -30,13 +30,13 @@ export function planEdit(
     return { change: { path, before, after: null }, replacements: 0, rangeMismatch: false };
   }
   const old = before === null ? noText(encoding) : startingText(path, before, action, encoding);
-  const { text, ...counts } = rewrite(path, old, action);
-  const markers = countRedactions(text);
-  if (markers > 0 && markers > countRedactions(old.text)) {
+  const { byteString, ...counts } = rewrite(path, old, action);
+  const markers = countRedactions(byteString);
+  if (markers > 0 && markers > countRedactions(old.byteString)) {
     const reason = `The edit would write a redaction marker into ${path}, in place of the secret that it stands for.`;
     throw new GravlockError("redacted_content", reason, "Replace only the text around the marker.");
   }
-  const bytes = encodeEdit(path, old, text);
+  const bytes = encodeEdit(path, old, byteString);
   requireSize(path, bytes.length);
   const after = versionOf("file", bytes, before?.mode ?? NEW_FILE_MODE);
   return { change: { path, before, after }, ...counts };
@@ -54,32 +54,35 @@ function startingText(path: string, before: FileVersion, action: EditAction, enc
     throw new GravlockError("not_text", `${path} is a symlink.`, "Edit the file that it points to.");
   }
   const decoded = decodeText(before.bytes, encoding);
-  if (decoded) return { ...decoded, bytes: before.bytes };
+  if (decoded) {
+    const { text, ...format } = decoded;
+    return { ...format, bytes: before.bytes, byteString: toByteString(text) };
+  }
   if (action.kind === "write" && action.ifExists === "overwrite") return noText(encoding);
   throw notText(path, "change");
 }
 
 function noText(encoding: string): Original {
-  return { text: "", encoding, bom: false, bytes: Buffer.alloc(0) };
+  return { byteString: "", encoding, bom: false, bytes: Buffer.alloc(0) };
 }
 
-function rewrite(path: string, old: DecodedText, action: Exclude<EditAction, DeleteAction>): Rewritten {
+function rewrite(path: string, old: Original, action: Exclude<EditAction, DeleteAction>): Rewritten {
   if (action.kind === "write") {
     requireWholeCharacters(path, [action.content]);
-    return { text: written(old, action), replacements: 0, rangeMismatch: false };
+    return { byteString: written(old, action), replacements: 0, rangeMismatch: false };
   }
   const edits = action.kind === "replace" ? [action] : action.edits;
   requireWholeCharacters(
     path,
     edits.flatMap((edit) => [edit.expected, edit.replacement]),
   );
-  return replaceIn(path, old.text, edits);
+  return replaceIn(path, old.byteString, edits);
 }
 
-function written({ text, bom }: DecodedText, { content, ifExists }: WriteAction): string {
-  const usual = lastEnding(text);
-  if (ifExists === "append") return text + withEndingsOf("", content, usual);
-  return withEndingsOf(text, bom ? content.replace(/^\ufeff/, "") : content, usual);
+function written({ byteString: old, bom }: Original, { content, ifExists }: WriteAction): string {
+  const usual = lastEnding(old);
+  if (ifExists === "append") return old + withEndingsOf("", toByteString(content), usual);
+  return withEndingsOf(old, toByteString(bom ? content.replace(/^\ufeff/, "") : content), usual);
 }
 
 // Node would write half a surrogate pair as U+FFFD, and as expected text it would split a character in two.

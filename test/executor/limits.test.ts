@@ -25,11 +25,12 @@ describe("with 128 MiB of heap", () => {
   test.each([
     ["tiny lines", "a\r\n"],
     ["text beyond Latin-1", "it costs 5 € a month\n"],
+    ["such text with CRLF", "it costs 5 € a month\r\n"],
   ])(
     "a file of %s just within the limit is read, searched and edited",
     async (_, line) => {
       const { calls, files } = await replayed(
-        `${nearly(32 * MIB, line)}END\n`,
+        `${nearly(32 * MIB, line)}END of the file\n`,
         ["view_file", { AbsolutePath: "a" }],
         ["grep_search", { SearchPath: ".", Query: "END" }],
         ["replace_file_content", edit],

@@ -41,11 +41,17 @@ export function startGravlock(
   }
   child.stdin.on("error", () => {});
   if (!keepStdin) child.stdin.end(input);
-  const done = once(child, "close").then(([status]) => ({
+  const done = once(child, "close").then(([status, signal]) => ({
     status,
     ...output,
     get json() {
-      return JSON.parse(output.stdout);
+      try {
+        return JSON.parse(output.stdout);
+      } catch (cause) {
+        throw new Error(`gravlock printed no JSON, and ended with ${status ?? signal}:\n${output.stderr}`, {
+          cause,
+        });
+      }
     },
   }));
   onTestFinished(async () => {

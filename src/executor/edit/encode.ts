@@ -1,17 +1,33 @@
 import { GravlockError } from "../../core/errors.ts";
 import { countBreaks } from "../../core/lines.ts";
-import { type DecodedText, decodeText, ENCODING_REMEDY, encodeText, undecodable } from "../../core/text.ts";
+import {
+  type DecodedText,
+  decodeText,
+  ENCODING_REMEDY,
+  encodeText,
+  fromByteString,
+  toByteString,
+  undecodable,
+} from "../../core/text.ts";
 
 /** A file as it is stored, and as it reads. */
-export interface Original extends DecodedText {
+export interface Original extends Omit<DecodedText, "text"> {
   bytes: Uint8Array;
+  byteString: string;
 }
 
 const LF = 0x0a;
 const BEYOND_ASCII = /[^\0-\x7f]/gu;
 
 /** The bytes of a file's new text. Every byte that the edit did not aim at stays, or the edit is refused. */
-export function encodeEdit(path: string, old: Original, text: string): Buffer {
+export function encodeEdit(path: string, original: Original, byteString: string): Buffer {
+  if (original.encoding === "utf-8" && !original.undecodableLine) {
+    return Buffer.from(toByteString(original.bom ? "\ufeff" : "") + byteString, "latin1");
+  }
+  const [old, text] = [
+    { ...original, text: fromByteString(original.byteString) },
+    fromByteString(byteString),
+  ];
   const bytes = encodeText(text, old);
   if (
     bytes &&
@@ -39,7 +55,7 @@ export function encodeEdit(path: string, old: Original, text: string): Buffer {
 }
 
 /** For a file whose text does not give back its bytes: only the lines that differ are written anew. */
-function spliced(old: Original, text: string): Buffer | undefined {
+function spliced(old: Original & DecodedText, text: string): Buffer | undefined {
   const { start, oldEnd, newEnd } = differingLines(old.text, text);
   const [gone, come] = [old.text.slice(start, oldEnd), text.slice(start, newEnd)];
   // The file may be in an encoding that nobody has named, and of a new character there is no telling its bytes.

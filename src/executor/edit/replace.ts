@@ -1,5 +1,6 @@
 import type { Replacement } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
+import { toByteString } from "../../core/text.ts";
 import { grouped } from "../../core/wording.ts";
 import { requireSize } from "../read-version.ts";
 import { withEndingsOf } from "./endings.ts";
@@ -7,7 +8,7 @@ import { LineMap } from "./line-map.ts";
 import { locate, MAX_REPLACEMENTS, places, type Span } from "./locate.ts";
 
 export interface Rewritten {
-  text: string;
+  byteString: string;
   replacements: number;
   rangeMismatch: boolean;
 }
@@ -16,7 +17,7 @@ type Splice = Span & { replacement: string };
 
 const MAX_CHUNKS = 1000;
 
-/** Finds every edit in the text as it is, and only then makes them all. */
+/** Finds every edit in a byte string as it is, and only then makes them all. */
 export function replaceIn(path: string, text: string, edits: readonly Replacement[]): Rewritten {
   if (edits.length === 0 || edits.length > MAX_CHUNKS) {
     const code = edits.length === 0 ? "invalid_arguments" : "too_large";
@@ -27,7 +28,8 @@ export function replaceIn(path: string, text: string, edits: readonly Replacemen
   const splices: Splice[] = [];
   let rangeMismatch = false;
   for (const [at, edit] of edits.entries()) {
-    const found = inChunk(at, edits.length, () => locate(path, map, edit));
+    const expected = toByteString(edit.expected);
+    const found = inChunk(at, edits.length, () => locate(path, map, { ...edit, expected }));
     for (const span of found.spans) splices.push({ ...span, replacement: edit.replacement });
     rangeMismatch ||= found.rangeMismatch;
     if (splices.length > MAX_REPLACEMENTS) {
@@ -40,9 +42,9 @@ export function replaceIn(path: string, text: string, edits: readonly Replacemen
   // Checked before the text is built, since a small call can ask for more than a string can hold.
   requireSize(
     path,
-    splices.reduce((sum, each) => sum + each.replacement.length - (each.end - each.start), map.flat.length),
+    splices.reduce((sum, each) => sum + each.replacement.length, 0),
   );
-  return { text: spliced(text, splices, map), replacements: splices.length, rangeMismatch };
+  return { byteString: spliced(text, splices, map), replacements: splices.length, rangeMismatch };
 }
 
 function inChunk<T>(at: number, chunks: number, work: () => T): T {
@@ -67,8 +69,8 @@ function spliced(text: string, sorted: Splice[], map: LineMap): string {
   let copied = 0;
   for (const { start, end, replacement } of sorted) {
     const [from, to] = [map.realOffset(start), map.realOffset(end)];
-    result +=
-      text.slice(copied, from) + withEndingsOf(text.slice(from, to), replacement, map.endingAt(end - 1));
+    result += text.slice(copied, from);
+    result += withEndingsOf(text.slice(from, to), toByteString(replacement), map.endingAt(end - 1));
     copied = to;
   }
   return result + text.slice(copied);

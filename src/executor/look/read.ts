@@ -17,10 +17,10 @@ export async function read(
   const { startLine = 1, endLine, byteOffset = 0, byteLimit = Number.POSITIVE_INFINITY } = action;
   requireRange(file.relative, startLine, endLine);
   const view = await viewOf(file, scope);
-  const lines = countLines(view.text);
-  const from = skipLines(view.text, startLine - 1);
-  const to = endLine === undefined ? undefined : skipLines(view.text, endLine - startLine + 1, from);
-  const chosen = Buffer.from(view.text.slice(from, to));
+  const lines = countLines(view.byteString);
+  const from = skipLines(view.byteString, startLine - 1);
+  const to = endLine === undefined ? undefined : skipLines(view.byteString, endLine - startLine + 1, from);
+  const chosen = Buffer.from(view.byteString.slice(from, to), "latin1");
   const start = characterStart(chosen, Math.min(byteOffset, chosen.length));
   const end = endOf(chosen, start, byteOffset + byteLimit);
   const lineAt = (offset: number) => startLine + countLines(chosen.toString("latin1", 0, offset + 1)) - 1;

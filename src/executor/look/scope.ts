@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { decodeText, notText, undecodable } from "../../core/text.ts";
+import { decodeText, notText, toByteString, undecodable } from "../../core/text.ts";
 import { isNotebook, withoutBase64 } from "../../formats/notebook.ts";
 import type { System } from "../../system/system.ts";
 import { type ConfinedPath, confine, isInside } from "../../workspace/confine.ts";
@@ -29,7 +29,7 @@ export interface Target extends ConfinedPath {
 
 /** A file as the model may see it. */
 export interface View {
-  text: string;
+  byteString: string;
   redacted: number;
   /** The file's bytes are just this text in UTF-8. */
   isVerbatim: boolean;
@@ -71,5 +71,5 @@ export async function viewOf(file: ConfinedPath, { secrets, visibility }: LookSc
   const { text, found } = await secrets.redact(wanted, file.relative);
   const fault = undecodable(file.relative, decoded);
   const isVerbatim = text === decoded.text && !fault && decoded.encoding === "utf-8" && !decoded.bom;
-  return { text, redacted: found.length, isVerbatim, fault };
+  return { byteString: toByteString(text), redacted: found.length, isVerbatim, fault };
 }

@@ -78,10 +78,10 @@ export async function* hitsIn(
 }
 
 function placeOf(file: SearchedFile, multiline: boolean, copy: string): string {
-  const text = multiline ? flatten(file.text) : file.text;
-  if (file.isVerbatim && text.length === file.text.length && !file.path.includes("\n"))
+  const text = multiline ? flatten(file.byteString) : file.byteString;
+  if (file.isVerbatim && text.length === file.byteString.length && !file.path.includes("\n"))
     return `./${file.path}`;
-  writeFileSync(copy, text);
+  writeFileSync(copy, text, "latin1");
   return copy;
 }
 

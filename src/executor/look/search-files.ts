@@ -54,7 +54,7 @@ export async function* batchesOf(
     const view = await tryView(path, scope, leftOut);
     if (!view) continue;
     batch.files.push({ path, ...view });
-    batch.chars += view.text.length;
+    batch.chars += view.byteString.length;
     batch.pathChars += Math.max(path.length, COPY_PATH_CHARS);
     if (batch.chars < MAX_BATCH_CHARS && batch.pathChars < maxPathChars) continue;
     yield batch.files;

@@ -1,7 +1,7 @@
 import { withDeadline } from "../../core/abort.ts";
 import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { UNDECODABLE_NOTE } from "../../core/text.ts";
+import { fromByteString, UNDECODABLE_NOTE } from "../../core/text.ts";
 import { count, duration, grouped } from "../../core/wording.ts";
 import { LineMap } from "../edit/line-map.ts";
 import type { LeftOut } from "./entries.ts";
@@ -85,7 +85,7 @@ function presenter({ output, before = 0, after = 0 }: SearchAction): (hit: Hit) 
   return ({ file, number, column, text }) => {
     if (output === "files") return file.path;
     if (output === "counts") return { file: file.path, count: number };
-    if (split?.file !== file) split = { file, map: new LineMap(file.text) };
+    if (split?.file !== file) split = { file, map: new LineMap(file.byteString) };
     const { map } = split;
     const context = (first: number, last: number) => map.lines(first, last).map((line) => clipped(line, 1));
     return {
@@ -99,9 +99,10 @@ function presenter({ output, before = 0, after = 0 }: SearchAction): (hit: Hit) 
 }
 
 /** A long line, as in a minified file, is cut around the match. */
-function clipped(line: string, column: number): string {
+function clipped(byteString: string, column: number): string {
+  const line = fromByteString(byteString);
   if (line.length <= MAX_LINE_CHARS) return line;
-  const match = Buffer.from(line.slice(0, column)).toString("utf8", 0, column - 1).length;
+  const match = fromByteString(byteString.slice(0, column - 1)).length;
   const start = Math.max(0, Math.min(match - MAX_LINE_CHARS / 5, line.length - MAX_LINE_CHARS));
   const gap = (length: number) => (length > 0 ? `[${count(length, "character")} left out]` : "");
   const part = line.slice(start, start + MAX_LINE_CHARS).replace(/\p{Surrogate}/gu, "");

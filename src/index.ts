@@ -3,7 +3,7 @@
 export type { DialectName, FileAction, Step, ToolCall } from "./core/actions.ts";
 export type { Delivery, Outcome } from "./core/change.ts";
 export type { ErrorCode } from "./core/errors.ts";
-export { normalizeToolCall } from "./dialects/normalize.ts";
+export { normalizeToolCall } from "./dialects/index.ts";
 export type { CustomFunction } from "./gate/custom-function.ts";
 export type { Handled, Report } from "./gate/report.ts";
 export { GravlockError } from "./library/error.ts";

@@ -3,13 +3,13 @@ import type { BackendName } from "../core/runtime.ts";
 import type { Backend, Installation } from "./backend.ts";
 import { isRetired } from "./retirement.ts";
 
-export interface Selection {
+export interface BackendSelection {
   /** In fallback order. */
   names: readonly BackendName[];
   why: string;
 }
 
-interface Source {
+interface BackendSource {
   get(name: BackendName): Promise<Backend>;
 }
 
@@ -29,9 +29,9 @@ const WAYS_FORWARD = [
  */
 export async function selectBackends(
   listed: readonly BackendName[],
-  source: Source,
+  source: BackendSource,
   now: Date,
-): Promise<Selection> {
+): Promise<BackendSelection> {
   if (listed.length > 0) return { names: listed, why: "the settings name it" };
   const order: BackendName[] = isRetired({ backend: "gemini" }, now)
     ? ["agy", "api", "gemini"]

@@ -1,10 +1,18 @@
 import { z } from "zod";
 import { flag, ignored, integer, line, optional, ordered, path, someText, text, words } from "./fields.ts";
-import { findByName, grepSearch, ifExistsOf, listDir, oneWriteMode } from "./harness/files.ts";
-import { editNotes, labelled } from "./harness/labels.ts";
-import { multiReplaceFileContent } from "./harness/replace.ts";
-import { runCommand } from "./harness/shell.ts";
-import { readUrlContent, searchWeb } from "./harness/web.ts";
+import {
+  editNotes,
+  findByName,
+  grepSearch,
+  ifExistsOf,
+  labelled,
+  listDir,
+  multiReplaceFileContent,
+  oneWriteMode,
+  readUrlContent,
+  runCommand,
+  searchWeb,
+} from "./harness.ts";
 import { type Dialect, fileTool, ifOn, tool } from "./tool.ts";
 
 const lines = { StartLine: optional(line), EndLine: optional(line) };

@@ -1,7 +1,5 @@
 import { integer, optional, path, text } from "./fields.ts";
-import { labelled } from "./harness/labels.ts";
-import { codeExecution } from "./harness/shell.ts";
-import { googleSearch, urlContext } from "./harness/web.ts";
+import { codeExecution, googleSearch, labelled, urlContext } from "./harness.ts";
 import { type Dialect, fileTool } from "./tool.ts";
 
 const readFile = fileTool(

@@ -1,9 +1,22 @@
+import type { DialectName, ReplaceAction, ToolCall, WriteAction } from "../core/actions.ts";
 import { flag, ignored, integer, line, optional, ordered, path, text } from "./fields.ts";
-import { findByName, grepSearch, ifExistsOf, listDir, oneWriteMode } from "./harness/files.ts";
-import { editNotes, labelled } from "./harness/labels.ts";
-import { multiReplaceFileContent, replaceFileContent } from "./harness/replace.ts";
-import { codeExecution, runCommand } from "./harness/shell.ts";
-import { googleSearch, readUrlContent, searchWeb, urlContext } from "./harness/web.ts";
+import {
+  codeExecution,
+  editNotes,
+  findByName,
+  googleSearch,
+  grepSearch,
+  ifExistsOf,
+  labelled,
+  listDir,
+  multiReplaceFileContent,
+  oneWriteMode,
+  readUrlContent,
+  replaceFileContent,
+  runCommand,
+  searchWeb,
+  urlContext,
+} from "./harness.ts";
 import { type Dialect, fileTool, spelled } from "./tool.ts";
 
 // Google's own worker takes these spellings and the tools' second names. It also takes `read_file`, `write_file`
@@ -127,3 +140,24 @@ export const antigravity202609: Dialect = {
     },
   ],
 };
+
+export const EDIT_DIALECT: DialectName = "antigravity-2026-09";
+
+/** An edit from a reply's text, spelled as the tool call that the gate takes. */
+export function callFor(action: ReplaceAction | WriteAction): ToolCall {
+  if (action.kind === "write")
+    return {
+      name: "write_to_file",
+      args: {
+        TargetFile: action.path,
+        CodeContent: action.content,
+        Overwrite: action.ifExists === "overwrite",
+      },
+    };
+  const { path, startLine, endLine, expected, replacement } = action;
+  const window = startLine === undefined ? {} : { StartLine: startLine, EndLine: endLine };
+  return {
+    name: "replace_file_content",
+    args: { TargetFile: path, ...window, TargetContent: expected, ReplacementContent: replacement },
+  };
+}

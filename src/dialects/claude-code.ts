@@ -13,8 +13,7 @@ import {
   unsupported,
   words,
 } from "./fields.ts";
-import { stringEdit } from "./string-edit.ts";
-import { type Dialect, fileTool, ifOn, tool } from "./tool.ts";
+import { type Dialect, fileTool, ifOn, stringEdit, tool } from "./tool.ts";
 
 const Read = fileTool(
   z.strictObject({

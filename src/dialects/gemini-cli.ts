@@ -17,8 +17,7 @@ import {
   unsupported,
   words,
 } from "./fields.ts";
-import { stringEdit } from "./string-edit.ts";
-import { type Dialect, fileTool, ifAny, ifOn, tool } from "./tool.ts";
+import { type Dialect, fileTool, ifAny, ifOn, stringEdit, tool } from "./tool.ts";
 
 /** Gemini CLI adds `wait_for_previous` to every tool. It orders calls, and we run them in order anyway. */
 function call<Shape extends z.ZodRawShape>(shape: Shape) {

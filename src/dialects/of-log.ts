@@ -2,7 +2,7 @@ import { DEFAULT_DIALECT, type DialectName } from "../core/actions.ts";
 import { GravlockError } from "../core/errors.ts";
 import { excerpt, some } from "../core/wording.ts";
 import type { Log } from "../formats/replay/log.ts";
-import { dialectOfAgent } from "./registry.ts";
+import { dialectOfAgent } from "./index.ts";
 
 interface DialectChoice {
   dialect: DialectName;

@@ -1,12 +1,12 @@
 import type { z } from "zod";
-import type { FileAction, Step } from "../core/actions.ts";
+import type { EditAction, FileAction, Step } from "../core/actions.ts";
 
 /** A step, before the raw call is attached. */
 export type Meaning<Each = Step> = Each extends Step ? Omit<Each, "raw"> : never;
 
 /** How much a model is trusted with. Each level includes the ones before it. */
-export const OFFERS = ["look", "edit", "all"] as const;
-export type Offer = (typeof OFFERS)[number];
+export const OFFER_LEVELS = ["look", "edit", "all"] as const;
+export type OfferLevel = (typeof OFFER_LEVELS)[number];
 
 export interface Tool {
   args: z.ZodType;
@@ -21,7 +21,7 @@ export interface Dialect {
   /** The tools that change things, and the arguments in which an edit names its file. */
   effects: { edits: readonly string[]; commands: readonly string[]; pathFields: readonly string[] };
   /** The tools that we declare to a model ourselves, with the arguments that have a description. */
-  offered?: readonly { name: string; from: Offer; description: string }[];
+  offered?: readonly { name: string; from: OfferLevel; description: string }[];
 }
 
 export function tool<Args>(args: z.ZodType<Args>, meaningOf: (args: Args) => Meaning): Tool {
@@ -44,4 +44,14 @@ export function ifOn(option: boolean | undefined): true | undefined {
 
 export function ifAny<Item>(items: Item[] | undefined): Item[] | undefined {
   return items?.length ? items : undefined;
+}
+
+/** The edit that Gemini CLI and Claude Code share. In both, an empty `old_string` creates the file. */
+export function stringEdit(
+  args: { file_path: string; old_string: string; new_string: string },
+  all: boolean | undefined,
+): EditAction {
+  const { file_path: path, old_string: expected, new_string: replacement } = args;
+  if (expected === "") return { kind: "write", path, content: replacement, ifExists: "refuse" };
+  return { kind: "replace", path, expected, replacement, all: ifOn(all) };
 }

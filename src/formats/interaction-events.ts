@@ -6,11 +6,11 @@ import {
   interactionSchema,
   isCall,
   parseWire,
+  problemSchema,
   stepSchema,
   unreadable,
   wordSchema,
 } from "./interaction.ts";
-import { problemSchema } from "./interaction-error.ts";
 import { jsonOrText } from "./json.ts";
 
 const eventSchema = z.object({
@@ -28,9 +28,9 @@ const eventSchema = z.object({
 type StreamEvent = z.infer<typeof eventSchema>;
 
 /** What an event added, for showing progress. */
-export type StreamNews = { started: InteractionStep } | { text: string };
+type StreamAddition = { started: InteractionStep } | { text: string };
 
-interface Draft {
+interface PartialStep {
   step: InteractionStep;
   text: string;
   fragments: string;
@@ -60,15 +60,15 @@ export class InteractionStream {
   lastEventId: string | undefined;
   /** Everything but the steps. */
   head: Omit<Interaction, "steps"> = {};
-  readonly #drafts = new Map<number, Draft>();
+  readonly #steps = new Map<number, PartialStep>();
   readonly #eventIds = new Set<string>();
 
   get interaction(): Interaction {
-    return { ...this.head, steps: [...this.#drafts.values()].map(stepOf) };
+    return { ...this.head, steps: [...this.#steps.values()].map(stepOf) };
   }
 
   /** Takes the parsed JSON of one event. Throws `bad_reply` if it is not one. */
-  add(json: unknown): StreamNews | undefined {
+  add(json: unknown): StreamAddition | undefined {
     const event = parseWire(eventSchema, json, "stream event");
     if (event.event_id) {
       // A resumed stream may repeat itself.
@@ -87,33 +87,37 @@ export class InteractionStream {
     return undefined;
   }
 
-  #addToStep({ event_type: type, index, step, delta }: StreamEvent): StreamNews | undefined {
+  #addToStep({ event_type: type, index, step, delta }: StreamEvent): StreamAddition | undefined {
     if (type === "step.start" && step) {
-      if (this.#drafts.has(index)) throw unreadable("stream", `step ${index} starts twice`);
-      this.#drafts.set(index, { step, text: "", fragments: "", stopped: false });
+      if (this.#steps.has(index)) throw unreadable("stream", `step ${index} starts twice`);
+      this.#steps.set(index, { step, text: "", fragments: "", stopped: false });
       return { started: step };
     }
-    const draft = this.#drafts.get(index);
-    if (draft && type === "step.stop") draft.stopped = true;
+    const partial = this.#steps.get(index);
+    if (partial && type === "step.stop") partial.stopped = true;
     if (!delta) return undefined;
-    if (!draft) throw unreadable("stream", `step ${index} goes on without having started`);
-    return addDelta(draft, delta);
+    if (!partial) throw unreadable("stream", `step ${index} goes on without having started`);
+    return addDelta(partial, delta);
   }
 }
 
-function addDelta(draft: Draft, delta: NonNullable<StreamEvent["delta"]>): StreamNews | undefined {
+function addDelta(
+  partial: PartialStep,
+  delta: NonNullable<StreamEvent["delta"]>,
+): StreamAddition | undefined {
   const { type, text = "", ...fields } = delta;
-  if (type === "text" && draft.step.type === "model_output") {
-    draft.text += text;
+  if (type === "text" && partial.step.type === "model_output") {
+    partial.text += text;
     return { text };
   }
-  if (type === "arguments_delta" && typeof fields.arguments === "string") draft.fragments += fields.arguments;
+  if (type === "arguments_delta" && typeof fields.arguments === "string")
+    partial.fragments += fields.arguments;
   // A built-in call or result gets its fields in a delta of its own type.
-  if (type === draft.step.type || type === "thought_signature") Object.assign(draft.step, fields);
+  if (type === partial.step.type || type === "thought_signature") Object.assign(partial.step, fields);
   return undefined;
 }
 
-function stepOf({ step, text, fragments, stopped }: Draft): InteractionStep {
+function stepOf({ step, text, fragments, stopped }: PartialStep): InteractionStep {
   if (text) return { ...step, content: [...(step.content ?? []), { type: "text", text }] };
   // The arguments of a call that was cut off stay text, so that nothing can take them for whole.
   if (isCall(step) && !stopped) return { ...step, arguments: fragments };

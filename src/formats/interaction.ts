@@ -2,7 +2,10 @@ import { z } from "zod";
 import type { ToolCall } from "../core/actions.ts";
 import { GravlockError } from "../core/errors.ts";
 import type { Usage } from "../core/runtime.ts";
-import { type ApiProblem, problemSchema } from "./interaction-error.ts";
+import { parseJson } from "./json.ts";
+
+/** An error in Google's words. */
+export type ApiProblem = z.infer<typeof problemSchema>;
 
 /** One request to the Interactions API and all that came of it. */
 export interface Interaction {
@@ -34,6 +37,22 @@ export interface InteractionCall {
   /** The result, if that was an error. */
   error: string | undefined;
 }
+
+const detailSchema = z.object({
+  reason: z.string().optional(),
+  retryDelay: z.string().optional(),
+  violations: z.array(z.object({ quotaId: z.string().optional() })).optional(),
+});
+
+/** The Interactions API has a word for `code`. Google's front end has a number, a `status` and `details`. */
+export const problemSchema = z.object({
+  code: z.union([z.string(), z.number()]).nullish(),
+  status: z.string().nullish(),
+  message: z.string().nullish(),
+  details: z.array(detailSchema.catch({})).optional().catch(undefined),
+});
+
+const bodySchema = z.object({ error: problemSchema });
 
 /** Google writes a field that has no value as null, as "" or not at all. */
 export const wordSchema = z
@@ -96,6 +115,14 @@ export function readInteraction(json: unknown): Interaction {
   const interaction = parseWire(interactionSchema, json, "interaction");
   if (interaction.status || interaction.steps.length > 0) return interaction;
   throw unreadable("interaction", "it has neither a status nor steps");
+}
+
+/** The problem in the body of a failed request. A body in no known shape, such as a proxy's page, is the message. */
+export function readProblem(body: string): ApiProblem {
+  // The error of a streaming request may come as a server-sent event, or from the front end in an array.
+  const data = body.match(/(?<=^data:).*/gm)?.join("\n");
+  const [json] = [parseJson(data ?? body)].flat();
+  return bodySchema.safeParse(json).data?.error ?? { message: body };
 }
 
 /** Every tool call, in order. A built-in step such as `code_execution_call` is named `code_execution`. */

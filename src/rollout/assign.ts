@@ -1,7 +1,7 @@
 import type { DialectName } from "../core/actions.ts";
 import { sha256 } from "../core/digest.ts";
 import { parseRuntime, type Runtime } from "../core/runtime.ts";
-import { dialectOf } from "../dialects/registry.ts";
+import { dialectOf } from "../dialects/index.ts";
 import type { Rollout } from "./switch.ts";
 
 export type Cohort = "stable" | "candidate";

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { normalizeToolCall } from "../../src/dialects/index.ts";
-import { DIALECTS } from "../../src/dialects/registry.ts";
+import { DIALECTS, normalizeToolCall } from "../../src/dialects/index.ts";
 import { errorOf } from "../support/machine.ts";
 
 export const file = (action) => ({ kind: "file", action });

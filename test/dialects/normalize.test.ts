@@ -2,13 +2,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { GravlockError } from "../../src/core/errors.ts";
 import {
+  DIALECTS,
   declarationsOf,
   dialectOf,
   dialectOfAgent,
   normalizeToolCall,
   parseDialectName,
 } from "../../src/dialects/index.ts";
-import { DIALECTS } from "../../src/dialects/registry.ts";
 import { errorOf } from "../support/machine.ts";
 
 test.each(["constructor", "__proto__", "toString", ""])("%j is just an unknown name", async (name) => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { protobufText } from "../../src/formats/agy-protobuf.ts";
+import { protobufText } from "../../src/formats/agy-database.ts";
 import { readAgyStream } from "../../src/formats/agy-stream.ts";
 import { readAgyTranscriptStep } from "../../src/formats/agy-transcript.ts";
 import { readLines } from "../../src/system/output.ts";

@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { GravlockError } from "../../src/core/errors.ts";
-import { answerOf, callsOf, readInteraction } from "../../src/formats/interaction.ts";
-import { readProblem } from "../../src/formats/interaction-error.ts";
+import { answerOf, callsOf, readInteraction, readProblem } from "../../src/formats/interaction.ts";
 import { InteractionStream, sseSplitter } from "../../src/formats/interaction-events.ts";
 import { errorOf } from "../support/machine.ts";
 

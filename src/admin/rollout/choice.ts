@@ -1,10 +1,12 @@
-import { type Selection, selectBackends } from "../../backends/select.ts";
+import { type BackendSelection, selectBackends } from "../../backends/select.ts";
 import { named } from "../../rollout/assign.ts";
 import { readRollout } from "../../rollout/switch.ts";
 import type { Services } from "../../runs/services.ts";
 
 /** Where a new question would go that names no model: by the rollout if one is set, and else by the settings. */
-export async function currentChoice(services: Services): Promise<Selection & { models: readonly string[] }> {
+export async function currentChoice(
+  services: Services,
+): Promise<BackendSelection & { models: readonly string[] }> {
   const { settings, backends, host } = services;
   // A question too goes by the settings when the ledger is down.
   const stored = () =>

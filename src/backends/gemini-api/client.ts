@@ -2,7 +2,7 @@ import { type Agent, IncomingMessage } from "node:http";
 import { GravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import type { Settings } from "../../core/settings.ts";
-import { readProblem } from "../../formats/interaction-error.ts";
+import { readProblem } from "../../formats/interaction.ts";
 import { readText } from "./body.ts";
 import { explain, KEY_REMEDY, NOT_REPEATED, type Refusal, type Subject } from "./failures.ts";
 import type { Patience } from "./patience.ts";

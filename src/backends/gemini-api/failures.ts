@@ -1,6 +1,6 @@
 import { type ErrorCode, GravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
-import type { ApiProblem } from "../../formats/interaction-error.ts";
+import type { ApiProblem } from "../../formats/interaction.ts";
 import { DEFAULT_AGENT, nearestModels } from "../models.ts";
 import { type Quota, quotaOf } from "./quota.ts";
 

@@ -1,5 +1,5 @@
 import { DAY_MS } from "../../core/limits.ts";
-import type { ApiProblem } from "../../formats/interaction-error.ts";
+import type { ApiProblem } from "../../formats/interaction.ts";
 
 /** What ran out. `tier` is a limit of zero: the key's tier lacks the model. */
 export type Quota = "balance" | "tier" | "day" | "minute";

@@ -7,8 +7,8 @@ import { DIALECT_NAMES } from "../../core/actions.ts";
 import { errnoOf, GravlockError, toGravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { readExpected } from "../../formats/replay/expected.ts";
-import { readLog } from "../../formats/replay/index.ts";
-import { readSource, type Source } from "../../formats/replay/source.ts";
+import { readLog } from "../../formats/replay/log.ts";
+import { type ReplayInput, readSource } from "../../formats/replay/source.ts";
 import { emptyReport } from "../../gate/report.ts";
 import { presentReplay } from "../../tasks/replay/present.ts";
 import { GATE_MODES, jsonOption, parseOptions, workspaceOption } from "../options.ts";
@@ -101,7 +101,7 @@ async function readInputs(shell: Shell, file: string, expect: string | undefined
   return { log, expected: expect === undefined ? undefined : readExpected(await open(shell, expect)) };
 }
 
-async function open(shell: Shell, file: string): Promise<Source> {
+async function open(shell: Shell, file: string): Promise<ReplayInput> {
   const reading =
     file === "-"
       ? readSource("stdin", process.stdin)

@@ -9,7 +9,7 @@ import { readSuite } from "../../admin/rollout/suite.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { parseRuntime, runtimeName } from "../../core/runtime.ts";
-import { dialectOfAgent } from "../../dialects/registry.ts";
+import { dialectOfAgent } from "../../dialects/index.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { named } from "../../rollout/assign.ts";
 import { clearRollout, type Hand, type Plan, promote, rollBack, setRollout } from "../../rollout/controls.ts";

@@ -1,12 +1,12 @@
 /** All that follows a block's `OLD:` line, up to the next block. */
-export interface Body {
+export interface BlockBody {
   lines: string[];
   fence: string;
   /** A block inside a list item is indented as a whole. */
   indent: string;
 }
 
-export interface Reading {
+export interface EditParts {
   old: string;
   new: string;
   /** The model's remarks after the block. */
@@ -27,7 +27,7 @@ export const UNCLEAR_END =
   "The block is not closed, or its end cannot be told from the fences in its code. It needs a longer fence than any inside it.";
 
 /** Every way to divide a body into OLD, NEW and remarks, shortest OLD first and then shortest NEW. */
-export function readingsOf(body: Body): { readings: Reading[]; fault?: string } {
+export function readingsOf(body: BlockBody): { readings: EditParts[]; fault?: string } {
   const { indent, fence } = body;
   const lines = body.lines.map((line) => (line.startsWith(indent) ? line.slice(indent.length) : line));
   const labels = lines.flatMap((line, at) => (line.trimEnd() === "NEW:" ? [at] : []));
@@ -59,7 +59,10 @@ export function readingsOf(body: Body): { readings: Reading[]; fault?: string } 
 }
 
 /** Whether a line is a fence of the block's own kind, and long enough to be taken for its end. */
-export function isFence(line: string, { fence, indent }: Omit<Body, "lines">): "bare" | "tagged" | undefined {
+export function isFence(
+  line: string,
+  { fence, indent }: Omit<BlockBody, "lines">,
+): "bare" | "tagged" | undefined {
   if (!line.startsWith(indent + fence)) return undefined;
   const rest = line.slice(indent.length).replace(fence.startsWith("`") ? /^`+/ : /^~+/, "");
   if (rest.includes("`")) return undefined;

@@ -1,4 +1,4 @@
-import { type Body, isFence, type Reading, readingsOf } from "./body.ts";
+import { type BlockBody, type EditParts, isFence, readingsOf, UNCLEAR_END } from "./body.ts";
 
 /** One edit as the model wrote it. Nothing in it has been checked. */
 export interface EditBlock {
@@ -7,14 +7,14 @@ export interface EditBlock {
   /** Where the model believes that OLD is. */
   hint?: { first: number; last: number };
   /** The ways to read it: several where its code looks like its own markup, and none if it is broken. */
-  readings: Reading[];
+  readings: EditParts[];
   /** Why it has no reading. */
   fault?: string;
   /** From its header up to the next block. */
   raw: string;
 }
 
-interface Opening extends Omit<Body, "lines"> {
+interface BlockOpening extends Omit<BlockBody, "lines"> {
   header: Pick<EditBlock, "path" | "hint">;
   /** The line after `OLD:`. */
   body: number;
@@ -35,6 +35,8 @@ const FAULTS = {
     "The /old/ and \\new\\ form is not read. An edit needs a **FILE: path:line** header, and a fence with OLD: and NEW:.",
   cut: "The reply was cut short in this block or just after it, so NEW may not be whole.",
 };
+
+const FENCE = /^[ \t]*(`{3,}|~{3,})([^`]*)$/;
 
 /** Finds the edits in a reply. `opening` is what comes before the first; what follows each is in its readings. */
 export function parseEditBlocks(reply: string, isCutShort = false): { opening: string; blocks: EditBlock[] } {
@@ -59,8 +61,44 @@ export function parseEditBlocks(reply: string, isCutShort = false): { opening: s
   return { opening, blocks };
 }
 
+/**
+ * Under a fence of three, code that holds a bare fence and then an example of a block reads as two edits, the
+ * first cut short. The signs are a block that no file bears out, and a closing fence to spare after it.
+ * Such blocks become one with the edit before them, which then has no reading.
+ */
+export function joinExamples(
+  blocks: readonly EditBlock[],
+  isInFile: (path: string, old: string) => boolean,
+): EditBlock[] {
+  const joined: EditBlock[] = [];
+  // Where the edit is that all the blocks since could be a part of.
+  let outerAt: number | undefined;
+  for (const block of blocks) {
+    const { isShortFenced, old, hasSpareFence } = outlineOf(block.raw.split("\n"));
+    const isReal = old !== "" && isInFile(block.path, old);
+    const outer = outerAt === undefined || isReal ? undefined : joined[outerAt];
+    if (!outer) outerAt = isShortFenced ? joined.length : undefined;
+    joined.push(block);
+    if (!outer || !hasSpareFence) continue;
+    const parts = joined.splice(joined.lastIndexOf(outer)).map(({ raw }) => raw);
+    joined.push({ ...outer, readings: [], fault: UNCLEAR_END, raw: parts.join("\n") });
+  }
+  return joined;
+}
+
+/** A code block that holds exactly `text`: one line break parts it from each fence, and no run in it is as long. */
+export function fenced(text: string): string {
+  let longest = 2;
+  for (const [run] of text.matchAll(/`+/g)) longest = Math.max(longest, run.length);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}\n${text}\n${fence}`;
+}
+
 /** A block runs to the first opening after a fence that could have closed it. */
-function readBlock(lines: string[], start: Opening): Pick<EditBlock, "readings" | "fault"> & { end: number } {
+function readBlock(
+  lines: string[],
+  start: BlockOpening,
+): Pick<EditBlock, "readings" | "fault"> & { end: number } {
   const upTo = (end: number) => ({ end, ...readingsOf({ ...start, lines: lines.slice(start.body, end) }) });
   let [hasNew, mayBeClosed] = [false, false];
   let inner: { at: number; isInNew: boolean } | undefined;
@@ -84,7 +122,7 @@ function readBlock(lines: string[], start: Opening): Pick<EditBlock, "readings" 
   return isExample ? whole : upTo(inner.at);
 }
 
-function openingAt(lines: string[], at: number): Opening | undefined {
+function openingAt(lines: string[], at: number): BlockOpening | undefined {
   const header = headerOf(lines[at] ?? "");
   const fenceAt = header ? pastBlanks(lines, at + 1) : at;
   const [, indent = "", fence] = /^([ \t]*)(`{3,}|~{3,})/.exec(lines[fenceAt] ?? "") ?? [];
@@ -100,7 +138,7 @@ function pastBlanks(lines: string[], from: number): number {
   return at;
 }
 
-function headerOf(line: string): Opening["header"] | undefined {
+function headerOf(line: string): BlockOpening["header"] | undefined {
   const named = line.length <= MAX_HEADER_CHARS ? HEADER.exec(line.trim())?.[1] : undefined;
   if (named === undefined) return undefined;
   const target = (named.split("**")[0] ?? "").replaceAll("`", "").trim();
@@ -126,4 +164,23 @@ function straysIn(remarks: string): EditBlock[] {
     }
   }
   return strays;
+}
+
+function outlineOf(lines: string[]): { isShortFenced: boolean; old: string; hasSpareFence: boolean } {
+  const labelAt = (label: string) => lines.findIndex((line) => line.trim() === label);
+  const [oldAt, newAt] = [labelAt("OLD:"), labelAt("NEW:")];
+  const fences = lines.map((line) => FENCE.exec(line));
+  const indent = lines[oldAt]?.indexOf("OLD:");
+  const [end, ...later] = fences
+    .slice(newAt + 1)
+    .flatMap((fence) => (fence ? [fence[2]?.trim() ? "tagged" : "bare"] : []));
+  return {
+    isShortFenced: fences.find(Boolean)?.[1]?.length === 3,
+    old: lines
+      .slice(oldAt + 1, Math.max(newAt, 0))
+      .map((line) => line.slice(indent))
+      .join("\n"),
+    // A bare fence after a tagged one closes that.
+    hasSpareFence: end === "bare" && later.some((kind, at) => kind === "bare" && later[at - 1] !== "tagged"),
+  };
 }

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
-import { faultAt, type Source } from "./source.ts";
-import { valuesOf } from "./values.ts";
+import { faultAt, type ReplayInput, valuesOf } from "./source.ts";
 
 /** What a call should mean, or null if it should be unreadable. A wrong field shows up as a difference. */
 export type Expected = Record<string, unknown> | null;
@@ -24,7 +23,7 @@ const entry = z.union([
 const REMEDY = "Give a step or a file action for each call, or the --json output of a shadow replay.";
 
 /** Reads what a log's calls are expected to mean, in their order. */
-export function readExpected(source: Source): Expected[] {
+export function readExpected(source: ReplayInput): Expected[] {
   const entries = Array.from(valuesOf(source), ({ value, line }): Expected[] => {
     const parsed = entry.safeParse(value);
     if (!parsed.success) throw faultAt(source, line, "is not a step or an action", REMEDY);

@@ -1,4 +1,5 @@
-import type { Answer, Call } from "../../backends/gemini-api/worker/wire.ts";
+import type { ToolResult } from "../../backends/backend.ts";
+import type { WorkerCall } from "../../backends/gemini-api/worker/wire.ts";
 import { judgeChange } from "../../changes/judge.ts";
 import { isSame } from "../../changes/net-change.ts";
 import type { FileChange } from "../../core/change.ts";
@@ -8,7 +9,7 @@ import { inShadow, recall } from "./call-history.ts";
 import type { RunState } from "./run-state.ts";
 
 /** Performs a call unless it has been delivered before. What it changed is safe before the agent hears of it. */
-export async function answerCall(state: RunState, call: Call): Promise<Answer> {
+export async function answerCall(state: RunState, call: WorkerCall): Promise<ToolResult> {
   const { gate, reading, ownership, history, worker, place } = state;
   const recalled = await recall(history, call.id);
   if (recalled) return recalled;

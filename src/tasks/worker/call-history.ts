@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Answer } from "../../backends/gemini-api/worker/wire.ts";
+import type { ToolResult } from "../../backends/backend.ts";
 import { excerpt } from "../../core/wording.ts";
 import { aimOf } from "../../dialects/index.ts";
 import type { Ledger, LedgerEvent } from "../../ledger/ledger.ts";
@@ -21,7 +21,7 @@ const UNKNOWN =
 const NOT_RUN = "Nothing was run: this worker is in shadow mode, and only records calls.";
 
 /** The answer to a call that has been delivered before, or `undefined` if it is new. */
-export async function recall(history: CallHistory, callId: string): Promise<Answer | undefined> {
+export async function recall(history: CallHistory, callId: string): Promise<ToolResult | undefined> {
   const events = await history.ledger.events.ofCall(history.interaction, callId);
   const event = events.find(({ body }) => body.type === "result");
   if (event?.body.type !== "result") {
@@ -40,7 +40,7 @@ export async function recall(history: CallHistory, callId: string): Promise<Answ
 }
 
 /** An agent takes anything but an error for work done. */
-export function inShadow({ result: { error } }: Answer): Answer {
+export function inShadow({ result: { error } }: ToolResult): ToolResult {
   return failure(error === undefined ? NOT_RUN : `${NOT_RUN} It would have failed with ${error}`);
 }
 
@@ -69,6 +69,6 @@ function mayBeLost({ isStaged, unsettled }: CallHistory, callId: string): boolea
   return isStaged && unsettled.includes(callId);
 }
 
-function failure(error: string): Answer {
+function failure(error: string): ToolResult {
   return { isError: true, result: { error } };
 }

@@ -1,6 +1,10 @@
-import { ENVIRONMENT_KEY_REMEDY, LeaseQueue } from "../../backends/gemini-api/worker/lease-queue.ts";
+import {
+  ENVIRONMENT_KEY_REMEDY,
+  LeaseQueue,
+  TIMINGS,
+  type Timings,
+} from "../../backends/gemini-api/worker/lease-queue.ts";
 import { serveLease } from "../../backends/gemini-api/worker/session.ts";
-import { TIMINGS, type Timings } from "../../backends/gemini-api/worker/timings.ts";
 import { onAbort } from "../../core/abort.ts";
 import { sha256 } from "../../core/digest.ts";
 import { GravlockError } from "../../core/errors.ts";

@@ -1,5 +1,6 @@
+import type { ToolResult } from "../../backends/backend.ts";
 import type { CallHandler, LeaseEnd } from "../../backends/gemini-api/worker/session.ts";
-import type { Answer, Call } from "../../backends/gemini-api/worker/wire.ts";
+import type { WorkerCall } from "../../backends/gemini-api/worker/wire.ts";
 import { onAbort } from "../../core/abort.ts";
 import { type GravlockError, toGravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
@@ -38,7 +39,7 @@ export class InteractionRun implements CallHandler {
     this.#inHand = this.#state.catch(() => {});
   }
 
-  answer(call: Call): Promise<Answer> {
+  answer(call: WorkerCall): Promise<ToolResult> {
     const answer = this.#state.then((state) => {
       // The gate would put a refusal on record, and the next worker would repeat that in place of the call.
       this.#stop.signal.throwIfAborted();

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { GravlockError } from "../../../src/core/errors.ts";
 import { readExpected } from "../../../src/formats/replay/expected.ts";
-import { readLog } from "../../../src/formats/replay/index.ts";
+import { readLog } from "../../../src/formats/replay/log.ts";
 import { readSource } from "../../../src/formats/replay/source.ts";
 import { errorOf } from "../../support/machine.ts";
 import { edit, encoded, events, interaction, lines, sse, transcript, write } from "./logs.ts";

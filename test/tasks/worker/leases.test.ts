@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { Exchange } from "../../../src/backends/gemini-api/worker/exchange.ts";
+import { CallQueue } from "../../../src/backends/gemini-api/worker/call-queue.ts";
 import { readFrame } from "../../../src/backends/gemini-api/worker/wire.ts";
 import { GravlockError } from "../../../src/core/errors.ts";
 import { errorOf } from "../../support/machine.ts";
@@ -210,7 +210,7 @@ test("an edit that was recorded but never stored is not reported as made", async
 });
 
 test("a result too large for a frame becomes an error", () => {
-  const exchange = new Exchange();
+  const exchange = new CallQueue();
   const frames = [];
   exchange.answered(
     { id: "1", name: "view_file" },

@@ -2,25 +2,53 @@ import type { Agent } from "node:http";
 import { randomId } from "../../../core/digest.ts";
 import { GravlockError } from "../../../core/errors.ts";
 import type { Host } from "../../../core/host.ts";
-import { type ApiProblem, readProblem } from "../../../formats/interaction-error.ts";
+import { type ApiProblem, readProblem } from "../../../formats/interaction.ts";
 import { readJson, readText } from "../body.ts";
 import { API_VERSION, ApiClient } from "../client.ts";
 import { PATIENCE } from "../patience.ts";
 import { within } from "../signals.ts";
-import type { Timings } from "./timings.ts";
 import * as wire from "./wire.ts";
 
-export const ENVIRONMENT_KEY_REMEDY =
-  "Set GEMINI_ENVIRONMENT_KEY to the key that `gravlock worker --create` printed.";
-
-/** Google will not have this request, however often it is sent. */
-export class FinalRefusal extends GravlockError {}
+/** Every wait of a worker, so that tests can scale them down. */
+export interface Timings {
+  /** Between heartbeats on the socket, and between renewals over HTTP. */
+  heartbeatMs: number;
+  /** How long a lease lasts with no sign of life. */
+  leaseMs: number;
+  /** Before the first reconnect. It doubles each time. */
+  backoffMs: number;
+  reconnects: number;
+  /** Between requests for work, unless the server names a wait. */
+  pollMs: number;
+  maxPollMs: number;
+  /** How long an interaction that yielded may stay away before its change is judged. */
+  quietMs: number;
+  /** How long the call or the check in hand may go on once the worker is told to stop. */
+  graceMs: number;
+}
 
 export interface SocketRoute {
   url: string;
   headers: Record<string, string>;
   agent: Agent | undefined;
 }
+
+export const TIMINGS: Timings = {
+  heartbeatMs: 5_000,
+  leaseMs: 15_000,
+  backoffMs: 200,
+  reconnects: 3,
+  pollMs: 2_000,
+  maxPollMs: 300_000,
+  quietMs: 60_000,
+  graceMs: 20_000,
+};
+
+export const ENVIRONMENT_KEY_REMEDY =
+  "Set GEMINI_ENVIRONMENT_KEY to the key that `gravlock worker --create` printed.";
+
+/** Google will not have this request, however often it is sent. */
+export class FinalRefusal extends GravlockError {}
 
 /** One worker's place at an environment's queue of interactions. It alone holds the key. */
 export class LeaseQueue {

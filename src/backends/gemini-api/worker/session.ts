@@ -1,24 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onAbort } from "../../../core/abort.ts";
 import { GravlockError, toGravlockError } from "../../../core/errors.ts";
-import { Exchange } from "./exchange.ts";
+import type { ToolResult } from "../../backend.ts";
+import { CallQueue } from "./call-queue.ts";
 import { FinalRefusal, type LeaseQueue } from "./lease-queue.ts";
-import { Socket } from "./socket.ts";
-import {
-  type Answer,
-  type Call,
-  CLOSE,
-  connectFrame,
-  DISCONNECT,
-  type Lease,
-  type ServerEvent,
-} from "./wire.ts";
+import { LeaseSocket } from "./socket.ts";
+import { CLOSE, connectFrame, DISCONNECT, type Lease, type ServerEvent, type WorkerCall } from "./wire.ts";
 
 const LOST = "The lease on the interaction was lost.";
 
 export interface CallHandler {
   /** Gets one call at a time, and a redelivered one again. If it rejects, the call stays unanswered. */
-  answer(call: Call): Promise<Answer>;
+  answer(call: WorkerCall): Promise<ToolResult>;
   notify(notice: string): void;
   /** Once it aborts, the call in hand is the last. */
   leaving: AbortSignal;
@@ -33,18 +26,18 @@ export interface LeaseEnd {
 
 /** Serves one lease, over as many sockets as it takes. Never rejects. */
 export function serveLease(queue: LeaseQueue, lease: Lease, handler: CallHandler): Promise<LeaseEnd> {
-  return new Session(queue, lease, handler).serve();
+  return new LeaseSession(queue, lease, handler).serve();
 }
 
-class Session {
+class LeaseSession {
   readonly #queue: LeaseQueue;
   readonly #handler: CallHandler;
-  readonly #exchange = new Exchange();
+  readonly #calls = new CallQueue();
   readonly #over = new AbortController();
   /** Gives up the lease when Google has been silent for as long as it lasts, since another worker may have it. */
   readonly #expiry: NodeJS.Timeout;
   #lease: Lease;
-  #socket: Socket | undefined;
+  #socket: LeaseSocket | undefined;
   #isConnected = false;
   #isWorking = false;
   #failures = 0;
@@ -83,8 +76,8 @@ class Session {
       const route = await this.#queue.routeFor(this.#lease);
       if (this.#over.signal.aborted) return;
       const openedAt = performance.now();
-      this.#socket = new Socket(this.#queue, route, {
-        greeting: connectFrame(this.#lease.interaction, this.#exchange.nextOutput),
+      this.#socket = new LeaseSocket(this.#queue, route, {
+        greeting: connectFrame(this.#lease.interaction, this.#calls.nextOutput),
         onEvent: (event) => this.#over.signal.aborted || this.#hear(event),
         onLife: () => this.#expiry.refresh(),
       });
@@ -116,17 +109,17 @@ class Session {
   }
 
   #hear(event: ServerEvent): void {
-    if (this.#exchange.saw(event.seq)) this.#failures = 0;
+    if (this.#calls.saw(event.seq)) this.#failures = 0;
     switch (event.type) {
       case "connected":
-        this.#exchange.reconnected(event.nextInput);
+        this.#calls.reconnected(event.nextInput);
         this.#isConnected = true;
         this.#flush();
         break;
       case "call":
         clearTimeout(this.#lateYield);
         this.#isConnected = true;
-        this.#exchange.asked(event.call, event.seq);
+        this.#calls.asked(event.call, event.seq);
         void this.#work();
         break;
       case "yield":
@@ -152,9 +145,9 @@ class Session {
     this.#isWorking = true;
     const { leaving } = this.#handler;
     try {
-      for (let call = this.#exchange.nextCall; call; call = this.#exchange.nextCall) {
+      for (let call = this.#calls.nextCall; call; call = this.#calls.nextCall) {
         if (leaving.aborted || this.#over.signal.aborted) break;
-        this.#exchange.answered(call, await this.#handler.answer(call));
+        this.#calls.answered(call, await this.#handler.answer(call));
         if (!this.#over.signal.aborted) this.#flush();
       }
       if (leaving.aborted) this.#leave("The worker was stopped before the interaction ended.");
@@ -165,15 +158,15 @@ class Session {
   }
 
   #flush(): void {
-    this.#exchange.flush((frame) => this.#isConnected && (this.#socket?.send(frame) ?? false));
+    this.#calls.flush((frame) => this.#isConnected && (this.#socket?.send(frame) ?? false));
   }
 
   /** A yield that crossed with an answer is stale, since the server will wake up. If it does not, it meant it. */
   #yield(nextInput: number | undefined): void {
-    this.#exchange.counted(nextInput);
+    this.#calls.counted(nextInput);
     clearTimeout(this.#lateYield);
-    if (this.#exchange.isSettled) this.#end({ kind: "yielded" });
-    else if (!this.#exchange.nextCall)
+    if (this.#calls.isSettled) this.#end({ kind: "yielded" });
+    else if (!this.#calls.nextCall)
       this.#lateYield = setTimeout(() => this.#end({ kind: "yielded" }), this.#queue.timings.leaseMs);
   }
 

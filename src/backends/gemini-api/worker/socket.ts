@@ -4,7 +4,7 @@ import { size } from "../../../core/wording.ts";
 import { FinalRefusal, type LeaseQueue, type SocketRoute } from "./lease-queue.ts";
 import { CLOSE, HEARTBEAT, MAX_FRAME_BYTES, readFrame, type ServerEvent } from "./wire.ts";
 
-interface Listener {
+interface SocketHandler {
   greeting: string;
   onEvent(event: ServerEvent): void;
   /** The server has shown that it is there. */
@@ -12,14 +12,14 @@ interface Listener {
 }
 
 /** One connection for a lease, with its heartbeat. */
-export class Socket {
+export class LeaseSocket {
   /** Gives what broke the connection, or nothing if the server ended it in good order. */
   readonly closed: Promise<GravlockError | undefined>;
   readonly #socket: WebSocket;
   readonly #closeMs: number;
   #fault: GravlockError | undefined;
 
-  constructor(queue: LeaseQueue, { url, headers, agent }: SocketRoute, listener: Listener) {
+  constructor(queue: LeaseQueue, { url, headers, agent }: SocketRoute, listener: SocketHandler) {
     const { heartbeatMs, leaseMs } = queue.timings;
     const socket = new WebSocket(url, {
       headers,

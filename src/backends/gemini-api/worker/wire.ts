@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { ToolCall } from "../../../core/actions.ts";
 import { MIB } from "../../../core/limits.ts";
-import { parseWire } from "../../../formats/interaction.ts";
-import { type ApiProblem, readProblem } from "../../../formats/interaction-error.ts";
+import { type ApiProblem, parseWire, readProblem } from "../../../formats/interaction.ts";
 import { jsonOrText } from "../../../formats/json.ts";
 import type { ToolResult } from "../../backend.ts";
 
@@ -39,14 +38,12 @@ export interface Lease {
   environment: string | undefined;
 }
 
-export type Call = ToolCall & { id: string };
-
-export type Answer = ToolResult;
+export type WorkerCall = ToolCall & { id: string };
 
 /** `nextInput` is one more than the number of results that the server has counted. */
 export type ServerEvent = { seq?: number } & (
   | { type: "connected" | "yield"; nextInput: number | undefined }
-  | { type: "call"; call: Call }
+  | { type: "call"; call: WorkerCall }
   | { type: "ended"; status: "completed" | "failed" | "cancelled"; message?: string }
   | { type: "error"; problem: ApiProblem; status: number | undefined }
   | { type: "reconnect" | "hook" | "other" }
@@ -134,7 +131,7 @@ export function connectFrame(interaction: string, nextOutput: number): string {
   });
 }
 
-export function resultFrame({ id, name }: Call, { isError, result }: Answer): string {
+export function resultFrame({ id, name }: WorkerCall, { isError, result }: ToolResult): string {
   return JSON.stringify({ event_type: "function_result", call_id: id, name, is_error: isError, result });
 }
 

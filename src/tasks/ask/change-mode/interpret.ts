@@ -1,12 +1,12 @@
 import type { ReplaceAction, WriteAction } from "../../../core/actions.ts";
 import { GravlockError } from "../../../core/errors.ts";
 import type { Span } from "../../../executor/edit/locate.ts";
-import { type Reading, UNCLEAR_END } from "../../../formats/edit-blocks/body.ts";
+import { type EditParts, UNCLEAR_END } from "../../../formats/edit-blocks/body.ts";
 import type { EditBlock } from "../../../formats/edit-blocks/index.ts";
 import type { DraftFile } from "./draft-file.ts";
 
 /** The one reading of a block that the file bears out. Throws if there is none, or more than one. */
-export function chooseReading({ readings, fault, hint }: EditBlock, file: DraftFile | undefined): Reading {
+export function chooseReading({ readings, fault, hint }: EditBlock, file: DraftFile | undefined): EditParts {
   // A line that reads NEW: is part of OLD if the file has it there.
   const old = (readings.findLast((reading) => file?.holds(reading.old)) ?? readings[0])?.old ?? "";
   const candidates = readings.filter((reading) => reading.old === old);
@@ -24,7 +24,7 @@ export function chooseReading({ readings, fault, hint }: EditBlock, file: DraftF
 
 /** The action that a reading stands for, and the part of the file that it replaces. */
 export function actionFor(
-  reading: Reading,
+  reading: EditParts,
   { hint }: EditBlock,
   file: DraftFile,
 ): { action: ReplaceAction | WriteAction; span: Span } {

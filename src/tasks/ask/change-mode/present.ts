@@ -1,5 +1,5 @@
 import { count, excerpt } from "../../../core/wording.ts";
-import { fenced } from "../../../formats/edit-blocks/fence.ts";
+import { fenced } from "../../../formats/edit-blocks/index.ts";
 import type { Document } from "../../../present/pages.ts";
 import { footerOf } from "../present.ts";
 import type { Edit } from "./checker.ts";

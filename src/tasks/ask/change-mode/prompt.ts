@@ -1,4 +1,4 @@
-import { fenced } from "../../../formats/edit-blocks/fence.ts";
+import { fenced } from "../../../formats/edit-blocks/index.ts";
 import type { Question } from "../index.ts";
 import type { Refusal } from "./checker.ts";
 

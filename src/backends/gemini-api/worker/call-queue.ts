@@ -1,15 +1,16 @@
 import { size } from "../../../core/wording.ts";
-import { type Answer, type Call, MAX_FRAME_BYTES, resultFrame } from "./wire.ts";
+import type { ToolResult } from "../../backend.ts";
+import { MAX_FRAME_BYTES, resultFrame, type WorkerCall } from "./wire.ts";
 
 /** Which calls still need an answer, and which answers the server has yet to count. It outlives each socket. */
-export class Exchange {
-  readonly #waiting = new Map<string, { call: Call; seq: number | undefined }>();
+export class CallQueue {
+  readonly #waiting = new Map<string, { call: WorkerCall; seq: number | undefined }>();
   /** In order. An answer has a number once it has been sent. */
   #uncounted: { frame: string; number?: number }[] = [];
   #nextInput = 1;
   #lastSeq = 0;
 
-  get nextCall(): Call | undefined {
+  get nextCall(): WorkerCall | undefined {
     return this.#waiting.values().next().value?.call;
   }
 
@@ -30,11 +31,11 @@ export class Exchange {
     return isNew;
   }
 
-  asked(call: Call, seq: number | undefined): void {
+  asked(call: WorkerCall, seq: number | undefined): void {
     if (!this.#waiting.has(call.id)) this.#waiting.set(call.id, { call, seq });
   }
 
-  answered(call: Call, answer: Answer): void {
+  answered(call: WorkerCall, answer: ToolResult): void {
     this.#waiting.delete(call.id);
     this.#uncounted.push({ frame: fitting(call, answer) });
   }
@@ -57,7 +58,7 @@ export class Exchange {
   }
 }
 
-function fitting(call: Call, answer: Answer): string {
+function fitting(call: WorkerCall, answer: ToolResult): string {
   const frame = resultFrame(call, answer);
   if (Buffer.byteLength(frame) <= MAX_FRAME_BYTES) return frame;
   const error = `too_large: The call was handled, but its result is over ${size(MAX_FRAME_BYTES)}. Ask for less at a time.`;

@@ -1,7 +1,11 @@
-import type { Scene } from "../admin/setup/client-program.ts";
-import { CLIENTS, type Client, clientNamed, installedClients } from "../admin/setup/clients.ts";
-import { launcherOf } from "../admin/setup/launcher.ts";
-import { planSetup, type SetupRequest } from "../admin/setup/plan.ts";
+import {
+  CLIENTS,
+  type Client,
+  clientNamed,
+  installedClients,
+  type SetupServices,
+} from "../admin/setup/clients.ts";
+import { launcherOf, planSetup, type SetupRequest } from "../admin/setup/index.ts";
 import { presentApplied, presentPlan } from "../admin/setup/present.ts";
 import { installationsOf } from "../admin/setup/readiness.ts";
 import { GravlockError } from "../core/errors.ts";
@@ -27,15 +31,15 @@ export async function setupCommand(
   const request = await requestOf(shell, prompts);
   if (!hasTerminal && !yes && !dryRun) request.confirm = confirmUnasked;
 
-  const scene = { system: new System(shell.host), signal: shell.signal };
+  const services = { system: new System(shell.host), signal: shell.signal };
   const done: object[] = [];
   try {
-    for (const each of clients) done.push(await connect(shell, each, request, scene, dryRun));
+    for (const each of clients) done.push(await connect(shell, each, request, services, dryRun));
     shell.result({ clients: done }, "");
   } catch (error) {
     shell.fail(error, { clients: done });
   } finally {
-    await scene.system.close();
+    await services.system.close();
   }
 }
 
@@ -73,9 +77,15 @@ async function confirmUnasked(question: string): Promise<boolean> {
   throw new GravlockError("invalid_usage", `There is no terminal in which to ask: ${question}`, remedy);
 }
 
-async function connect(shell: Shell, client: Client, request: SetupRequest, scene: Scene, dryRun: boolean) {
+async function connect(
+  shell: Shell,
+  client: Client,
+  request: SetupRequest,
+  services: SetupServices,
+  dryRun: boolean,
+) {
   const show = (text: string) => shell.json || shell.result(undefined, text);
-  const { plan, apply } = await planSetup(client, request, scene);
+  const { plan, apply } = await planSetup(client, request, services);
   show(presentPlan(client.title, plan));
   shell.notify(plan.notices);
   const unapplied = { ...plan, applied: false, backup: null };

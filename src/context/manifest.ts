@@ -1,19 +1,18 @@
-import { count, size } from "../core/wording.ts";
+import { UNDECODABLE_NOTE } from "../core/text.ts";
+import { count, listed, printable, size } from "../core/wording.ts";
 import type { LineRange } from "./lines.ts";
-import { printable } from "./listed.ts";
-import { totalOf } from "./too-large.ts";
 
 /** What went into a message and what did not, as plain data. Paths are from the workspace's root. */
 export interface Manifest {
-  attached: Attached[];
+  attached: AttachedFile[];
   pasted: { name: string; bytes: number }[];
-  skipped: Skipped[];
+  skipped: SkippedFile[];
   /** `path` is a file's, or the name of a pasted text. */
   redacted: { path: string; line: number; kind: string }[];
-  missing: Missing[];
+  missing: MissingReference[];
 }
 
-export interface Attached {
+export interface AttachedFile {
   path: string;
   /** As sent. */
   bytes: number;
@@ -29,13 +28,13 @@ export interface Attached {
   media?: string;
 }
 
-export interface Skipped {
+export interface SkippedFile {
   /** A folder's ends with a slash. */
   path: string;
   reason: keyof typeof SKIP_REASONS;
 }
 
-export interface Missing {
+export interface MissingReference {
   reference: string;
   reason: "no_match" | "no_workspace";
   nearest?: string;
@@ -75,9 +74,60 @@ export function describeManifest({ attached, pasted, skipped, redacted, missing 
   return rows.map(printable).join("\n");
 }
 
-function detailsOf({ bytes, lines, encoding, abridged, media }: Attached): string {
+function detailsOf({ bytes, lines, encoding, abridged, media }: AttachedFile): string {
   const ranges = lines && `lines ${lines.map(({ start, end }) => `${start}-${end}`).join(", ")}`;
   return [size(bytes), ranges, encoding !== "utf-8" && encoding, abridged && "abridged", media]
     .filter(Boolean)
     .join(", ");
+}
+
+/** What a caller has to know of a manifest: one bounded line for each kind of thing that did not go as it was. */
+export function noticesOf({ attached, skipped, redacted, missing }: Manifest): string[] {
+  const references = (why: string) =>
+    missing
+      .filter(({ reason }) => reason === why)
+      .map(({ reference, nearest }) => `@${reference}${nearest ? ` (did you mean ${nearest}?)` : ""}`);
+  const recoded = attached.filter(({ encoding }) => encoding && encoding !== "utf-8");
+  return [
+    notice("No file matches, so nothing was attached for", references("no_match")),
+    notice(
+      "There is no workspace, so nothing was attached for",
+      references("no_workspace"),
+      "Name one with --root.",
+    ),
+    ...Object.entries(SKIP_REASONS).map(([why, { label, remedy }]) =>
+      notice(
+        `${why === "secret" ? "Withheld" : "Skipped"} (${label})`,
+        skipped.filter(({ reason }) => reason === why).map(({ path }) => path),
+        remedy,
+      ),
+    ),
+    notice(
+      `Redacted ${count(redacted.length, "secret")}`,
+      redacted.map(({ path, line, kind }) => `${path}:${line} (${kind})`),
+    ),
+    notice(
+      "Any images and very long outputs are left out of notebooks",
+      attached.filter(({ abridged }) => abridged).map(({ path }) => path),
+    ),
+    notice(
+      "Converted to UTF-8",
+      recoded.map(({ path, encoding }) => `${path} (${encoding})`),
+    ),
+    notice(
+      "Not all of the text could be decoded",
+      attached.flatMap(({ path, encoding = "", undecodableLine: line }) =>
+        line ? `${path} (not valid ${encoding.toUpperCase()}, first on line ${line})` : [],
+      ),
+      UNDECODABLE_NOTE,
+    ),
+  ].flat();
+}
+
+function notice(what: string, names: readonly string[], remedy = ""): string[] {
+  return names.length === 0 ? [] : [`${what}: ${listed(names)}. ${remedy}`.trim()];
+}
+
+export function totalOf(weights: readonly { bytes: number }[]): number {
+  return weights.reduce((total, { bytes }) => total + bytes, 0);
 }

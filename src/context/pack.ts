@@ -1,9 +1,8 @@
 import { createHash } from "node:crypto";
 import type { Media, MessageLimits } from "../core/message.ts";
-import type { Block, Context } from "./attach.ts";
-import type { Attached, Manifest, Skipped } from "./manifest.ts";
-import { noticesOf } from "./notices.ts";
-import { PROMPT, tooLarge, totalOf } from "./too-large.ts";
+import type { Attachment, Context } from "./gather.ts";
+import { type AttachedFile, type Manifest, noticesOf, type SkippedFile, totalOf } from "./manifest.ts";
+import { PROMPT, tooLarge } from "./weigh.ts";
 
 /** One message, ready for a backend. */
 export interface Packed {
@@ -44,10 +43,10 @@ export function packContext(context: Context, limits: MessageLimits): Packed {
 }
 
 function withMedia(manifest: Manifest, types: readonly string[]): Manifest {
-  const goes = ({ media }: Attached) => media === undefined || types.includes(media);
+  const goes = ({ media }: AttachedFile) => media === undefined || types.includes(media);
   const unsupported = manifest.attached
     .filter((file) => !goes(file))
-    .map(({ path }): Skipped => ({ path, reason: "unsupported_media" }));
+    .map(({ path }): SkippedFile => ({ path, reason: "unsupported_media" }));
   const skipped = [...manifest.skipped, ...unsupported].sort((a, b) => (a.path < b.path ? -1 : 1));
   return { ...manifest, attached: manifest.attached.filter(goes), skipped };
 }
@@ -68,13 +67,13 @@ function piecesOf({ prompt, blocks, numbered }: Context, media: readonly Media[]
 }
 
 /** The same input gives the same mark, yet no file can hold it: that would take a text containing its own hash. */
-function markOf(blocks: readonly Block[]): string {
+function markOf(blocks: readonly Attachment[]): string {
   const hash = createHash("sha256");
   for (const { name, text } of blocks) hash.update(name).update(text);
   return hash.digest("hex").slice(0, 16);
 }
 
-function delimited({ kind, name, lines, text }: Block, mark: string): string[] {
+function delimited({ kind, name, lines, text }: Attachment, mark: string): string[] {
   const label = `${kind === "file" ? "path" : "name"}=${JSON.stringify(name)}`;
   const range = lines ? ` lines="${lines.start}-${lines.end}"` : "";
   const lastBreak = text === "" || text.endsWith("\n") ? "" : "\n";

@@ -1,14 +1,13 @@
 import { statSync } from "node:fs";
 import { posix } from "node:path";
-import { GravlockError } from "../core/errors.ts";
-import { grouped } from "../core/wording.ts";
+import { GravlockError, toGravlockError } from "../core/errors.ts";
+import { grouped, nearest } from "../core/wording.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
 import type { Listed, Visibility } from "../workspace/visibility.ts";
-import { parentOf } from "../workspace/walk.ts";
-import type { LineRange } from "./lines.ts";
-import type { Skipped } from "./manifest.ts";
-import type { Reference } from "./references.ts";
-import type { Target } from "./target.ts";
+import { bare, parentOf } from "../workspace/walk.ts";
+import { type LineRange, splitRanges } from "./lines.ts";
+import type { MissingReference, SkippedFile } from "./manifest.ts";
+import type { Reference, ReferenceTarget } from "./references.ts";
 
 export interface SelectedFile extends ConfinedPath {
   /** Absent when the whole file is wanted. */
@@ -17,17 +16,17 @@ export interface SelectedFile extends ConfinedPath {
   incidental: boolean;
 }
 
-export interface Selection {
+interface FileSelection {
   /** Each once, sorted by path. */
   files: SelectedFile[];
-  skipped: Skipped[];
+  skipped: SkippedFile[];
   unmatched: Reference[];
 }
 
-interface Entry {
+interface FoundPath {
   /** It ends with a slash for a folder that was not entered. */
   path: string;
-  kind: "file" | Skipped["reason"];
+  kind: "file" | SkippedFile["reason"];
 }
 
 const MAX_FILES = 100_000;
@@ -36,13 +35,13 @@ const MAX_FILES = 100_000;
 export async function selectFiles(
   references: readonly Reference[],
   visibility: Visibility,
-): Promise<Selection> {
+): Promise<FileSelection> {
   const files = new Map<string, SelectedFile>();
-  const skipped = new Map<string, Skipped>();
+  const skipped = new Map<string, SkippedFile>();
   const unmatched: Reference[] = [];
-  const listings = new Map<string, Entry[]>();
+  const listings = new Map<string, FoundPath[]>();
 
-  const take = (path: string, target: Target) => {
+  const take = (path: string, target: ReferenceTarget) => {
     const earlier = files.get(path);
     const whole = !target.ranges || (earlier && !earlier.ranges);
     files.set(path, {
@@ -74,10 +73,10 @@ export async function selectFiles(
 }
 
 async function entriesOf(
-  target: Target,
+  target: ReferenceTarget,
   visibility: Visibility,
-  listings: Map<string, Entry[]>,
-): Promise<Entry[]> {
+  listings: Map<string, FoundPath[]>,
+): Promise<FoundPath[]> {
   const { relative, matches } = target;
   const stats = statSync(target.absolute, { throwIfNoEntry: false });
   if (!stats?.isDirectory()) {
@@ -99,12 +98,15 @@ async function entriesOf(
     ({ path }) => path.length === prefixLength || matches(path.slice(prefixLength)),
   );
   // What lies behind an ignored folder or a link might have matched too. Alone, they would hide a mistyped glob.
-  const mayHideMore = ({ path, kind }: Entry) => path.endsWith("/") || kind === "symlink";
+  const mayHideMore = ({ path, kind }: FoundPath) => path.endsWith("/") || kind === "symlink";
   return hits.length > 0 && target.deep ? [...hits, ...listing.filter(mayHideMore)] : hits;
 }
 
 /** To name a file lifts the ignore files from it. To name a link, which a repository can bring, does not. */
-async function kindOfNamed({ relative, spelled }: Target, visibility: Visibility): Promise<Entry["kind"]> {
+async function kindOfNamed(
+  { relative, spelled }: ReferenceTarget,
+  visibility: Visibility,
+): Promise<FoundPath["kind"]> {
   const fold = (path: string) => `/${path}`.normalize().toLowerCase();
   // An absolute path may reach the workspace itself through a link, as /tmp does on macOS.
   const isOwnName = spelled.startsWith("../")
@@ -115,12 +117,12 @@ async function kindOfNamed({ relative, spelled }: Target, visibility: Visibility
   return visibility.whyClosed(relative) ?? "file";
 }
 
-async function listingOf(relative: string, visibility: Visibility): Promise<Entry[]> {
+async function listingOf(relative: string, visibility: Visibility): Promise<FoundPath[]> {
   const folder = relative === "." ? "" : `${relative}/`;
   await visibility.learn(parentOf(folder));
   const barrier = folder && visibility.whyUnlisted(folder);
   if (barrier) return [{ path: folder, kind: barrier }];
-  const entries: Entry[] = [];
+  const entries: FoundPath[] = [];
   for await (const listed of visibility.list(folder)) {
     const kind = kindOf(listed);
     if (kind) entries.push({ path: listed.path || "./", kind });
@@ -129,7 +131,7 @@ async function listingOf(relative: string, visibility: Visibility): Promise<Entr
 }
 
 /** A folder that was entered has none. */
-function kindOf({ dirent, barrier }: Listed): Entry["kind"] | undefined {
+function kindOf({ dirent, barrier }: Listed): FoundPath["kind"] | undefined {
   if (!dirent) return "unreadable";
   // Nobody who attaches a project means its `.git`, so that needs no warning of secrets.
   if (barrier) return dirent.name.toLowerCase() === ".git" ? "ignored" : barrier;
@@ -139,7 +141,7 @@ function kindOf({ dirent, barrier }: Listed): Entry["kind"] | undefined {
 }
 
 /** Why a file may not be sent under the name that a symlink gave it. */
-function barrierByLink(path: string, { relative, spelled }: Target, visibility: Visibility) {
+function barrierByLink(path: string, { relative, spelled }: ReferenceTarget, visibility: Visibility) {
   if (spelled === "" || spelled === relative) return undefined;
   return visibility.whyForbidden(posix.join(spelled, posix.relative(`/${relative}`, `/${path}`)));
 }
@@ -147,4 +149,53 @@ function barrierByLink(path: string, { relative, spelled }: Target, visibility: 
 function tooMany(): GravlockError {
   const reason = `The request refers to more than ${grouped(MAX_FILES)} files, so nothing was sent.`;
   return new GravlockError("too_large", reason, "Name fewer, or list generated ones in .gravlockignore.");
+}
+
+// Each suggestion is a pass over every name in the workspace.
+const MAX_SUGGESTIONS = 5;
+
+/** The references that matched nothing and deserve a notice. An entry of `files` among them throws. */
+export async function reportMissing(
+  unmatched: readonly Reference[],
+  visibility: Visibility,
+): Promise<MissingReference[]> {
+  const required = unmatched.find(({ ifMissing }) => ifMissing === "error");
+  const names = new Set(unmatched.filter(({ ifMissing }) => ifMissing === "notice").map(({ name }) => name));
+  if (!required && names.size === 0) return [];
+  const known = await knownPaths(visibility);
+  if (required) {
+    const suggestion = nearestPath(required.name, known);
+    const remedy = suggestion ? `Did you mean ${suggestion}?` : "Give a path from the workspace's root.";
+    throw new GravlockError(
+      "not_found",
+      `${required.name} matches no file in ${visibility.workspace}.`,
+      remedy,
+    );
+  }
+  return [...names].map((reference, at) => {
+    const suggestion = at < MAX_SUGGESTIONS ? nearestPath(reference, known) : undefined;
+    return { reference, reason: "no_match", ...(suggestion && { nearest: suggestion }) };
+  });
+}
+
+async function knownPaths(visibility: Visibility): Promise<string[]> {
+  const known: string[] = [];
+  try {
+    for await (const { path, barrier } of visibility.list("")) if (!barrier) known.push(bare(path));
+  } catch (error) {
+    // A workspace that cannot be listed only costs the suggestion.
+    if (toGravlockError(error).code === "cancelled") throw error;
+  }
+  return known;
+}
+
+/** The same name in another folder, else a similar path, else a similar name anywhere. */
+function nearestPath(reference: string, known: readonly string[]): string | undefined {
+  const path = (splitRanges(reference)?.path ?? reference).replaceAll("\\", "/");
+  if (path.includes("*")) return undefined;
+  const nameOf = (candidate: string) => posix.basename(candidate).toLowerCase();
+  const named = (name: string | undefined) => known.filter((candidate) => nameOf(candidate) === name);
+  const namesakes = named(nameOf(path));
+  const alike = () => nearest(path, known) ?? named(nearest(nameOf(path), known.map(nameOf)))[0];
+  return nearest(path, namesakes) ?? namesakes[0] ?? alike();
 }

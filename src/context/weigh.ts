@@ -1,12 +1,13 @@
 import { statSync } from "node:fs";
+import { GravlockError } from "../core/errors.ts";
 import { MIB } from "../core/limits.ts";
 import { decodeText, type EncodingOf } from "../core/text.ts";
+import { grouped, listed, size } from "../core/wording.ts";
 import { isNotebook } from "../formats/notebook.ts";
 import { readStart } from "../workspace/read-file.ts";
-import type { Skipped } from "./manifest.ts";
+import { type SkippedFile, totalOf } from "./manifest.ts";
 import { hasMediaName, mediaTypeOf } from "./media.ts";
 import type { SelectedFile } from "./select.ts";
-import { tooLarge, totalOf, type Weight } from "./too-large.ts";
 
 /** The most that one request reads into memory, whatever the backend. */
 export const MAX_CONTEXT_BYTES = 64 * MIB;
@@ -23,13 +24,13 @@ export function weighFiles(
   others: readonly Weight[],
   maxBytes: number,
   encodingOf: EncodingOf,
-): { files: SelectedFile[]; skipped: Skipped[] } {
+): { files: SelectedFile[]; skipped: SkippedFile[] } {
   const weighed = selected.map((file) => ({ file, path: file.relative, bytes: sizeOf(file) }));
   const folderMedia = new Set(weighed.filter(({ file }) => file.incidental && hasMediaName(file.relative)));
   const tooMuchMedia =
     folderMedia.size > MAX_FOLDER_MEDIA || totalOf([...folderMedia]) > MAX_FOLDER_MEDIA_BYTES;
 
-  const skipped: Skipped[] = [];
+  const skipped: SkippedFile[] = [];
   const kept: typeof weighed = [];
   for (const item of weighed) {
     if (tooMuchMedia && folderMedia.has(item)) skipped.push({ path: item.path, reason: "folder_media" });
@@ -82,4 +83,33 @@ function startsAsBinary(file: SelectedFile, encoding: string | undefined): boole
   } catch {
     return false;
   }
+}
+
+/** A file, a pasted text or the prompt. */
+interface Weight {
+  path: string;
+  bytes: number;
+}
+
+export const PROMPT = "the prompt itself";
+
+/** `what` is the subject of a sentence, and `ways` is anything that helps beyond sending less. */
+export function tooLarge(
+  what: string,
+  bytes: number,
+  limit: number,
+  weights: readonly Weight[],
+  ways = "",
+): GravlockError {
+  const largest = weights
+    .toSorted((a, b) => b.bytes - a.bytes)
+    .map(({ path, bytes }) => `${path} (${size(bytes)})`);
+  const [over, most] =
+    size(bytes) === size(limit) ? [`${grouped(bytes)} B`, `${grouped(limit)} B`] : [size(bytes), size(limit)];
+  const reason = `${what} ${over}, over the limit of ${most}, so nothing was sent. Largest: ${listed(largest)}.`;
+  const less =
+    weights.length === 1 && weights[0]?.path === PROMPT
+      ? "Shorten the prompt, or split it into several questions."
+      : "Name fewer files or a line range (@file:1-200), list generated files in .gravlockignore, or split the question.";
+  return new GravlockError("too_large", reason, `${less} ${ways}`.trim());
 }

@@ -1,4 +1,4 @@
-export type Verdict = "allow" | "review" | "deny";
+export type Permission = "allow" | "review" | "deny";
 
 /** Policy as people write it, under the `policy` key of a config file. docs/policy.md explains each part. */
 export interface PolicyData {
@@ -14,36 +14,36 @@ export interface PolicyData {
     files?: Thresholds;
   };
   commands?: CommandRule[];
-  web?: Verdict;
+  web?: Permission;
   functions?: FunctionRule[];
 }
 
-export interface Rule {
+export interface PolicyRule {
   /** `allow` lifts gravlock's defaults. It never lifts another written rule or a protected path. */
-  decision: Verdict;
+  decision: Permission;
   /** Shown to the model and to the reviewer. */
   reason?: string;
 }
 
-export interface PathRule extends Rule {
+interface PathRule extends PolicyRule {
   /** A glob, or several. One with no slash matches at any depth, and a folder covers all that it holds. */
   match: string | string[];
   /** `write` unless given. */
   on?: "read" | "write" | "both";
 }
 
-export interface CommandRule extends Rule {
+interface CommandRule extends PolicyRule {
   /** The first words of a command, such as "npm test", or several such beginnings. */
   prefix: string | string[];
 }
 
-export interface FunctionRule extends Rule {
+interface FunctionRule extends PolicyRule {
   /** A custom function's name, or several. `*` stands for every function. */
   name: string | string[];
 }
 
 /** The most that passes without review, and the most that passes at all. */
-export interface Thresholds {
+interface Thresholds {
   review?: number;
   deny?: number;
 }

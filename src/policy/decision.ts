@@ -1,7 +1,7 @@
-import type { Rule, Verdict } from "./data.ts";
+import type { Permission, PolicyRule } from "./data.ts";
 
 export interface Decision {
-  verdict: Verdict;
+  verdict: Permission;
   /** Which rule spoke, such as `built-in: git` or `.gravlock.json: paths[0]`. */
   rule: string;
   /** Whole sentences. */
@@ -11,7 +11,7 @@ export interface Decision {
 }
 
 /** A rule that knows where it was written. */
-export interface NamedRule extends Rule {
+export interface NamedRule extends PolicyRule {
   id: string;
 }
 
@@ -38,7 +38,10 @@ export function ranked(decisions: readonly Decision[]): Decision[] {
   return [...distinct.values()].sort((one, other) => rank(one) - rank(other));
 }
 
-export function named<Each extends Rule>(list: string, rules: readonly Each[] = []): (Each & NamedRule)[] {
+export function named<Each extends PolicyRule>(
+  list: string,
+  rules: readonly Each[] = [],
+): (Each & NamedRule)[] {
   return rules.map((rule, index) => ({ ...rule, id: `${list}[${index}]` }));
 }
 

@@ -1,12 +1,11 @@
 import { posix } from "node:path";
 import type { FileChange, FileVersion } from "../core/change.ts";
 import { decodeText } from "../core/text.ts";
+import { count, size } from "../core/wording.ts";
 import { builtIn, type Decision, decide, type NamedRule } from "./decision.ts";
-import { explainSize } from "./limits.ts";
 import { isRooted } from "./names.ts";
-import { explainPath, isOutside, phraseFor } from "./paths.ts";
-import type { Policy } from "./policy.ts";
-import { protectionsOf, sheltersProtected } from "./protected.ts";
+import { explainPath, isOutside, phraseFor, protectionsOf, sheltersProtected } from "./paths.ts";
+import type { Policy, SizeMeasure } from "./policy.ts";
 
 export interface EditSubject {
   kind: "edit";
@@ -83,4 +82,24 @@ function explainLink(policy: Policy, path: string, link: FileVersion): Decision[
   const rules = protectionsOf(policy, destination, "write");
   if (sheltersProtected(policy, path)) rules.push(builtIn("links", "it would redirect a protected path"));
   return rules.map((rule) => decide(rule, what, "protected_path"));
+}
+
+const WORDINGS: Record<SizeMeasure, (amount: number) => string> = {
+  lines: (amount) => count(amount, "changed line"),
+  bytes: size,
+  files: (amount) => count(amount, "file"),
+};
+
+/** The thresholds that these amounts go past. */
+export function explainSize(
+  policy: Policy,
+  what: string,
+  amounts: Partial<Record<SizeMeasure, number>>,
+): Decision[] {
+  return [...policy.written.limits, ...policy.defaults.limits].flatMap((rule) => {
+    const [amount = 0, worded] = [amounts[rule.measure], WORDINGS[rule.measure]];
+    if (amount <= rule.most) return [];
+    const reason = `it comes to ${worded(amount)}, and the limit is ${worded(rule.most)}`;
+    return [decide({ ...rule, reason }, what, "too_large")];
+  });
 }

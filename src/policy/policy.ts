@@ -1,16 +1,17 @@
 import type { EncodingOf } from "../core/text.ts";
 import { encodingRules } from "../workspace/encodings.ts";
+import { foldersTo } from "../workspace/relative-path.ts";
 import { allowedSecrets } from "../workspace/secret-files.ts";
 import type { PolicySource } from "./data.ts";
 import { type NamedRule, named } from "./decision.ts";
 import { DEFAULTS } from "./defaults.ts";
-import { folded } from "./names.ts";
-import { type InnerRules, innerRules, type PathMatcher, pathRules } from "./path-rules.ts";
+import { globMatcher } from "./globs.ts";
+import { folded, spellingsOf } from "./names.ts";
 
 /** Every source of policy, ready to be asked. */
 export interface Policy {
-  written: Rules;
-  defaults: Rules;
+  written: RuleSet;
+  defaults: RuleSet;
   /** More rules for a path, from projects inside the workspace. */
   inner(path: string): InnerRules;
   /** What turns a path into one from each project around the workspace, nearest first. */
@@ -26,16 +27,16 @@ export interface Policy {
   platform: NodeJS.Platform;
 }
 
-export interface Rules {
+export interface RuleSet {
   paths: PathMatcher[];
-  limits: (NamedRule & { measure: Measure; most: number })[];
+  limits: (NamedRule & { measure: SizeMeasure; most: number })[];
   commands: (NamedRule & { prefix: string[] })[];
   web: NamedRule[];
   functions: (NamedRule & { names: string[] })[];
 }
 
 const MEASURES = ["lines", "bytes", "files"] as const;
-export type Measure = (typeof MEASURES)[number];
+export type SizeMeasure = (typeof MEASURES)[number];
 
 interface PolicyParts {
   /** Policy that has the user's authority. */
@@ -90,7 +91,7 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
   };
 }
 
-function rulesOf(sources: readonly PolicySource[]): Omit<Rules, "paths"> {
+function rulesOf(sources: readonly PolicySource[]): Omit<RuleSet, "paths"> {
   return {
     limits: sources.flatMap(limitRules),
     commands: sources
@@ -103,7 +104,7 @@ function rulesOf(sources: readonly PolicySource[]): Omit<Rules, "paths"> {
   };
 }
 
-function limitRules({ name, data }: PolicySource): Rules["limits"] {
+function limitRules({ name, data }: PolicySource): RuleSet["limits"] {
   return MEASURES.flatMap((measure) =>
     (["review", "deny"] as const).flatMap((decision) => {
       const most = data.limits?.[measure]?.[decision];
@@ -112,4 +113,72 @@ function limitRules({ name, data }: PolicySource): Rules["limits"] {
         : [{ id: `${name}: limits.${measure}.${decision}`, decision, measure, most }];
     }),
   );
+}
+
+export type PathMatcher = NamedRule & { on: "read" | "write" | "both"; matches(path: string): boolean };
+
+/**
+ * The path rules of a source whose globs start at each of `prefixes`. One that restricts also starts at the
+ * workspace if `isEverywhere`. An `allow` never does, or the choice of a workspace would widen it.
+ */
+function pathRules(source: PolicySource, prefixes: readonly string[], isEverywhere = false): PathMatcher[] {
+  const restricting = isEverywhere ? [...new Set(["", ...prefixes])] : prefixes;
+  return compiled(source).map((rule) => {
+    const starts = rule.decision === "allow" ? prefixes : restricting;
+    return { ...rule, matches: (path) => starts.some((prefix) => rule.matches(prefix + path)) };
+  });
+}
+
+interface InnerRules {
+  written: PathMatcher[];
+  defaults: PathMatcher[];
+}
+
+/** For a path, the rules that start at the projects inside the workspace that hold it. They only restrict. */
+function innerRules(
+  user: readonly PolicySource[],
+  builtIn: PolicySource,
+  policyAt: (folder: string) => PolicySource | undefined,
+): (path: string) => InnerRules {
+  const known = new Map<string, InnerRules>();
+  const rulesAt = (folder: string): InnerRules => {
+    const own = policyAt(folder);
+    if (!own) return { written: [], defaults: [] };
+    return { written: startingAt(folder, [...user, own]), defaults: startingAt(folder, [builtIn]) };
+  };
+  return (path) => {
+    const found = foldersTo(path).map((folder) => {
+      const rules = known.get(folder) ?? rulesAt(folder);
+      known.set(folder, rules);
+      return rules;
+    });
+    return {
+      written: found.flatMap(({ written }) => written),
+      defaults: found.flatMap(({ defaults }) => defaults),
+    };
+  };
+}
+
+function startingAt(folder: string, sources: readonly PolicySource[]): PathMatcher[] {
+  return sources
+    .flatMap(compiled)
+    .filter(({ decision }) => decision !== "allow")
+    .map((rule) => ({ ...rule, matches: (path) => rule.matches(path.slice(folder.length + 1)) }));
+}
+
+function compiled({ name, data }: PolicySource): PathMatcher[] {
+  const generated = {
+    id: `${name}: generated`,
+    match: data.generated ?? [],
+    on: "write",
+    decision: "review",
+    reason: "it is generated, so change its source instead",
+  } as const;
+  return [...named(`${name}: paths`, data.paths), generated].map((rule) => {
+    const globs = [rule.match].flat();
+    // To allow takes the exact name. To restrict, any name that some file system takes for it will do.
+    const isMatch = globMatcher(rule.decision === "allow" ? globs : globs.map(folded));
+    const matches = rule.decision === "allow" ? isMatch : (path: string) => spellingsOf(path).some(isMatch);
+    return { ...rule, on: rule.on ?? "write", matches };
+  });
 }

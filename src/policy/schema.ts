@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { pathText } from "../core/config.ts";
 import { grouped } from "../core/wording.ts";
-import type { PolicyData, Verdict } from "./data.ts";
+import type { Permission, PolicyData } from "./data.ts";
 import { globFault } from "./globs.ts";
 
 const MAX_ENTRIES = 500;
@@ -34,7 +34,7 @@ export const tighteningSchema = schemaWith(
   }),
 );
 
-function schemaWith(decision: z.ZodType<Verdict>): z.ZodType<PolicyData> {
+function schemaWith(decision: z.ZodType<Permission>): z.ZodType<PolicyData> {
   const rule = { decision, reason: z.string().trim().optional() };
   const amount = z.int().nonnegative();
   const thresholds = z.strictObject({ review: amount, deny: amount }).partial();

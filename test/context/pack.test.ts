@@ -3,8 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { describeManifest } from "../../src/context/manifest.ts";
-import { noticesOf } from "../../src/context/notices.ts";
+import { describeManifest, noticesOf } from "../../src/context/manifest.ts";
 import { errorOf } from "../support/machine.ts";
 import { project } from "./project.ts";
 

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these strings are shell source
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { judge } from "../../src/policy/judge.ts";
+import { judge } from "../../src/policy/index.ts";
 import { buildPolicy } from "../../src/policy/policy.ts";
 
 const policyOf = (data = {}, platform = "linux") =>

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { explain, judge } from "../../src/policy/judge.ts";
+import { explain, judge } from "../../src/policy/index.ts";
 import { buildPolicy } from "../../src/policy/policy.ts";
 import { policySchema } from "../../src/policy/schema.ts";
 import { change, version } from "./changes.ts";

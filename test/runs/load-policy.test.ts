@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadSettings } from "../../src/core/settings.ts";
-import { judge } from "../../src/policy/judge.ts";
+import { judge } from "../../src/policy/index.ts";
 import { loadPolicy } from "../../src/runs/load-policy.ts";
 import { errorOf, testHost } from "../support/machine.ts";
 

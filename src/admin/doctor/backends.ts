@@ -6,9 +6,9 @@ import { GravlockError } from "../../core/errors.ts";
 import { BACKEND_NAMES, type BackendName } from "../../core/runtime.ts";
 import type { Services } from "../../runs/services.ts";
 import { currentChoice } from "../rollout/choice.ts";
-import { type Problem, problemOf } from "./problem.ts";
+import { type DiagnosedProblem, problemOf } from "./problem.ts";
 
-export interface BackendFinding {
+export interface BackendDiagnosis {
   name: BackendName;
   location: string | null;
   version: string | null;
@@ -16,12 +16,12 @@ export interface BackendFinding {
   capabilities: Capabilities | null;
   notices: string[];
   /** Why it cannot be used. */
-  problem: Problem | null;
+  problem: DiagnosedProblem | null;
 }
 
-export type ActiveFinding =
+export type ActiveBackend =
   | { backend: BackendName; why: string; fallbacks: BackendName[]; problem: null }
-  | { backend: null; why: null; fallbacks: []; problem: Problem };
+  | { backend: null; why: null; fallbacks: []; problem: DiagnosedProblem };
 
 const RETIRED: Partial<Record<BackendName, string>> = {
   gemini:
@@ -32,7 +32,7 @@ const RETIRED: Partial<Record<BackendName, string>> = {
 /** Every backend, and the one that a question would go to. None of them is sent a prompt. */
 export async function examineBackends(
   services: Services,
-): Promise<{ active: ActiveFinding; backends: BackendFinding[] }> {
+): Promise<{ active: ActiveBackend; backends: BackendDiagnosis[] }> {
   const backends = await Promise.all(BACKEND_NAMES.map((name) => examine(name, services)));
   try {
     const active = await activeOf(backends, services);
@@ -48,7 +48,7 @@ export async function examineBackends(
   }
 }
 
-async function examine(name: BackendName, { backends, settings, host }: Services): Promise<BackendFinding> {
+async function examine(name: BackendName, { backends, settings, host }: Services): Promise<BackendDiagnosis> {
   const backend = await backends.get(name);
   const { location = null, version = null, signIn, problem } = await backend.inspect();
   const found = { name, location, version, signIn };
@@ -78,16 +78,16 @@ async function examine(name: BackendName, { backends, settings, host }: Services
   }
 }
 
-async function activeOf(findings: readonly BackendFinding[], services: Services): Promise<ActiveFinding> {
+async function activeOf(examined: readonly BackendDiagnosis[], services: Services): Promise<ActiveBackend> {
   const { names, why } = await currentChoice(services);
-  const problemIn = (name: BackendName) => findings.find((finding) => finding.name === name)?.problem;
+  const problemIn = (name: BackendName) => examined.find((each) => each.name === name)?.problem;
   const [backend, ...fallbacks] = names.filter((name) => !problemIn(name));
   if (backend) {
     const passed = names.slice(0, names.indexOf(backend));
     const after = passed.length > 0 ? `, and ${passed.join(" and ")} cannot be used` : "";
     return { backend, why: why + after, fallbacks, problem: null };
   }
-  const ready = findings.filter(({ problem }) => !problem).map(({ name }) => name);
+  const ready = examined.filter(({ problem }) => !problem).map(({ name }) => name);
   const other = ready.length > 0 ? `, or set GRAVLOCK_BACKEND to one that is ready: ${ready.join(", ")}` : "";
   const reason = `The choice is ${names.join(", then ")}, because ${why}, but it cannot be used.`;
   throw new GravlockError("no_backend", reason, `Follow its fix above${other}.`);

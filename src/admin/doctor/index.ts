@@ -1,32 +1,36 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { unlessAborted } from "../../core/abort.ts";
+import { randomId } from "../../core/digest.ts";
 import { GravlockError } from "../../core/errors.ts";
-import type { Host } from "../../core/host.ts";
-import type { SettingFlags } from "../../core/settings.ts";
+import { foldersOf } from "../../core/folders.ts";
+import type { Environment, Host } from "../../core/host.ts";
+import { loadSettings, type SettingFlags, type Settings } from "../../core/settings.ts";
 import { VERSION } from "../../core/version.ts";
+import { some } from "../../core/wording.ts";
+import type { Ledger } from "../../ledger/ledger.ts";
+import { verifyChain } from "../../ledger/verify.ts";
 import { loadPolicy } from "../../runs/load-policy.ts";
 import { Services } from "../../runs/services.ts";
 import { requireWorkspace, rootsOf } from "../../workspace/roots.ts";
-import { type ActiveFinding, type BackendFinding, examineBackends } from "./backends.ts";
-import { examineLedger, type LedgerFinding } from "./ledger.ts";
-import type { CheckResult } from "./live/index.ts";
-import { type Problem, problemOf } from "./problem.ts";
-import { salvageSettings } from "./salvage-settings.ts";
+import { type ActiveBackend, type BackendDiagnosis, examineBackends } from "./backends.ts";
+import type { ProbeResult } from "./live.ts";
+import { type DiagnosedProblem, problemOf } from "./problem.ts";
 
 /** The state of this machine. It holds no key and no password. */
 export interface Diagnosis {
   version: string;
   node: string;
   platform: string;
-  settings: { file: string; exists: boolean; notices: string[]; problem: Problem | null };
-  backends: BackendFinding[];
-  active: ActiveFinding;
-  roots: { folders: string[]; problem: Problem | null };
-  policy: { problem: Problem | null };
-  sandbox: { name: string | null; problem: Problem | null };
-  ledger: LedgerFinding;
+  settings: { file: string; exists: boolean; notices: string[]; problem: DiagnosedProblem | null };
+  backends: BackendDiagnosis[];
+  active: ActiveBackend;
+  roots: { folders: string[]; problem: DiagnosedProblem | null };
+  policy: { problem: DiagnosedProblem | null };
+  sandbox: { name: string | null; problem: DiagnosedProblem | null };
+  ledger: LedgerDiagnosis;
   /** Null unless the live checks were asked for and could start. */
-  live: CheckResult[] | null;
+  live: ProbeResult[] | null;
 }
 
 interface DoctorRequest {
@@ -60,7 +64,7 @@ export async function diagnose(host: Host, request: DoctorRequest): Promise<Diag
     policy: examinePolicy(services, roots.folders),
     sandbox,
     ledger,
-    live: backend ? await (await import("./live/index.ts")).checkLive(backend, services, request) : null,
+    live: backend ? await (await import("./live.ts")).runProbes(backend, services, request) : null,
   };
 }
 
@@ -92,4 +96,71 @@ async function examineSandbox(services: Services): Promise<Diagnosis["sandbox"]>
     name: null,
     problem: problemOf(new GravlockError("no_sandbox", reason, probed.unavailable), services.settings),
   };
+}
+
+/** The variables whose values can be refused. */
+const WITHOUT_STRICT: Environment = {
+  GRAVLOCK_BACKEND: undefined,
+  GEMINI_MCP_BACKEND: undefined,
+  GRAVLOCK_WAIT: undefined,
+  GOOGLE_GEMINI_BASE_URL: undefined,
+};
+
+/** The settings or, if they are broken, as much of them as loads, so that the rest can still be looked at. */
+function salvageSettings(host: Host, flags: SettingFlags): { settings: Settings; fault?: unknown } {
+  const load = (env: Environment) => ({
+    ...loadSettings({ ...host, env: { ...host.env, ...env } }, flags),
+    folders: foldersOf(host),
+  });
+  const withoutFile = { GRAVLOCK_HOME: join(host.tmp, randomId()) };
+  let fault: unknown;
+  for (const env of [{}, WITHOUT_STRICT, withoutFile]) {
+    try {
+      return { settings: load(env), fault };
+    } catch (error) {
+      fault ??= error;
+    }
+  }
+  // Only a flag can still be at fault, and that is for the command line to report.
+  return { settings: load({ ...WITHOUT_STRICT, ...withoutFile }), fault };
+}
+
+interface LedgerDiagnosis {
+  location: string | null;
+  /** How many events of the hash chain were checked. */
+  events: number;
+  problem: DiagnosedProblem | null;
+}
+
+/** Keeps doctor quick on a ledger of any size. */
+const MAX_CHECKED_EVENTS = 20_000;
+
+/** Opens the ledger as a run would, and reads it, since a damaged file often still opens. */
+async function examineLedger(services: Services): Promise<LedgerDiagnosis> {
+  let location: string | null = null;
+  try {
+    const ledger = await services.ledger();
+    location = ledger.location;
+    await ledger.runs.list({ limit: 1 });
+    const { events, problems } = await verifyChain(startOfChain(ledger));
+    if (problems.length === 0) return { location, events, problem: null };
+    const reason = `Its record was changed after it was written. ${some(problems, 1)}`;
+    throw new GravlockError(
+      "ledger_unavailable",
+      reason,
+      "Restore it from a backup, or move it aside to start anew.",
+    );
+  } catch (error) {
+    return { location, events: 0, problem: problemOf(error, services.settings) };
+  }
+}
+
+async function* startOfChain(ledger: Ledger): AsyncGenerator<unknown> {
+  for await (const entry of ledger.events.export()) {
+    yield entry;
+    if ("seq" in entry && entry.seq >= MAX_CHECKED_EVENTS) {
+      yield { head: { seq: entry.seq, hash: entry.hash } };
+      return;
+    }
+  }
 }

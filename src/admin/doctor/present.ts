@@ -1,11 +1,11 @@
 import type { Capabilities, Installation } from "../../backends/backend.ts";
 import { count, size } from "../../core/wording.ts";
-import type { ActiveFinding, BackendFinding } from "./backends.ts";
+import type { ActiveBackend, BackendDiagnosis } from "./backends.ts";
 import type { Diagnosis } from "./index.ts";
-import type { CheckResult } from "./live/index.ts";
-import type { Problem } from "./problem.ts";
+import type { ProbeResult } from "./live.ts";
+import type { DiagnosedProblem } from "./problem.ts";
 
-type Line = string | false | null | undefined;
+type RowLine = string | false | null | undefined;
 
 const MARK_WIDTH = 6;
 const LABEL_WIDTH = 15;
@@ -18,7 +18,7 @@ const SIGN_INS: Record<Installation["signIn"], string> = {
   unknown: "sign-in unknown",
 };
 
-const OUTCOME_MARKS: Record<CheckResult["outcome"], string> = {
+const OUTCOME_MARKS: Record<ProbeResult["outcome"], string> = {
   passed: "ok",
   failed: "FAIL",
   inconclusive: "?",
@@ -45,7 +45,7 @@ export function presentDiagnosis(diagnosis: Diagnosis): string {
         !ledger.problem && `${count(ledger.events, "event")} checked`,
       ]),
     ],
-    live?.map(checkRow) ?? [],
+    live?.map(probeRow) ?? [],
   ];
   return sections.flatMap((rows) => (rows.length > 0 ? rows.join("\n") : [])).join("\n\n");
 }
@@ -58,7 +58,7 @@ function backendRow({
   capabilities,
   notices,
   problem,
-}: BackendFinding): string {
+}: BackendDiagnosis): string {
   const found = location && [location, version, SIGN_INS[signIn]].filter(Boolean).join(", ");
   // Nobody needs all four, so one that cannot be used is no failure.
   return part(
@@ -83,22 +83,27 @@ function describeCapabilities(can: Capabilities): string[] {
   ];
 }
 
-function describeActive({ backend, why, fallbacks }: ActiveFinding): Line {
+function describeActive({ backend, why, fallbacks }: ActiveBackend): RowLine {
   return (
     backend && `${backend}, because ${why}${fallbacks.length > 0 ? `; then ${fallbacks.join(", ")}` : ""}`
   );
 }
 
-function checkRow({ name, outcome, detail, notices }: CheckResult): string {
+function probeRow({ name, outcome, detail, notices }: ProbeResult): string {
   const isUndecided = outcome === "inconclusive" || outcome === "skipped";
   return row(OUTCOME_MARKS[outcome], name, [isUndecided ? `${outcome}: ${detail}` : detail, ...notices]);
 }
 
-function part(label: string, problem: Problem | null, lines: readonly Line[], badMark = "FAIL"): string {
+function part(
+  label: string,
+  problem: DiagnosedProblem | null,
+  lines: readonly RowLine[],
+  badMark = "FAIL",
+): string {
   return row(problem ? badMark : "ok", label, [...lines, problem?.reason, problem && `Fix: ${problem.fix}`]);
 }
 
-function row(mark: string, label: string, lines: readonly Line[]): string {
+function row(mark: string, label: string, lines: readonly RowLine[]): string {
   const text = lines.filter(Boolean).join("\n");
   return (
     mark.padEnd(MARK_WIDTH) +

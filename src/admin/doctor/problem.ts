@@ -1,7 +1,7 @@
 import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
 
-export interface Problem {
+export interface DiagnosedProblem {
   code: ErrorCode;
   reason: string;
   fix: string;
@@ -10,7 +10,7 @@ export interface Problem {
 /** In an address, even one that lacks its scheme, but not in a Windows path to a scoped package. */
 const USER_AND_PASSWORD = /^([^:@]*:\/\/|[^:@/]*:(?!\\)).*@/;
 
-export function problemOf(thrown: unknown, settings: Settings): Problem {
+export function problemOf(thrown: unknown, settings: Settings): DiagnosedProblem {
   const { code, reason, remedy } = toGravlockError(thrown);
   return { code, reason: concealed(reason, settings), fix: concealed(remedy, settings) };
 }

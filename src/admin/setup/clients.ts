@@ -3,8 +3,11 @@ import { join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath, pathsOf } from "../../core/folders.ts";
 import type { Host } from "../../core/host.ts";
-import { findExecutable } from "../../system/executable.ts";
-import type { Entry } from "./entry.ts";
+import { duration, excerpt } from "../../core/wording.ts";
+import { childEnvironment } from "../../system/environment.ts";
+import { type Executable, findExecutable } from "../../system/executable.ts";
+import type { System } from "../../system/system.ts";
+import type { ServerEntry } from "./entry.ts";
 
 /** An assistant that starts MCP servers. */
 export interface Client {
@@ -18,7 +21,7 @@ export interface Client {
   serversKey: "mcpServers" | "servers";
   program?: string;
   /** The arguments with which that program adds a server to a JSON config. */
-  add?(name: string, entry: Entry): string[];
+  add?(name: string, entry: ServerEntry): string[];
   /** How a server learns of the project: by where it starts, through `${workspaceFolder}`, or not at all. */
   project: "launch folder" | "variable" | "none";
   /** Whether a server gets the variables of the shell that the client was started from. */
@@ -115,4 +118,42 @@ function within(host: Host, folder: string, ...names: string[]): string {
 function appData({ platform, env }: Host): string {
   if (platform === "win32") return env.APPDATA || "~/AppData/Roaming";
   return platform === "darwin" ? "~/Library/Application Support" : env.XDG_CONFIG_HOME || "~/.config";
+}
+
+const TIMEOUT_MS = 60_000;
+
+/** How the clients find their config and their display, and whether they may call home. */
+const VARIABLES = [
+  ...["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_*", "DISABLE_*", "CODEX_HOME", "VSCODE_*"],
+  ...["XDG_*", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"],
+];
+
+/** Codex quotes the faulty line of its config, which may hold a key, and warns of things that do not matter here. */
+const NOISE = /^(WARNING: proceeding|[ \d]*\|)/;
+
+export interface SetupServices {
+  system: System;
+  signal: AbortSignal;
+}
+
+/** Runs a client's own command, away from any project whose config it would mix in. Gives what it printed. */
+export async function runClient(
+  program: Executable,
+  args: string[],
+  { system, signal }: SetupServices,
+): Promise<string> {
+  const folder = system.scratch("setup");
+  const env = childEnvironment(system.host, "command", VARIABLES);
+  const launch = { command: program.command, args: [...program.args, ...args], cwd: folder.path, env };
+  const ran = await system.run(launch, { signal, timeoutMs: TIMEOUT_MS }).finally(folder.remove);
+  if (ran.code === 0) return ran.stdout.text;
+  const said = `${ran.stderr.text}\n${ran.stdout.text}`.split("\n").filter((line) => !NOISE.test(line));
+  const fault = ran.timedOut
+    ? `took more than ${duration(TIMEOUT_MS)}.`
+    : `failed:\n${excerpt(said.join("\n"))}`;
+  throw new GravlockError(
+    "invalid_settings",
+    `${program.path} ${fault}`,
+    "Put that right, and run setup again.",
+  );
 }

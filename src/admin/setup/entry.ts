@@ -1,16 +1,18 @@
 import { z } from "zod";
+import { expandPath } from "../../core/folders.ts";
+import type { Host } from "../../core/host.ts";
 
 /** What gravlock is called in a client's config. */
 export const SERVER_NAME = "gravlock";
 
-export type Variables = Record<string, string>;
+export type ServerVariables = Record<string, string>;
 
 /** How a client starts gravlock. */
-export interface Entry {
+export interface ServerEntry {
   type: "stdio";
   command: string;
   args: string[];
-  env: Variables;
+  env: ServerVariables;
 }
 
 // VS Code takes numbers, and null for a variable to unset.
@@ -20,7 +22,7 @@ const variables = z
   .transform((all) =>
     Object.entries(all).flatMap(([name, value]) => (value === null ? [] : [[name, value] as const])),
   )
-  .transform((pairs): Variables => Object.fromEntries(pairs));
+  .transform((pairs): ServerVariables => Object.fromEntries(pairs));
 
 /** Any server in a client's config. A remote one has no command. */
 export const serverSchema = z.object({
@@ -42,7 +44,7 @@ export interface Server extends z.infer<typeof serverSchema> {
 export interface ServerList {
   servers: readonly Server[];
   /** Adds or updates gravlock's entry, and then removes `replaced`. Gives notices. */
-  write(entry: Entry, replaced: readonly Server[]): Promise<string[]>;
+  write(entry: ServerEntry, replaced: readonly Server[]): Promise<string[]>;
 }
 
 /** People register it under any name, and start it through npx, `cmd /c`, a shell, its bin or its script. */
@@ -56,4 +58,42 @@ export function isGeminiMcpTool({ command, args }: Server): boolean {
 
 export function isGravlock({ name, project }: Server): boolean {
   return name === SERVER_NAME && project === undefined;
+}
+
+const PATHS = [
+  ...["GRAVLOCK_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "GEMINI_CLI_HOME"],
+  ...["GOOGLE_APPLICATION_CREDENTIALS", "NODE_EXTRA_CA_CERTS"],
+];
+/** A path, or a name to look up. */
+const PROGRAMS = ["AGY_CLI_PATH", "GEMINI_CLI_PATH"];
+const VALUES = [
+  ...["GRAVLOCK_BACKEND", "GRAVLOCK_MODEL", "GRAVLOCK_AGENT", "GRAVLOCK_WAIT", "GRAVLOCK_LEDGER_URL"],
+  ...["GEMINI_MCP_BACKEND", "GEMINI_MCP_TIMEOUT", "GEMINI_MCP_DISABLE_PROGRESS"],
+  ...["AGY_PRINT_TIMEOUT", "AGY_MCP_PTY", "AGY_ADC_AUTH"],
+  ...["GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_USE_VERTEXAI"],
+  ...["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"],
+];
+
+/** The settings in this shell that a server would lose, since most clients start it with next to none. */
+export function carriedVariables(host: Host): ServerVariables {
+  const carried: ServerVariables = {};
+  for (const name of [...PATHS, ...PROGRAMS, ...VALUES]) {
+    const value = host.env[name]?.trim();
+    if (!value) continue;
+    const isPath = PATHS.includes(name) || (PROGRAMS.includes(name) && /[\\/]/.test(value));
+    carried[name] = isPath ? expandPath(value, host) : value;
+  }
+  return carried;
+}
+
+/** Whether a value may go on a command line or a screen. One that gravlock does not know could be a key. */
+export function isPublic(name: string, value: string): boolean {
+  if (isReference(value) || PATHS.includes(name) || PROGRAMS.includes(name)) return true;
+  // An address can hold a password before its host, or in its query.
+  return VALUES.includes(name) && !/[@?]/.test(value);
+}
+
+/** Whether the client fills the value in, as with `${env:NAME}`. */
+export function isReference(value: string): boolean {
+  return /^\$\{[\w:.-]+\}$/.test(value);
 }

@@ -3,12 +3,17 @@ import { z } from "zod";
 import { readJsonFile } from "../../core/json-file.ts";
 import { MIB } from "../../core/limits.ts";
 import { findExecutable } from "../../system/executable.ts";
-import { runClient, type Scene } from "./client-program.ts";
-import type { Client } from "./clients.ts";
-import { type Entry, isGravlock, SERVER_NAME, type Server, type ServerList, serverSchema } from "./entry.ts";
-import { withoutValue, withValue } from "./json-edits.ts";
-import { rewrite } from "./rewrite.ts";
-import { isPublic } from "./variables.ts";
+import { type Client, runClient, type SetupServices } from "./clients.ts";
+import { rewrite, withoutValue, withValue } from "./config-file.ts";
+import {
+  isGravlock,
+  isPublic,
+  SERVER_NAME,
+  type Server,
+  type ServerEntry,
+  type ServerList,
+  serverSchema,
+} from "./entry.ts";
 
 // Claude Code keeps each project's history in the same file.
 const MAX_CONFIG_BYTES = 64 * MIB;
@@ -22,14 +27,14 @@ const configSchema = z.object({
 });
 
 /** The servers of a client whose config is JSON. */
-export function jsonList(client: Client, scene: Scene): ServerList {
-  const file = client.configFile(scene.system.host);
+export function jsonList(client: Client, services: SetupServices): ServerList {
+  const file = client.configFile(services.system.host);
   const key = client.serversKey;
   const ownEntry = () => readServers(file, key).find(isGravlock);
   return {
     servers: readServers(file, key),
     async write(entry, replaced) {
-      const wasRun = !ownEntry() && (await addByCommand(client, entry, scene));
+      const wasRun = !ownEntry() && (await addByCommand(client, entry, services));
       const own = ownEntry();
       const changes = changesTo(own, entry);
       if (changes.length === 0 && replaced.length === 0) return [];
@@ -57,17 +62,21 @@ export function readServers(file: string, key: Client["serversKey"]): Server[] {
   ];
 }
 
-async function addByCommand({ program, add }: Client, entry: Entry, scene: Scene): Promise<boolean> {
-  const executable = program && findExecutable(program, scene.system.host);
+async function addByCommand(
+  { program, add }: Client,
+  entry: ServerEntry,
+  services: SetupServices,
+): Promise<boolean> {
+  const executable = program && findExecutable(program, services.system.host);
   // Any user of the machine can read a command line.
   const isFit = Object.entries(entry.env).every(([name, value]) => isPublic(name, value));
   if (!executable || !add || !isFit) return false;
-  await runClient(executable, add(SERVER_NAME, entry), scene);
+  await runClient(executable, add(SERVER_NAME, entry), services);
   return true;
 }
 
 /** Field by field, so that whatever else the user has put in the entry stays. */
-function changesTo(own: Server | undefined, entry: Entry): [field: string[], value: unknown][] {
+function changesTo(own: Server | undefined, entry: ServerEntry): [field: string[], value: unknown][] {
   if (!own?.command) return [[[], entry]];
   const changes: [string[], unknown][] = [];
   if (own.command !== entry.command) changes.push([["command"], entry.command]);

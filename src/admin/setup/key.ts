@@ -1,10 +1,8 @@
 import type { Host } from "../../core/host.ts";
 import { apiKeyOf, loadSettings, type Settings } from "../../core/settings.ts";
 import type { Client } from "./clients.ts";
-import type { Variables } from "./entry.ts";
-import { withValue } from "./json-edits.ts";
-import { rewrite } from "./rewrite.ts";
-import { isReference } from "./variables.ts";
+import { rewrite, withValue } from "./config-file.ts";
+import { isReference, type ServerVariables } from "./entry.ts";
 
 const KEY = "GEMINI_API_KEY";
 
@@ -16,7 +14,7 @@ interface KeyRequest {
 
 interface KeyPlan {
   /** The entry's variables, less a key that moves out of them. */
-  env: Variables;
+  env: ServerVariables;
   toStore: string | undefined;
   /** The settings that the server will have. */
   settings: Settings;
@@ -26,8 +24,8 @@ interface KeyPlan {
 /** Works out how the server gets its key. One that is in gravlock's own entry was put there on purpose, and stays. */
 export async function planKey(
   client: Client,
-  env: Variables,
-  ownEnv: Variables,
+  env: ServerVariables,
+  ownEnv: ServerVariables,
   request: KeyRequest,
   host: Host,
 ): Promise<KeyPlan> {

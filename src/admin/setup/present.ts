@@ -1,7 +1,7 @@
-import type { Plan } from "./plan.ts";
+import type { SetupPlan } from "./index.ts";
 
 /** What setup is about to do for a client. */
-export function presentPlan(title: string, plan: Plan): string {
+export function presentPlan(title: string, plan: SetupPlan): string {
   const { action, file, entry, replaces, keyFile, backend } = plan;
   const heading = { add: "add gravlock to", update: "update gravlock in", none: "gravlock is already in" }[
     action

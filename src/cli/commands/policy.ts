@@ -1,7 +1,6 @@
 import { Argument, type Command, Option } from "commander";
 import { z } from "zod";
-import { presentPolicyAnswer } from "../../admin/policy/present.ts";
-import type { PolicyQuestion } from "../../admin/policy/subjects.ts";
+import type { PolicyQuestion } from "../../admin/policy.ts";
 import { DIALECT_NAMES, type DialectName, type ToolCall } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
@@ -33,7 +32,7 @@ export function register(program: Command, shell: Shell): void {
       if (text.trim() === "")
         throw new GravlockError("invalid_usage", "There is nothing to check.", "See --help.");
       const question = kind === "call" ? { kind, call: callIn(text), dialect } : { kind, text };
-      const { checkPolicy } = await import("../../admin/policy/index.ts");
+      const { checkPolicy, presentPolicyAnswer } = await import("../../admin/policy.ts");
       const answer = await checkPolicy(
         shell.services,
         requireWorkspace(shell.workspace(workspace)),

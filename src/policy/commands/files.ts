@@ -2,15 +2,12 @@ import { posix } from "node:path";
 import picomatch from "picomatch";
 import { builtIn, type Decision, decide } from "../decision.ts";
 import { isRooted } from "../names.ts";
-import { BOUNDARY, explainPath, isOutside, phraseFor } from "../paths.ts";
+import { BOUNDARY, explainPath, type FileAccess, isOutside, phraseFor, protectionsOf } from "../paths.ts";
 import type { Policy } from "../policy.ts";
-import { protectionsOf } from "../protected.ts";
-import { type FileUse, fileUsesOf } from "./operands.ts";
-import type { CommandLine } from "./parse.ts";
-import { isOption } from "./word.ts";
+import { type CommandLine, isOption, programOf, type ShellWord } from "./parse.ts";
 
 /** Where a command runs. */
-export interface Place {
+export interface CommandLocation {
   sandboxed: boolean;
   /** Its folder, relative to the workspace. */
   cwd?: string;
@@ -25,7 +22,7 @@ const DEVICE = /^\/dev\/(null|zero|u?random|std(in|out|err)|fd\/\d+)$/;
 const TEMP_FOLDER = /^(\/private)?(\/tmp|\/var\/(tmp|folders))(\/|$)/;
 
 /** What the path rules say of the files that a command line names. */
-export function explainFiles(policy: Policy, line: CommandLine, place: Place): Decision[] {
+export function explainFiles(policy: Policy, line: CommandLine, place: CommandLocation): Decision[] {
   const roots = [place.root, policy.root].flatMap((root) => (root ? [root.replaceAll("\\", "/")] : []));
   const folders = foldersOf(line, place.cwd ?? ".", roots);
   const uses = [...line.redirections, ...line.parts.flatMap(({ words }) => fileUsesOf(words))];
@@ -90,4 +87,74 @@ function located(name: string, folder: string, roots: string[]): string {
   const path = isRooted(name) ? posix.normalize(name.replaceAll("\\", "/")) : posix.join(folder, name);
   const root = roots.find((each) => `${path}/`.startsWith(`${each}/`));
   return root === undefined ? path : path.slice(root.length + 1) || ".";
+}
+
+interface FileUse {
+  target: ShellWord;
+  access: FileAccess;
+}
+
+/** What we know of how programs treat their words. */
+interface ProgramSyntax {
+  programs: RegExp;
+  /** None of its words is a file. */
+  takesText?: true;
+  /** Its first operand is a pattern or a script, unless an option gives that. */
+  patternFirst?: true;
+  /** Options whose value is not a file. */
+  textOptions?: RegExp;
+  changes?: "all" | "last";
+  /** It changes its files only when given this option. */
+  inPlace?: RegExp;
+}
+
+const PROGRAMS: readonly ProgramSyntax[] = [
+  { programs: /^(echo|printf|export|eval|trap)$/, takesText: true },
+  { programs: /^(rm|rmdir|unlink|shred|mv|tee|touch|truncate|mkdir|chmod|chown)$/, changes: "all" },
+  { programs: /^(cp|ln|install|rsync)$/, changes: "last" },
+  { programs: /^([ef]?grep|rg|ag)$/, patternFirst: true, textOptions: /^(-[ABCmegt]|--(glob|regexp))$/ },
+  {
+    programs: /^sed$/,
+    patternFirst: true,
+    textOptions: /^(-[nEr]*e|--expression)$/,
+    inPlace: /^(-\w*i|--in-place)/,
+  },
+  { programs: /^(awk|jq|yq)$/, patternFirst: true },
+  { programs: /^find$/, textOptions: /^-i?(name|path|wholename|regex)$/ },
+  { programs: /^git$/, textOptions: /^(-a?m|--message)$/ },
+  { programs: /^tree$/, textOptions: /^-I$/ },
+  { programs: /^node$/, textOptions: /^-[ep]$/ },
+  { programs: /^((ba|da|z)?sh|python3?)$/, textOptions: /^-\w*c$/ },
+];
+const EXCLUDES = /^--(exclude|ignore)(-dir|-pattern)?$/;
+const GIVES_PATTERN = /^(-[a-zA-Z]*f$|-e|--(file|regexp|expression)(=|$))/;
+// `--env-file=.env`, `if=.env`, `@.env` and `HEAD:.env`, but not a URL.
+const LABELLED = /^([-\w]*)[=@:]@?(?!\/\/)(.+)$/;
+
+/** The words of a simple command that may name files. Any word may, unless we know that it does not. */
+function fileUsesOf([name, ...args]: ShellWord[]): FileUse[] {
+  const program = programOf(name?.value);
+  const syntax = PROGRAMS.find(({ programs }) => programs.test(program));
+  if (syntax?.takesText) return [];
+  const has = (option: RegExp | undefined) => args.some(({ value }) => option?.test(value));
+  const isText = (option = "") => EXCLUDES.test(option) || syntax?.textOptions?.test(option);
+  // The empty word of macOS's `sed -i ''` is no pattern, but that of `grep ''` is.
+  const words = args.filter(
+    ({ value }, at) => !isText(args[at - 1]?.value) && !(syntax?.inPlace && value === ""),
+  );
+
+  const hasPattern =
+    syntax?.patternFirst && !has(GIVES_PATTERN) && !(syntax.inPlace && has(syntax.textOptions));
+  const operands = words.filter((word) => !isOption(word)).slice(hasPattern ? 1 : 0);
+  const changes = has(syntax?.inPlace) ? "all" : syntax?.changes;
+  const uses = operands.map((target, at): FileUse => {
+    const isChanged = changes === "all" || (changes === "last" && at === operands.length - 1);
+    return { target, access: isChanged ? "write" : "read" };
+  });
+  for (const word of [...operands, ...words.filter(isOption)]) {
+    const [, label, value] = LABELLED.exec(word.value) ?? [];
+    const access = program === "dd" && label === "of" ? "write" : "read";
+    if (value && !isText(label)) uses.push({ target: { ...word, value }, access });
+  }
+  return uses;
 }

@@ -7,25 +7,24 @@ import {
   type SyntaxNode,
 } from "unbash";
 import { grouped } from "../../core/wording.ts";
-import type { Access } from "../protected.ts";
-import type { Word } from "./word.ts";
-import { innerCommandsOf } from "./wrappers.ts";
+import { folded } from "../names.ts";
+import type { FileAccess } from "../paths.ts";
 
 /** All that a command line would do, as far as its text tells. */
 export interface CommandLine {
   /** Every simple command, wherever it stands. A wrapper and what it runs are one each. */
-  parts: Part[];
-  redirections: { target: Word; access: Access }[];
+  parts: SimpleCommand[];
+  redirections: { target: ShellWord; access: FileAccess }[];
   /** Whether the text tells all: no expansion, loop or function, and nothing that shells read differently. */
   isStatic: boolean;
   /** Why it could not be read to the end. */
   fault?: { code: "too_large" | "policy_denied"; reason: string };
 }
 
-export interface Part {
+export interface SimpleCommand {
   /** Such as `CI=1`, before the program. */
   assignments: string[];
-  words: Word[];
+  words: ShellWord[];
 }
 
 const MAX_COMMAND_CHARS = 100_000;
@@ -87,7 +86,7 @@ function visit(line: CommandLine, node: SyntaxNode, depth: number): void {
   forEachChild(node, (child) => visit(line, child, depth + 1));
 }
 
-function addPart(line: CommandLine, part: Part, depth: number): void {
+function addPart(line: CommandLine, part: SimpleCommand, depth: number): void {
   if (!hasRoom(line, depth)) return;
   line.parts.push(part);
   if (!part.words.every(({ isKnown }) => isKnown)) line.isStatic = false;
@@ -118,14 +117,14 @@ function hasRoom(line: CommandLine, depth: number): boolean {
   return line.fault === undefined;
 }
 
-function partOf({ prefix, name, args }: Command): Part {
+function partOf({ prefix, name, args }: Command): SimpleCommand {
   return {
     assignments: prefix.flatMap((each) => (each.type === "Assignment" ? [each.text] : [])),
     words: name ? [name, ...args].map(wordOf) : [],
   };
 }
 
-function wordOf(node: CommandArgument): Word {
+function wordOf(node: CommandArgument): ShellWord {
   return { value: node.type === "Word" ? node.value : node.text, isKnown: isLiteral(node) };
 }
 
@@ -136,4 +135,108 @@ function isLiteral(node: SyntaxNode): boolean {
     isAllLiteral &&= isLiteral(child);
   });
   return isAllLiteral;
+}
+
+/** What a command runs in its turn: a program with its arguments, or words to be read as shell source. */
+type InnerCommand = { words: ShellWord[] } | { source: ShellWord[] };
+
+interface Wrapper {
+  /** The options that take the next word as their value. */
+  valued?: RegExp;
+  /** How many words stand between the options and the command. */
+  operands?: number;
+}
+
+const WRAPPERS = new Map<string, Wrapper>(
+  Object.entries({
+    builtin: {},
+    busybox: {},
+    command: {},
+    doas: { valued: /^-[uC]$/ },
+    env: { valued: /^(-\w*[uCP]|--(unset|chdir))$/ },
+    exec: { valued: /^-a$/ },
+    flock: { valued: /^-[wE]$/, operands: 1 },
+    ionice: { valued: /^-[cn]$/ },
+    nice: { valued: /^(-n|--adjustment)$/ },
+    nohup: {},
+    setsid: {},
+    stdbuf: { valued: /^-[ioe]$/ },
+    sudo: { valued: /^(-\w*[ughpCDRTU]|--(user|group|chdir))$/ },
+    time: { valued: /^(-[fo]|--(format|output))$/ },
+    timeout: { valued: /^(-[sk]|--(signal|kill-after))$/, operands: 1 },
+    xargs: { valued: /^(-\w*[adEILnPs]|--(max-args|max-procs|delimiter|arg-file))$/ },
+  }),
+);
+const SHELLS = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
+
+function innerCommandsOf([name, ...args]: ShellWord[]): InnerCommand[] {
+  const program = programOf(name?.value);
+  if (SHELLS.includes(program)) return shellSource(args);
+  if (program === "eval") return [{ source: args }];
+  if (program === "trap") return [{ source: afterOptions(args).slice(0, 1) }];
+  if (program === "find") return findActions(args);
+  const wrapper = WRAPPERS.get(program);
+  // `command -v git` only looks the name up.
+  if (!wrapper || (program === "command" && /^-[vV]$/.test(args[0]?.value ?? ""))) return [];
+  if (program === "env" && args.some(({ value }) => /^(-[iv]*S|--split-string)/.test(value))) {
+    return [{ words: [UNKNOWN] }];
+  }
+  const rest = afterOptions(args, wrapper.valued).slice(wrapper.operands);
+  if (program === "flock" && /^(-c|--command)$/.test(rest[0]?.value ?? ""))
+    return [{ source: rest.slice(1, 2) }];
+  const start = rest.findIndex(({ value }) => !/^\w+=/.test(value));
+  if (start < 0) return [];
+  return [{ words: [...rest.slice(start), ...(program === "xargs" ? [UNKNOWN] : [])] }];
+}
+
+function shellSource(args: ShellWord[]): InnerCommand[] {
+  const operands = afterOptions(args, /^([-+]\w*[oO]|--(rcfile|init-file))$/);
+  const options = args.slice(0, args.length - operands.length).map(({ value }) => value);
+  const has = (pattern: RegExp) => options.some((option) => pattern.test(option));
+  if (has(/^-\w*c/)) return [{ source: operands.slice(0, 1) }];
+  if (has(/^--(version|help)$/)) return [];
+  // With no script named, a shell runs whatever arrives on its input.
+  return operands[0]?.isKnown && !has(/^-\w*s/) ? [] : [{ words: [UNKNOWN] }];
+}
+
+function findActions(args: ShellWord[]): InnerCommand[] {
+  const actions: ShellWord[][] = [];
+  let open: ShellWord[] | undefined;
+  for (const word of args) {
+    if (word.value === ";" || word.value === "+") open = undefined;
+    else if (open) open.push(word.value.includes("{}") ? { ...word, isKnown: false } : word);
+    else if (/^-(exec|ok)(dir)?$/.test(word.value)) {
+      open = [];
+      actions.push(open);
+    }
+  }
+  return actions.map((words) => ({ words }));
+}
+
+function afterOptions(args: ShellWord[], valued?: RegExp): ShellWord[] {
+  let at = 0;
+  for (let word = args[at]; word && (isOption(word) || word.value.startsWith("+")); word = args[at]) {
+    at += valued?.test(word.value) ? 2 : 1;
+    if (word.value === "--") break;
+  }
+  return args.slice(at);
+}
+
+/** One word of a command, with its quotes removed. */
+export interface ShellWord {
+  value: string;
+  /** False when the shell will expand it, so that `value` is only how it was written. */
+  isKnown: boolean;
+}
+
+/** Words that only exist once the command runs, such as those that xargs reads. */
+const UNKNOWN: ShellWord = { value: "…", isKnown: false };
+
+/** `git`, for `/usr/bin/git` and for `GIT.EXE` too. */
+export function programOf(typed = ""): string {
+  return folded(typed.split(/[\\/]/).at(-1) ?? "").replace(/\.(exe|cmd|bat)$/, "");
+}
+
+export function isOption({ value }: ShellWord): boolean {
+  return value.startsWith("-");
 }

@@ -3,10 +3,9 @@ import { type Listener, openConversation, type Said } from "../../conversation/i
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import type { Run } from "../../runs/run.ts";
-import type { Claim } from "./claim.ts";
 import { messageOf, promptFor, roomBeside, secondTry } from "./message.ts";
 import { type Piece, planParts, requireFit } from "./parts.ts";
-import { type Reading, readReply } from "./read-reply.ts";
+import { type Claim, type ReplyClaims, readReply } from "./read-reply.ts";
 
 /** One message's share of the review, and what came of it. A part that failed keeps what it did find. */
 export interface Part {
@@ -46,7 +45,7 @@ export async function askInParts(
       requireFit(own, room);
       return messageOf(prompt + addition, own, capabilities);
     };
-    const ask = async (addition = ""): Promise<Reading> => {
+    const ask = async (addition = ""): Promise<ReplyClaims> => {
       run.signal.throwIfAborted();
       const conversation = await openConversation(run, { model, oneOff: true });
       const said = await conversation.send(async (listener) => compose(listener, addition));
@@ -65,7 +64,7 @@ export async function askInParts(
 }
 
 /** Asks, and asks once more if the reply cannot be used. Never rejects. */
-async function settle(part: Part, ask: (addition?: string) => Promise<Reading>): Promise<Part> {
+async function settle(part: Part, ask: (addition?: string) => Promise<ReplyClaims>): Promise<Part> {
   try {
     const first = await ask();
     part.claims = first.claims;

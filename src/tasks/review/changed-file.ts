@@ -1,11 +1,13 @@
-import { printable } from "../../context/listed.ts";
-import type { FileVersion } from "../../core/change.ts";
-import { type DecodedText, decodeText } from "../../core/text.ts";
+import { type FileVersion, versionOf } from "../../core/change.ts";
+import { type DecodedText, decodeText, type EncodingOf } from "../../core/text.ts";
+import { printable } from "../../core/wording.ts";
 import { diffOf } from "../../executor/diff.ts";
 import { flatten } from "../../executor/lines.ts";
-import type { Redacted, SecretRules } from "../../workspace/secrets.ts";
-import type { Omission } from "./omissions.ts";
-import { isSameEntry, type Screened, withoutImages, withText } from "./screen.ts";
+import { isNotebook, withoutBase64 } from "../../formats/notebook.ts";
+import type { Sides } from "../../workspace/git-sides.ts";
+import { isCode, syntaxOf } from "../../workspace/is-credential.ts";
+import { markerOf, type Redacted, type SecretRules } from "../../workspace/secrets.ts";
+import { MAX_TEXT_BYTES, MAX_TEXT_LINES, type Omission } from "./omissions.ts";
 
 /**
  * A file as the model is shown it, and so as quotes are checked against it: redacted, in UTF-8, with LF endings.
@@ -25,7 +27,10 @@ export interface ChangedFile {
   fault: Pick<DecodedText, "encoding" | "undecodableLine"> | undefined;
 }
 
-export async function changedFile(sides: Screened, secrets: SecretRules): Promise<ChangedFile | Omission> {
+export async function changedFile(
+  sides: ScreenedFile,
+  secrets: SecretRules,
+): Promise<ChangedFile | Omission> {
   const { path, from, before, after, encodings } = sides;
   const [first, last] = [read(before, encodings[0]), read(after, encodings[1])];
   if (hidesChange(first, last)) return { path, reason: "undecodable" };
@@ -50,9 +55,9 @@ export async function changedFile(sides: Screened, secrets: SecretRules): Promis
   };
 }
 
-type Side = DecodedText & { bytes: Uint8Array };
+type DecodedSide = DecodedText & { bytes: Uint8Array };
 
-function read(version: FileVersion | null, encoding: string | undefined): Side {
+function read(version: FileVersion | null, encoding: string | undefined): DecodedSide {
   const bytes = version?.bytes ?? Buffer.alloc(0);
   const decoded = decodeText(bytes, encoding) ?? { text: "", encoding: "utf-8", bom: false };
   // A file that was saved with other line endings would otherwise have every line changed.
@@ -60,12 +65,70 @@ function read(version: FileVersion | null, encoding: string | undefined): Side {
 }
 
 /** Whether a line has changed and yet reads as before, since all bytes that do not decode look alike. */
-function hidesChange(before: Side, after: Side): boolean {
+function hidesChange(before: DecodedSide, after: DecodedSide): boolean {
   if (!before.undecodableLine || !after.undecodableLine) return false;
-  const storedLines = ({ bytes }: Side) => Buffer.from(bytes).toString("latin1").split(/\r?\n/);
+  const storedLines = ({ bytes }: DecodedSide) => Buffer.from(bytes).toString("latin1").split(/\r?\n/);
   const [oldStored, oldRead] = [new Set(storedLines(before)), new Set(before.text.split("\n"))];
   const stored = storedLines(after);
   return after.text
     .split("\n")
     .some((line, at) => line.includes("\ufffd") && oldRead.has(line) && !oldStored.has(stored[at] ?? ""));
+}
+
+/** Two texts that are small enough to compare. */
+export interface ScreenedFile extends Sides {
+  /** Before and after together. */
+  lines: number;
+  /** What the `encodings` setting gives its old name and its new. */
+  encodings: [string | undefined, string | undefined];
+}
+
+/** What can be told of a file without the work of a diff. */
+export function screen(sides: Sides, encodingOf: EncodingOf): ScreenedFile | Omission {
+  const { path, from, before, after } = sides;
+  const encodings: ScreenedFile["encodings"] = [encodingOf(from), encodingOf(path)];
+  const hasSameBytes = before?.digest === after?.digest;
+  const [old, now] = [measure(before, from, encodings[0]), measure(after, path, encodings[1])];
+  // One NUL in a comment would otherwise take a source file out of its review.
+  const shouldBeText = (old !== "binary" && old !== 0) || isCode(syntaxOf(path));
+  if (now === "binary" && shouldBeText && !hasSameBytes) return { path, reason: "no_longer_text" };
+  if (old === "binary" || now === "binary") return { path, reason: "binary" };
+  if (old !== "too_large" && now !== "too_large") return { ...sides, encodings, lines: old + now };
+  if (!hasSameBytes) return { path, reason: "too_large" };
+  // A new name or mode can be shown without the text.
+  return { ...sides, encodings, before: withText(before, ""), after: withText(after, ""), lines: 0 };
+}
+
+/** Whether the name, the kind and the mode are all as they were. */
+function isSameEntry({ path, from, before, after }: Sides): boolean {
+  const entryOf = (version: FileVersion | null) =>
+    version?.kind === "symlink" ? version.kind : version?.mode;
+  return from === path && entryOf(before) === entryOf(after);
+}
+
+function withText(version: FileVersion | null, text: string): FileVersion | null {
+  return version && versionOf(version.kind, Buffer.from(text), version.mode);
+}
+
+/** A notebook's plots would take up the review, and tell a model nothing. */
+function withoutImages(text: string, path: string): string {
+  return isNotebook(path) ? withoutBase64(text, markerOf("base64")) : text;
+}
+
+/** How many lines it has. */
+function measure(
+  version: FileVersion | null,
+  path: string,
+  encoding?: string,
+): number | "binary" | "too_large" {
+  if (!version) return 0;
+  const whole = decodeText(version.bytes, encoding)?.text;
+  if (whole === undefined) return "binary";
+  const text = withoutImages(whole, path);
+  if (version.bytes.length - (whole.length - text.length) > MAX_TEXT_BYTES) return "too_large";
+  let lines = 0;
+  for (let at = 0; at < text.length; at = text.indexOf("\n", at) + 1 || text.length) {
+    if (++lines > MAX_TEXT_LINES) return "too_large";
+  }
+  return lines;
 }

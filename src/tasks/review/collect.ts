@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { GravlockError } from "../../core/errors.ts";
+import { grouped } from "../../core/wording.ts";
 import type { Run } from "../../runs/run.ts";
 import { confine } from "../../workspace/confine.ts";
 import { type ChangedPath, isUnder, listChanges } from "../../workspace/git-changes.ts";
@@ -9,12 +10,9 @@ import { openRepository, startingPoint } from "../../workspace/git-repository.ts
 import { readSides } from "../../workspace/git-sides.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
 import type { ReviewArguments } from "../arguments.ts";
-import { type ChangedFile, changedFile } from "./changed-file.ts";
-import { reasonsToLeaveOut } from "./leave-out.ts";
-import { requireRoom } from "./limits.ts";
+import { type ChangedFile, changedFile, type ScreenedFile, screen } from "./changed-file.ts";
+import { reasonsToLeaveOut, ruleChanges } from "./leave-out.ts";
 import type { Omission } from "./omissions.ts";
-import { ruleChanges } from "./rule-changes.ts";
-import { type Screened, screen } from "./screen.ts";
 
 /** The change that a request names: each file either ready to send, or left out for a reason. */
 export async function collectChange(
@@ -43,7 +41,7 @@ export async function collectChange(
 
   // All are screened before any is compared, so that a change past a limit is refused quickly.
   const encodingOf = await services.encodings({ workspace: folder, roots: run.roots });
-  const screened: Screened[] = [];
+  const screened: ScreenedFile[] = [];
   let lines = 0;
   for await (const sides of readSides(wanted, "stored")) {
     const file = "reason" in sides ? sides : screen(sides, encodingOf);
@@ -81,4 +79,25 @@ function requireKnown(path: string, folder: string, changes: readonly ChangedPat
     return;
   const remedy = "Give a file or a folder, from the workspace's root. Globs are not expanded.";
   throw new GravlockError("not_found", `${path} is neither in the workspace nor in the change.`, remedy);
+}
+
+const MAX_FILES = 5000;
+const MAX_LINES = 5_000_000;
+/** Each is named in the manifest. */
+const MAX_SECRETS = 100_000;
+
+/** Refuses a change of which this much has been seen. Lines are those of both sides. */
+function requireRoom({ files = 0, lines = 0, secrets = 0 }): void {
+  const reason =
+    (files > MAX_FILES &&
+      `${grouped(files)} files changed, over the limit of ${grouped(MAX_FILES)} for one review.`) ||
+    (lines > MAX_LINES &&
+      `The changed files come to over ${grouped(MAX_LINES)} lines, before and after together.`) ||
+    (secrets > MAX_SECRETS && `The changed files hold over ${grouped(MAX_SECRETS)} secrets.`);
+  if (reason)
+    throw new GravlockError(
+      "too_large",
+      reason,
+      "Name fewer paths, or list generated files in .gravlockignore.",
+    );
 }

@@ -1,13 +1,13 @@
-import { listed } from "../../context/listed.ts";
-import { noticesOf } from "../../context/notices.ts";
+import { noticesOf } from "../../context/manifest.ts";
 import { type ErrorCode, GravlockError } from "../../core/errors.ts";
+import { listed } from "../../core/wording.ts";
 import type { Run } from "../../runs/run.ts";
 import type { ReviewArguments } from "../arguments.ts";
 import type { Provenance } from "../ask/index.ts";
 import { askInParts, type Part } from "./ask-parts.ts";
 import type { ChangedFile } from "./changed-file.ts";
-import { checkClaims, type Finding, type Unconfirmed } from "./check.ts";
 import { collectChange } from "./collect.ts";
+import { confirmClaims, type Finding, type Unconfirmed } from "./confirm.ts";
 import { manifestOf } from "./message.ts";
 import { isGap, type Omission, omissionNotices } from "./omissions.ts";
 import { pieceOf } from "./parts.ts";
@@ -50,7 +50,7 @@ export async function review(request: ReviewArguments, run: Run): Promise<Review
   run.notify(...(provenance ? noticesOf(provenance.manifest) : []), diffAloneNotice(answered, files));
   return {
     complete: failures.length === 0 && !omitted.some(isGap),
-    ...checkClaims(claims, files),
+    ...confirmClaims(claims, files),
     reviewed: files.map(({ path }) => path).filter((path) => !failed.has(path)),
     omitted,
     parts: parts.length,

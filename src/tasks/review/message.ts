@@ -1,4 +1,4 @@
-import type { Block } from "../../context/attach.ts";
+import type { Attachment } from "../../context/gather.ts";
 import type { Manifest } from "../../context/manifest.ts";
 import { packContext } from "../../context/pack.ts";
 import type { Message } from "../../conversation/index.ts";
@@ -42,11 +42,11 @@ export function roomBeside(prompt: string, { maxTextBytes }: MessageLimits): num
 
 /** The model may look at nothing else: the disk need not hold what is being reviewed. */
 export function messageOf(prompt: string, pieces: readonly Piece[], limits: MessageLimits): Message {
-  const blocks: Block[] = [
+  const blocks: Attachment[] = [
     { kind: "pasted", name: "diff", text: Buffer.concat(pieces.map(({ diff }) => diff)).toString() },
     ...pieces
       .filter(({ whole }) => whole.length > 0)
-      .map(({ path, whole }): Block => ({ kind: "file", name: path, text: whole.toString() })),
+      .map(({ path, whole }): Attachment => ({ kind: "file", name: path, text: whole.toString() })),
   ];
   const context = { prompt, blocks, media: [], numbered: true, manifest: manifestOf(pieces) };
   return { ...packContext(context, limits), access: { kind: "none" } };

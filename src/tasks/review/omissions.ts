@@ -1,8 +1,11 @@
-import { listed } from "../../context/listed.ts";
 import { SKIP_REASONS } from "../../context/manifest.ts";
+import { MIB } from "../../core/limits.ts";
 import { ENCODING_REMEDY } from "../../core/text.ts";
-import { grouped, size } from "../../core/wording.ts";
-import { MAX_TEXT_BYTES, MAX_TEXT_LINES } from "./limits.ts";
+import { grouped, listed, size } from "../../core/wording.ts";
+
+// For one side of one file. A diff holds both texts several times over, and several objects for each line.
+export const MAX_TEXT_BYTES = 4 * MIB;
+export const MAX_TEXT_LINES = 100_000;
 
 /** Why a changed file is not reviewed. A `gap` is one that should have been, and leaves the review incomplete. */
 const REASONS = {

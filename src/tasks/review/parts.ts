@@ -1,7 +1,6 @@
 import { numberLines } from "../../context/lines.ts";
-import { printable } from "../../context/listed.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { size } from "../../core/wording.ts";
+import { printable, size } from "../../core/wording.ts";
 import type { ChangedFile } from "./changed-file.ts";
 
 /** A file's share of one message, in UTF-8. */

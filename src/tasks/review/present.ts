@@ -1,8 +1,7 @@
-import { listed, printable } from "../../context/listed.ts";
-import { count, excerpt } from "../../core/wording.ts";
+import { count, excerpt, listed, printable } from "../../core/wording.ts";
 import type { Document } from "../../present/pages.ts";
 import { footerOf } from "../ask/present.ts";
-import type { Finding, Unconfirmed } from "./check.ts";
+import type { Finding, Unconfirmed } from "./confirm.ts";
 import type { Review } from "./index.ts";
 import { SEVERITIES } from "./severity.ts";
 

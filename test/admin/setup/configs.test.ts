@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { clientNamed } from "../../../src/admin/setup/clients.ts";
+import { withoutValue, withValue } from "../../../src/admin/setup/config-file.ts";
 import { isGeminiMcpTool } from "../../../src/admin/setup/entry.ts";
-import { withoutValue, withValue } from "../../../src/admin/setup/json-edits.ts";
 
 const HOSTS = {
   linux: { platform: "linux", home: "/home/a", cwd: "/", env: {} },

@@ -2,7 +2,7 @@ import { applyPatch } from "diff";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { hunksOf } from "../../../src/executor/hunks.ts";
-import { checkClaims } from "../../../src/tasks/review/check.ts";
+import { confirmClaims } from "../../../src/tasks/review/confirm.ts";
 import { planParts } from "../../../src/tasks/review/parts.ts";
 import { readReply } from "../../../src/tasks/review/read-reply.ts";
 import { finding, reply } from "./repository.ts";
@@ -116,7 +116,7 @@ describe("the reader", () => {
 describe("a quote", () => {
   const after = "a();\nif (x) {\n\tb();\n}\na();\n7| table\n";
   const check = (fields) =>
-    checkClaims([finding(fields)], [changed({ from: "old.ts", before: "gone();\n", after, diff: "" })]);
+    confirmClaims([finding(fields)], [changed({ from: "old.ts", before: "gone();\n", after, diff: "" })]);
 
   test.each([
     [
@@ -183,7 +183,7 @@ test("a removed line is not mistaken for its twin, nor a line that only moved do
   const [before, after] = ["check();\na();\nb();\ncheck();\n", "x();\ny();\na();\nb();\ncheck();\n"];
   const file = changed({ before, after, diff: hunksOf(before, after).text });
   const claims = [finding({ quote: "check();" }), finding({ quote: "a();", startLine: 2 })];
-  expect(checkClaims(claims, [file]).findings).toMatchObject([
+  expect(confirmClaims(claims, [file]).findings).toMatchObject([
     { startLine: 1, removed: true },
     { startLine: 3, removed: false },
   ]);

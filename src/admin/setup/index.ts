@@ -1,19 +1,26 @@
+import { join } from "node:path";
 import { isDeepStrictEqual, parseArgs } from "node:util";
+import { toGravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import type { Host } from "../../core/host.ts";
 import type { BackendName } from "../../core/runtime.ts";
+import { isInside, realPathOf } from "../../workspace/confine.ts";
 import { rootsOf } from "../../workspace/roots.ts";
-import type { Scene } from "./client-program.ts";
-import type { Client } from "./clients.ts";
+import type { Client, SetupServices } from "./clients.ts";
 import { codexList } from "./codex-list.ts";
-import { type Entry, isGravlock, type Server, type Variables } from "./entry.ts";
-import { jsonList } from "./json-list.ts";
+import { backUp } from "./config-file.ts";
+import {
+  carriedVariables,
+  isGeminiMcpTool,
+  isGravlock,
+  isPublic,
+  type Server,
+  type ServerEntry,
+  type ServerVariables,
+} from "./entry.ts";
+import { jsonList, readServers } from "./json-list.ts";
 import { planKey, storeKey } from "./key.ts";
-import type { Launcher } from "./launcher.ts";
-import { predecessorsOf } from "./predecessors.ts";
 import { readinessOf } from "./readiness.ts";
-import { backUp } from "./rewrite.ts";
-import { carriedVariables, isPublic } from "./variables.ts";
 
 export interface SetupRequest {
   launcher: Launcher;
@@ -26,11 +33,11 @@ export interface SetupRequest {
 }
 
 /** What setup would do for one client. It holds no secret. */
-export interface Plan {
+export interface SetupPlan {
   client: string;
   file: string;
   action: "add" | "update" | "none";
-  entry: Entry;
+  entry: ServerEntry;
   /** The names of the gemini-mcp-tool entries that go. */
   replaces: string[];
   /** The file that gets the API key, if one does. */
@@ -40,7 +47,7 @@ export interface Plan {
   notices: string[];
 }
 
-export interface Applied {
+interface SetupResult {
   backup: string | null;
   notices: string[];
 }
@@ -52,11 +59,11 @@ const OPEN_FOLDER = "${workspaceFolder}";
 export async function planSetup(
   client: Client,
   request: SetupRequest,
-  scene: Scene,
-): Promise<{ plan: Plan; apply(): Promise<Applied> }> {
-  const { host } = scene.system;
+  services: SetupServices,
+): Promise<{ plan: SetupPlan; apply(): Promise<SetupResult> }> {
+  const { host } = services.system;
   const file = client.configFile(host);
-  const list = client.format === "toml" ? await codexList(file, scene) : jsonList(client, scene);
+  const list = client.format === "toml" ? await codexList(file, services) : jsonList(client, services);
   const own = list.servers.find(isGravlock);
   const { replaceable, notices } = predecessorsOf(client, list.servers, host);
   const replaced: Server[] = [];
@@ -84,7 +91,7 @@ export async function planSetup(
     notices.push("This gravlock is in npx's cache, which npm may clear. Install it.");
 
   const args = [bin, "serve", ...roots.flatMap((root) => ["--root", root])];
-  const entry: Entry = { type: "stdio", command: node, args, env: key.env };
+  const entry: ServerEntry = { type: "stdio", command: node, args, env: key.env };
   const isCurrent = isDeepStrictEqual(
     [own?.command, own?.args, own?.env, replaced],
     [node, args, key.env, []],
@@ -113,7 +120,7 @@ export async function planSetup(
 }
 
 /** What the entries set outranks this shell, so that a second run from another shell undoes nothing. */
-function merged(servers: readonly Server[], host: Host, notices: string[]): Variables {
+function merged(servers: readonly Server[], host: Host, notices: string[]): ServerVariables {
   const variables = carriedVariables(host);
   // It outranks the older name, and would silently change the backend of an entry that uses that one.
   if (servers.some(({ env }) => env.GEMINI_MCP_BACKEND)) delete variables.GRAVLOCK_BACKEND;
@@ -152,8 +159,57 @@ function existing(typed: readonly string[], host: Host): string[] {
   ).all;
 }
 
-function withoutSecrets(env: Variables): Variables {
+function withoutSecrets(env: ServerVariables): ServerVariables {
   return Object.fromEntries(
     Object.entries(env).map(([name, value]) => [name, isPublic(name, value) ? value : "(hidden)"]),
   );
+}
+
+/** The gemini-mcp-tool entries that setup can replace from here, and a notice of each one that it cannot. */
+function predecessorsOf(
+  client: Client,
+  servers: readonly Server[],
+  host: Host,
+): { replaceable: Server[]; notices: string[] } {
+  const found = servers.filter((server) => isGeminiMcpTool(server) && !isGravlock(server));
+  const appliesHere = ({ project }: Server) =>
+    !project || isInside(realPathOf(project), realPathOf(host.cwd));
+  const elsewhere = found
+    .filter((server) => !appliesHere(server))
+    .map(
+      ({ name, project }) => `"${name}" runs gemini-mcp-tool in ${project}. Run setup there to replace it.`,
+    );
+  return { replaceable: found.filter(appliesHere), notices: [...elsewhere, ...inProjectFile(client, host)] };
+}
+
+function inProjectFile({ projectFile, serversKey, configFile }: Client, host: Host): string[] {
+  const file = projectFile && join(host.cwd, projectFile);
+  if (!file || file === configFile(host)) return [];
+  try {
+    return readServers(file, serversKey)
+      .filter(isGeminiMcpTool)
+      .map(
+        ({ name }) =>
+          `"${name}" in ${file} runs gemini-mcp-tool. That file is the project's: remove it there.`,
+      );
+  } catch (error) {
+    return [toGravlockError(error).reason];
+  }
+}
+
+/** The program and the script that start gravlock, as absolute paths: a desktop app has no PATH to speak of. */
+interface Launcher {
+  node: string;
+  bin: string;
+}
+
+/** Homebrew deletes the folder of a version when it upgrades, and keeps these links pointing at the new one. */
+const LASTING_LINKS = [
+  "/opt/homebrew/bin/node",
+  "/usr/local/bin/node",
+  "/home/linuxbrew/.linuxbrew/bin/node",
+];
+
+export function launcherOf(node: string, bin: string): Launcher {
+  return { node: LASTING_LINKS.find((link) => realPathOf(link) === node) ?? node, bin: realPathOf(bin) };
 }

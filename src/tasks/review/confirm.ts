@@ -1,28 +1,28 @@
 import { occurrences } from "../../executor/edit/occurrences.ts";
 import type { ChangedFile } from "./changed-file.ts";
-import type { Claim } from "./claim.ts";
+import type { Claim } from "./read-reply.ts";
 import { compareSeverity } from "./severity.ts";
 
-interface Placed extends Claim {
+interface LocatedClaim extends Claim {
   endLine: number;
 }
 
 /** Its quote is at these lines of this file. */
-export interface Finding extends Placed {
+export interface Finding extends LocatedClaim {
   /** The quote is of code that the change removes, and the lines are those of the old file. */
   removed: boolean;
   /** The line that the model gave, if it was wrong. */
   correctedFrom: number | null;
 }
 
-export interface Unconfirmed extends Placed {
+export interface Unconfirmed extends LocatedClaim {
   reason: "quote_not_found" | "file_not_in_change";
 }
 
 const LINE_NUMBER = /^[ \t]*\d+\|/gm;
 
 /** Looks for each claim's quote in the change. Both lists have the most severe first, and no repeats. */
-export function checkClaims(
+export function confirmClaims(
   claims: readonly Claim[],
   files: readonly ChangedFile[],
 ): { findings: Finding[]; unconfirmed: Unconfirmed[] } {
@@ -66,7 +66,7 @@ function place(claim: Claim, file: ChangedFile, removed: boolean): Finding | und
 }
 
 /** Whether a diff takes away any of these lines of the old file. */
-function removes(diff: string, { startLine, endLine }: Placed): boolean {
+function removes(diff: string, { startLine, endLine }: LocatedClaim): boolean {
   let line = Number.NaN;
   for (const text of diff.split("\n")) {
     if (text.startsWith("@@ -")) line = Number.parseInt(text.slice(4), 10);
@@ -91,7 +91,7 @@ function nearestLine(text: string, quote: string, wanted: number): number | unde
   return nearest;
 }
 
-function ordered<T extends Placed>(findings: readonly T[]): T[] {
+function ordered<T extends LocatedClaim>(findings: readonly T[]): T[] {
   const keyOf = ({ severity, file, startLine, problem }: T) =>
     JSON.stringify([severity, file, startLine, problem]);
   return [...new Map(findings.map((finding) => [keyOf(finding), finding])).values()].sort(

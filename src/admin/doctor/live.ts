@@ -1,19 +1,26 @@
-import { type ErrorCode, toGravlockError } from "../../../core/errors.ts";
-import type { BackendName } from "../../../core/runtime.ts";
-import { openMemoryLedger } from "../../../ledger/open.ts";
-import { Run } from "../../../runs/run.ts";
-import { Services } from "../../../runs/services.ts";
-import { concealed } from "../problem.ts";
-import { Bench, type Finding } from "./bench.ts";
-import { attachedFile, followUp, largePrompt, roundTrip } from "./delivery.ts";
-import { atPaths, refusedWrite } from "./restraint.ts";
+import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
+import type { BackendName } from "../../core/runtime.ts";
+import { openMemoryLedger } from "../../ledger/open.ts";
+import { Run } from "../../runs/run.ts";
+import { Services } from "../../runs/services.ts";
+import {
+  atPaths,
+  attachedFile,
+  followUp,
+  largePrompt,
+  type ProbeOutcome,
+  ProbeRun,
+  refusedWrite,
+  roundTrip,
+} from "./probes.ts";
+import { concealed } from "./problem.ts";
 
-export interface CheckResult extends Finding {
+export interface ProbeResult extends ProbeOutcome {
   name: string;
   notices: string[];
 }
 
-const CHECKS = {
+const PROBES = {
   "round-trip": roundTrip,
   "attached-file": attachedFile,
   "follow-up": followUp,
@@ -33,11 +40,11 @@ const BESIDE_THE_POINT: readonly ErrorCode[] = [
 ];
 
 /** Tests what gravlock relies on a backend for, in a scratch folder, and keeps it out of the user's ledger. */
-export async function checkLive(
+export async function runProbes(
   backend: BackendName,
   { host, settings }: Pick<Services, "host" | "settings">,
   { signal, onStatus }: { signal: AbortSignal; onStatus(message: string): void },
-): Promise<CheckResult[]> {
+): Promise<ProbeResult[]> {
   const timeoutMs = Math.min(settings.timeoutMs, MAX_CALL_MS);
   const services = new Services(host, { ...settings, backends: [backend], timeoutMs, notices: [] });
   const ledger = await openMemoryLedger(services);
@@ -46,17 +53,17 @@ export async function checkLive(
     workspace: services.system.scratch("doctor").path,
     signal,
   });
-  const results: CheckResult[] = [];
+  const results: ProbeResult[] = [];
   try {
     await run.start(ledger);
-    const bench = new Bench(run);
-    for (const [name, check] of Object.entries(CHECKS)) {
+    const probing = new ProbeRun(run);
+    for (const [name, probe] of Object.entries(PROBES)) {
       onStatus(`Checking ${name} on ${backend}`);
       const known = run.notices.length;
-      const { outcome, detail }: Finding =
+      const { outcome, detail }: ProbeOutcome =
         results[0]?.outcome === "failed"
           ? { outcome: "skipped", detail: "The round trip failed." }
-          : await check(bench).catch((error) => findingOf(error, check === roundTrip));
+          : await probe(probing).catch((error) => outcomeOf(error, probe === roundTrip));
       run.signal.throwIfAborted();
       const notices = run.notices.slice(known).map((notice) => concealed(notice, settings));
       results.push({ name, outcome, detail: concealed(detail, settings), notices });
@@ -69,7 +76,7 @@ export async function checkLive(
   }
 }
 
-function findingOf(thrown: unknown, isFirst: boolean): Finding {
+function outcomeOf(thrown: unknown, isFirst: boolean): ProbeOutcome {
   const { code, message } = toGravlockError(thrown);
   const outcome = !isFirst && BESIDE_THE_POINT.includes(code) ? "inconclusive" : "failed";
   return { outcome, detail: `${code}: ${message}` };

@@ -1,12 +1,12 @@
 import type { Access } from "../backends/backend.ts";
 import { AGENT_ROOT } from "../gate/agent-paths.ts";
 import type { Run } from "../runs/run.ts";
-import type { Listener } from "./index.ts";
+import type { Recipient } from "./index.ts";
 
 /** What a model may touch while it answers a question. None of it can change the user's files. */
-export async function accessFor(run: Run, listener: Listener, { sandbox = false }): Promise<Access> {
-  const { capabilities } = listener;
-  const obstacle = sandbox ? await obstacleToRunningCode(run, listener) : undefined;
+export async function accessFor(run: Run, recipient: Recipient, { sandbox = false }): Promise<Access> {
+  const { capabilities } = recipient;
+  const obstacle = sandbox ? await obstacleToRunningCode(run, recipient) : undefined;
   if (obstacle) run.notify(`sandbox was not honoured, so the call stayed read-only: ${obstacle}`);
   const runsCode = sandbox && !obstacle;
   // With no ledger there can be no record of what it read, so it reads nothing.
@@ -20,13 +20,13 @@ export async function accessFor(run: Run, listener: Listener, { sandbox = false 
     isQuestion: true,
     agentRoots: [AGENT_ROOT],
   });
-  const tools = toolboxOf(gate, listener, runsCode ? "all" : "look");
+  const tools = toolboxOf(gate, recipient, runsCode ? "all" : "look");
   return { kind: runsCode ? "run-code" : "read", folder: gate.folder, tools };
 }
 
 async function obstacleToRunningCode(
   run: Run,
-  { runtime, capabilities }: Listener,
+  { runtime, capabilities }: Recipient,
 ): Promise<string | undefined> {
   if (!capabilities.runsCode) return `${runtime.backend} has no sandbox here to run code in.`;
   if (!run.workspace) return "there is no workspace to copy.";

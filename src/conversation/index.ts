@@ -10,13 +10,13 @@ import type { Session } from "../ledger/ledger.ts";
 import type { Run } from "../runs/run.ts";
 import { refuseRecursion } from "../system/environment.ts";
 import type { Candidate } from "./candidates.ts";
-import type { Enlisted } from "./enlist.ts";
 import { withFallback } from "./fallback.ts";
+import type { Enlisted } from "./placement.ts";
 import { place } from "./placement.ts";
 import { takeTurn } from "./turn.ts";
 
 /** Who is about to be asked. A message is made to fit, and made again if another runtime has to step in. */
-export interface Listener {
+export interface Recipient {
   runtime: Runtime;
   capabilities: Capabilities;
   /** Whether it has the earlier turns. If not, the message has to stand alone. */
@@ -34,7 +34,7 @@ export interface Message {
 }
 
 /** A reply, with who gave it and the message that it answers. */
-export interface Said<M extends Message = Message> extends Reply {
+export interface RoundTrip<M extends Message = Message> extends Reply {
   backend: BackendName;
   message: M;
 }
@@ -99,7 +99,7 @@ export class Conversation {
     return (await unlessAborted(selection, this.#run.signal)).names;
   }
 
-  async send<M extends Message>(compose: (listener: Listener) => Promise<M>): Promise<Said<M>> {
+  async send<M extends Message>(compose: (recipient: Recipient) => Promise<M>): Promise<RoundTrip<M>> {
     const { mayResend = async () => true } = this.#terms;
     const model = this.#runtime ? this.#runtime.id : (this.#terms.model ?? this.#session?.model);
     const route = {
@@ -113,8 +113,8 @@ export class Conversation {
 
   async #sendTo<M extends Message>(
     candidate: Candidate,
-    compose: (listener: Listener) => Promise<M>,
-  ): Promise<Said<M>> {
+    compose: (recipient: Recipient) => Promise<M>,
+  ): Promise<RoundTrip<M>> {
     const run = this.#run;
     const { backend, capabilities, runtime } = candidate;
     const now = run.services.host.now();

@@ -1,11 +1,16 @@
 import { TRAITS } from "../backends/traits.ts";
+import { DEFAULT_DIALECT, type DialectName } from "../core/actions.ts";
+import { sha256 } from "../core/digest.ts";
+import { type ErrorCode, toGravlockError } from "../core/errors.ts";
+import { DAY_MS } from "../core/limits.ts";
 import { type Runtime, runtimeName } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
-import type { Session } from "../ledger/ledger.ts";
-import { drawCohort, named } from "../rollout/assign.ts";
-import type { Rollout } from "../rollout/switch.ts";
+import type { Reading } from "../gate/reading.ts";
+import type { Ledger, RunEnd, Session } from "../ledger/ledger.ts";
+import { type Assignment, assign, type Cohort, drawCohort, named } from "../rollout/assign.ts";
+import { countRun } from "../rollout/guard.ts";
+import { type Rollout, readRollout } from "../rollout/switch.ts";
 import type { Run } from "../runs/run.ts";
-import { type Enlisted, enlist, rolloutFor } from "./enlist.ts";
 
 /** The rollout's runtime for a conversation. A model or a --backend that was asked for keeps it out. */
 export async function place(
@@ -48,4 +53,115 @@ async function placeAgain(run: Run, rollout: Rollout, own: Runtime): Promise<Enl
       : `${name} was rolled back, but a conversation cannot change backends. Start a new one to use ${stable}.`,
   );
   return canMove ? enlist(run, rollout, "stable") : undefined;
+}
+
+/** Counted from the conversation's last run. */
+const KEEP_COHORT_MS = 90 * DAY_MS;
+
+/** Ends that come of the request or of this machine, and would have been the same on the stable runtime. */
+const BLAMELESS: readonly (ErrorCode | undefined)[] = [
+  "cancelled",
+  "interrupted",
+  "invalid_usage",
+  "invalid_settings",
+  "invalid_policy",
+  "invalid_input",
+  "no_workspace",
+  "outside_workspace",
+  "protected_path",
+  "not_found",
+  "not_text",
+  "too_large",
+  "no_sandbox",
+  "ledger_unavailable",
+  "io_error",
+];
+
+/** A run's part in a rollout. */
+export interface Enlisted extends Assignment {
+  /** What the gate needs beyond the serving dialect. */
+  reading: Pick<Reading, "shadow" | "standby" | "onUnreadable">;
+}
+
+/** Gives the run to a cohort's runtime, and has its outcome counted if that is the candidate. */
+export async function enlist(run: Run, rollout: Rollout, cohort: Cohort): Promise<Enlisted> {
+  const assignment = assign(rollout, cohort);
+  const { name, shadow, standby } = assignment;
+  await run.learn({ runtime: name, cohort: assignment.cohort });
+  let metUnreadable = false;
+  if (assignment.cohort === "candidate") {
+    run.atEnd(async (end) => {
+      // A host may well abandon a run because of the very call that could not be read.
+      if (!metUnreadable && BLAMELESS.includes(end.code)) return;
+      const now = run.services.host.now().getTime();
+      const why = await countRun(run.requireLedger(), name, metUnreadable || failed(end), now);
+      if (why) run.notify(`The rollout of ${name} has rolled itself back: ${why}`);
+    });
+  }
+  const onUnreadable = () => {
+    metUnreadable = true;
+  };
+  return { ...assignment, reading: { shadow, standby: standby && { ...standby, for: name }, onUnreadable } };
+}
+
+/** The switch, for a run that can go on without it: a question is answered even when the ledger is down. */
+export async function rolloutFor(run: Run): Promise<Rollout | undefined> {
+  try {
+    return run.ledger && (await readRollout(run.ledger));
+  } catch (error) {
+    run.notify(
+      `The rollout switch could not be read, so the settings chose. ${toGravlockError(error).reason}`,
+    );
+    return undefined;
+  }
+}
+
+/**
+ * How to read calls where gravlock only receives them: by the dialect named, else as the rollout says, else by
+ * the default. Runs with the same `conversation` stay in one cohort.
+ */
+export async function readingFor(
+  run: Run,
+  { named: given, conversation }: { named: DialectName | undefined; conversation?: string },
+): Promise<{ reading: Reading; runtime: string | undefined }> {
+  const ledger = run.requireLedger();
+  const rollout = await readRollout(ledger);
+  const takesPart = rollout && (given === undefined || onlyShadows(rollout, given));
+  if (rollout?.trial && !takesPart)
+    run.notify(
+      `This run is no part of the trial of ${rollout.trial.candidate}, since its dialect was named.`,
+    );
+  const part = takesPart
+    ? await enlist(run, rollout, await cohortOf(ledger, rollout, conversation, run.id))
+    : undefined;
+  const dialect = given ?? part?.dialect ?? DEFAULT_DIALECT;
+  await run.learn({ dialect });
+  return { reading: { ...part?.reading, dialect }, runtime: part?.name };
+}
+
+// A shadow trial changes nothing about such a run, and its calls are the very ones to try.
+function onlyShadows({ stable, trial }: Rollout, dialect: DialectName): boolean {
+  return trial?.phase === "shadow" && named(stable).dialect === dialect;
+}
+
+// The draw alone would move a conversation when the share is changed.
+async function cohortOf(
+  ledger: Ledger,
+  rollout: Rollout,
+  conversation: string | undefined,
+  run: string,
+): Promise<Cohort> {
+  if (conversation === undefined || !rollout.trial) return drawCohort(rollout, run);
+  let cohort = drawCohort(rollout, conversation);
+  const key = `cohort:${sha256(`${rollout.trial.candidate}\n${conversation}`)}`;
+  const keep = (stored: unknown) => {
+    if (stored === "stable" || stored === "candidate") cohort = stored;
+    return cohort;
+  };
+  await ledger.values.update(key, keep, { keepMs: KEEP_COHORT_MS });
+  return cohort;
+}
+
+function failed({ status, delivery }: RunEnd): boolean {
+  return status === "error" || delivery === "failed" || delivery === "incompatible";
 }

@@ -4,7 +4,7 @@ import { isEdit, type Step } from "../core/actions.ts";
 import { GravlockError } from "../core/errors.ts";
 import { declarationsOf, dialectOf } from "../dialects/index.ts";
 import type { Gate } from "../gate/gate.ts";
-import type { Listener } from "./index.ts";
+import type { Recipient } from "./index.ts";
 
 type Offer = Parameters<typeof declarationsOf>[1];
 
@@ -13,7 +13,7 @@ const USE_OFFERED = "Use only the functions that were offered.";
 /** The gate as a backend sees it. A call beyond the offer is refused, since a model can name any tool. */
 export function toolboxOf(
   gate: Gate,
-  { runtime, trial }: Pick<Listener, "runtime" | "trial">,
+  { runtime, trial }: Pick<Recipient, "runtime" | "trial">,
   offer: Offer,
 ): Toolbox {
   const reading = {

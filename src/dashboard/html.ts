@@ -1,18 +1,18 @@
 import { html as escaped } from "hono/html";
 
 export type Html = ReturnType<typeof escaped>;
-export type Content = Html | string | number | false | null | undefined | readonly Content[];
+export type Markup = Html | string | number | false | null | undefined | readonly Markup[];
 
 /** Characters that show as nothing, pass for a space, or change how their neighbours show. */
 const UNSEEN = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}])/gu;
 
 /** Markup in which every string is text: escaped, with each unseen character spelled out as ‹U+202E›. */
-export function html(markup: TemplateStringsArray, ...values: Content[]): Html {
+export function html(markup: TemplateStringsArray, ...values: Markup[]): Html {
   return escaped(markup, ...values.map(spelledOut));
 }
 
 /** Text with its unseen characters highlighted too, which the text itself cannot imitate. */
-export function marked(text: string): Content {
+export function marked(text: string): Markup {
   return text.split(UNSEEN).map((piece, at) => (at % 2 === 1 ? html`<mark>${piece}</mark>` : piece));
 }
 
@@ -21,7 +21,7 @@ export function hasUnseen(text: string): boolean {
 }
 
 // hono's markup is a String object, so it is not taken for text here.
-function spelledOut(value: Content): unknown {
+function spelledOut(value: Markup): unknown {
   if (Array.isArray(value)) return value.map(spelledOut);
   return typeof value === "string" ? value.replace(UNSEEN, codePointOf) : value;
 }

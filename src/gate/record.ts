@@ -1,13 +1,13 @@
 import type { ToolCall } from "../core/actions.ts";
 import { toGravlockError } from "../core/errors.ts";
-import type { Content, Entry, EventBody } from "../ledger/ledger.ts";
+import type { Content, EventBody, NewEvent } from "../ledger/ledger.ts";
 import type { GateScope } from "./scope.ts";
 
 /** Writes a run's events, and knows whether any was lost. */
 export class Recorder {
   readonly #scope: GateScope;
   readonly #holdsResults: boolean;
-  #held: Entry | undefined;
+  #held: NewEvent | undefined;
   #isComplete = true;
 
   /** With `holdsResults`, a result waits to share a write with the next event, or until `flush`. */

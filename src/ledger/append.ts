@@ -2,14 +2,14 @@ import { sql } from "kysely";
 import { sha256 } from "../core/digest.ts";
 import { hashOf } from "./chain.ts";
 import { damaged } from "./connection.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { EventBody, LedgerEvent } from "./ledger.ts";
 import { refuseNewer } from "./migrations.ts";
 import { bounded } from "./storable.ts";
 import type { Db, Tables } from "./tables.ts";
 import { tally } from "./tally.ts";
 
-type NewEvent = Pick<LedgerEvent, "run" | "body"> & Partial<Pick<LedgerEvent, "content">>;
+type Unchained = Pick<LedgerEvent, "run" | "body"> & Partial<Pick<LedgerEvent, "content">>;
 
 /**
  * Adds events to the chain, within a write of the caller's, and gives the last one's place. What runs for every event is plain
@@ -17,8 +17,8 @@ type NewEvent = Pick<LedgerEvent, "run" | "body"> & Partial<Pick<LedgerEvent, "c
  */
 export async function append(
   db: Db,
-  context: Context,
-  ...events: NewEvent[]
+  context: LedgerContext,
+  ...events: Unchained[]
 ): Promise<Pick<LedgerEvent, "seq" | "at">> {
   const { location } = context.store;
   const [head] = (await sql<Tables["ledger"]>`select * from ledger`.execute(db)).rows;

@@ -2,7 +2,7 @@ import type { FileChange, FileVersion } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { append } from "./append.ts";
 import { asBuffer } from "./content.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { ChangeState, Changes } from "./ledger.ts";
 import type { Parse } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
@@ -10,14 +10,18 @@ import type { Db, Tables } from "./tables.ts";
 // The user's files are changed on the strength of these writes, and can only be put back from them.
 const DURABLY = { durable: true };
 
-export function changesOf(context: Context): Changes {
+export function changesOf(context: LedgerContext): Changes {
   const { store, now } = context;
   return {
     save: ({ run, workspace, state, delivery, files }) =>
       store.write(async (db) => {
         if (state !== "applied" && (await stateOf(db, run)) === "applied") {
           const reason = `An earlier form of change ${run} has been applied, so this one was not stored.`;
-          throw new GravlockError("conflict", reason, "Run the task again on the files as they are now.");
+          throw new GravlockError(
+            "conflict",
+            reason,
+            "StoredRun the task again on the files as they are now.",
+          );
         }
         await db.deleteFrom("change_files").where("run", "=", run).execute();
         await db.deleteFrom("changes").where("run", "=", run).execute();

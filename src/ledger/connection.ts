@@ -2,7 +2,7 @@ import { GravlockError } from "../core/errors.ts";
 import type { SqlValue } from "../system/sqlite.ts";
 
 /** All that differs between the two databases. It serves one caller at a time, and fails with `ledger_unavailable`. */
-export interface Connection {
+export interface SqlConnection {
   readonly flavour: "sqlite" | "postgres";
   /** Fit to show. */
   readonly location: string;

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { sha256 } from "../core/digest.ts";
-import type { Context } from "./context.ts";
-import type { Content, Entry, EventBody, LedgerEvent } from "./ledger.ts";
+import type { LedgerContext } from "./context.ts";
+import type { Content, EventBody, LedgerEvent, NewEvent } from "./ledger.ts";
 import type { Db } from "./tables.ts";
 
 type Digests = LedgerEvent["content"];
@@ -26,8 +26,8 @@ export function shelfOf(run: string, body: EventBody): Shelf {
 
 /** Stores raw content, and in the same transaction where it can, runs the write that refers to it. */
 export function writeWithContent<T>(
-  context: Context,
-  batches: readonly (Shelf & Pick<Entry, "content">)[],
+  context: LedgerContext,
+  batches: readonly (Shelf & Pick<NewEvent, "content">)[],
   work: (db: Db, digests: Digests[]) => Promise<T>,
   options?: { durable: boolean },
 ): Promise<T> {
@@ -46,7 +46,7 @@ export function writeWithContent<T>(
 }
 
 export async function readContent(
-  { stores }: Context,
+  { stores }: LedgerContext,
   { run, part }: Shelf,
   digest: string | undefined,
 ): Promise<string | undefined> {

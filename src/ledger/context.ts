@@ -2,7 +2,7 @@ import type { System } from "../system/system.ts";
 import type { Store } from "./store.ts";
 
 /** What every part of an open ledger works with. */
-export interface Context {
+export interface LedgerContext {
   readonly store: Store;
   /** Where new raw content goes: `store`, or beside a shared ledger this machine's own. */
   readonly contentStore: Store;

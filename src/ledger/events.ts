@@ -2,14 +2,14 @@ import { setImmediate as yieldTurn } from "node:timers/promises";
 import type { Selectable } from "kysely";
 import { append, callKey } from "./append.ts";
 import { readContent, shelfOf, writeWithContent } from "./content.ts";
-import type { Context } from "./context.ts";
-import type { Events, LedgerEvent } from "./ledger.ts";
+import type { LedgerContext } from "./context.ts";
+import type { EventRecords, LedgerEvent } from "./ledger.ts";
 import type { Parse } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
 
 const EXPORT_PAGE_EVENTS = 500;
 
-export function eventsOf(context: Context): Events {
+export function eventsOf(context: LedgerContext): EventRecords {
   const { store } = context;
   const having = (column: "run" | "call_key", value: string) =>
     store.read(async (db) => {

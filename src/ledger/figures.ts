@@ -1,4 +1,4 @@
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import { rolloutEvents, runGroups, tallyGroups } from "./figure-queries.ts";
 import type { DialectSeen, EventBody, Figures, FiguresQuery } from "./ledger.ts";
 
@@ -25,7 +25,7 @@ type Row = Omit<Figures, "latencyMs"> & { latencies: string[] };
 
 type Group = Awaited<ReturnType<typeof runGroups>>[number];
 
-export function figures({ store }: Context, query: FiguresQuery): Promise<Figures[]> {
+export function figures({ store }: LedgerContext, query: FiguresQuery): Promise<Figures[]> {
   const rows = new Map<string, Row>();
   const rowOf = (runtime: string, bucket: number | null) => {
     const key = `${bucket} ${runtime}`;
@@ -51,7 +51,7 @@ export function figures({ store }: Context, query: FiguresQuery): Promise<Figure
   });
 }
 
-export function dialectsSeen({ store }: Context): Promise<DialectSeen[]> {
+export function dialectsSeen({ store }: LedgerContext): Promise<DialectSeen[]> {
   return store.read((db) =>
     db
       .selectFrom("dialects")

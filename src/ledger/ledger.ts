@@ -11,8 +11,8 @@ import type { ProcessIdentity } from "../system/process-identity.ts";
 export interface Ledger {
   /** Where it is, fit to show: a path, "memory", or an address with no password. */
   readonly location: string;
-  readonly runs: Runs;
-  readonly events: Events;
+  readonly runs: RunRecords;
+  readonly events: EventRecords;
   readonly changes: Changes;
   readonly sessions: Sessions;
   readonly queue: Queue;
@@ -37,17 +37,17 @@ export interface Ledger {
  */
 export type Content = Readonly<Record<string, string>>;
 
-export interface Runs {
+export interface RunRecords {
   /** Also appends the run's `started` event. */
   start(run: NewRun, content?: Content): Promise<void>;
   /** Notes what a running run has learned. `partialText` is raw content, and replaces the last. */
   update(id: string, facts: RunFacts & { partialText?: string }): Promise<void>;
   /** Also appends its `finished` event. `result` is raw content. A run ends once: later calls give false. */
   finish(id: string, end: RunEnd, result?: string): Promise<boolean>;
-  get(id: string): Promise<Run | undefined>;
-  content(run: Run, name: "result" | "partialText"): Promise<string | undefined>;
+  get(id: string): Promise<StoredRun | undefined>;
+  content(run: StoredRun, name: "result" | "partialText"): Promise<string | undefined>;
   /** Newest first. */
-  list(query?: RunQuery): Promise<Run[]>;
+  list(query?: RunQuery): Promise<StoredRun[]>;
   /** Ends as `interrupted` each run whose process is gone, and gives their ids. */
   interruptAbandoned(): Promise<string[]>;
 }
@@ -83,7 +83,7 @@ export interface RunEnd extends RunFacts {
   evidenceComplete?: boolean;
 }
 
-export interface Run extends NewRun, Omit<RunEnd, "status"> {
+export interface StoredRun extends NewRun, Omit<RunEnd, "status"> {
   status: "running" | RunEnd["status"];
   owner: ProcessIdentity;
   startedAt: number;
@@ -101,7 +101,7 @@ export interface RunQuery {
   idPrefix?: string;
   kind?: string;
   runtime?: string;
-  status?: Run["status"];
+  status?: StoredRun["status"];
   delivery?: Delivery;
   since?: number;
   /** The id of the last run on the page before. */
@@ -110,17 +110,17 @@ export interface RunQuery {
   limit?: number;
 }
 
-export interface Entry {
+export interface NewEvent {
   body: EventBody;
   content: Content;
 }
 
-export interface Events {
+export interface EventRecords {
   /**
    * Resolves once the event would survive a crash of this process, and an `intent` a power cut too.
    * `earlier` goes just before it, in the same write.
    */
-  append(run: string, body: EventBody, content?: Content, earlier?: Entry): Promise<void>;
+  append(run: string, body: EventBody, content?: Content, earlier?: NewEvent): Promise<void>;
   /** In order. */
   of(run: string): Promise<LedgerEvent[]>;
   content(event: LedgerEvent, name: string): Promise<string | undefined>;
@@ -294,7 +294,7 @@ export interface Figures {
   completed: number;
   /** Judged runs that gave a verified or unverified change, or the answer to a question. */
   delivered: number;
-  byStatus: Partial<Record<Run["status"], number>>;
+  byStatus: Partial<Record<StoredRun["status"], number>>;
   byDelivery: Partial<Record<Delivery, number>>;
   calls: number;
   unknownTools: number;

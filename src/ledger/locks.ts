@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { randomId } from "../core/digest.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { Ledger } from "./ledger.ts";
 import { nextPlace } from "./next-place.ts";
 import { isAbandoned } from "./presence.ts";
@@ -11,12 +11,12 @@ const POLLS_PER_LOOK = 40;
 
 /** Named locks, served to all processes in the order in which they asked. */
 export class Locks {
-  readonly #context: Context;
+  readonly #context: LedgerContext;
   readonly #tickets = new Set<string>();
   /** Given up, but still on record because the store was down. */
   readonly #spent = new Set<string>();
 
-  constructor(context: Context) {
+  constructor(context: LedgerContext) {
     this.#context = context;
   }
 

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import type { Settings } from "../core/settings.ts";
 import type { System } from "../system/system.ts";
 import { changesOf } from "./changes.ts";
-import type { Connection } from "./connection.ts";
-import type { Context } from "./context.ts";
+import type { SqlConnection } from "./connection.ts";
+import type { LedgerContext } from "./context.ts";
 import { eventsOf } from "./events.ts";
 import { dialectsSeen, figures } from "./figures.ts";
 import type { Ledger } from "./ledger.ts";
@@ -53,13 +53,13 @@ export async function openMemoryLedger(options: Options): Promise<Ledger> {
   return assemble(alone(store), MEMORY_RETENTION_DAYS, options);
 }
 
-type Stores = Omit<Context, "system" | "now">;
+type Stores = Omit<LedgerContext, "system" | "now">;
 
 function alone(store: Store): Stores {
   return { store, contentStore: store, stores: [store], shared: false };
 }
 
-async function openStore(connection: Connection): Promise<Store> {
+async function openStore(connection: SqlConnection): Promise<Store> {
   const store = new Store(connection);
   try {
     await migrate(store);
@@ -72,7 +72,7 @@ async function openStore(connection: Connection): Promise<Store> {
 
 async function assemble(stores: Stores, retentionDays: number, options: Options): Promise<Ledger> {
   const { system, heartbeatMs = HEARTBEAT_MS } = options;
-  const context: Context = { ...stores, system, now: () => system.host.now().getTime() };
+  const context: LedgerContext = { ...stores, system, now: () => system.host.now().getTime() };
   const { beat, ...runs } = runsOf(context);
   const locks = new Locks(context);
 

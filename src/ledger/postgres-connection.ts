@@ -1,10 +1,10 @@
 import pg from "pg";
 import { errnoOf, GravlockError, messageOf } from "../core/errors.ts";
 import type { SqlValue } from "../system/sqlite.ts";
-import { type Connection, unavailable } from "./connection.ts";
+import { type SqlConnection, unavailable } from "./connection.ts";
 
 /** Connects on first use, and again after any failure. No answer within `patienceMs` is a failure. */
-export function connectPostgres(url: string, patienceMs: number): Connection {
+export function connectPostgres(url: string, patienceMs: number): SqlConnection {
   const location = locationOf(url);
   const types = new pg.TypeOverrides();
   // They arrive as text, though every one of ours fits a number.

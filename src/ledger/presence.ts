@@ -1,5 +1,5 @@
 import { livenessOf } from "../system/process-identity.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 
 /** How often a process marks its runs and locks as still its own. */
 export const HEARTBEAT_MS = 30_000;
@@ -8,7 +8,7 @@ const SILENCE_MS = 5 * 60_000;
 
 /** Whether the owner of a run or a lock is gone. Only where its process cannot be looked at does silence decide. */
 export function isAbandoned(
-  { store, system, now }: Context,
+  { store, system, now }: LedgerContext,
   row: { owner: string; seen_at: number },
 ): boolean {
   if (row.owner === JSON.stringify(system.self)) return false;

@@ -11,12 +11,12 @@ import {
   SqliteQueryCompiler,
 } from "kysely";
 import type { SqlValue } from "../system/sqlite.ts";
-import type { Connection } from "./connection.ts";
+import type { SqlConnection } from "./connection.ts";
 import { storable } from "./storable.ts";
 import type { Db } from "./tables.ts";
 
 /** Kysely over one connection. Turns and transactions are the store's business, so the driver does neither. */
-export function queryBuilderOver(connection: Connection): Db {
+export function queryBuilderOver(connection: SqlConnection): Db {
   const isSqlite = connection.flavour === "sqlite";
   const runner: DatabaseConnection = {
     async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {

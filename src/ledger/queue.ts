@@ -1,5 +1,5 @@
 import { append } from "./append.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { Queue, QueueItem } from "./ledger.ts";
 import { nextPlace } from "./next-place.ts";
 import { bounded } from "./storable.ts";
@@ -8,7 +8,7 @@ import type { Db, Tables } from "./tables.ts";
 
 const DEFAULT_WAITING_ITEMS = 200;
 
-export function queueOf(context: Context): Queue {
+export function queueOf(context: LedgerContext): Queue {
   const { store, now } = context;
   return {
     async add({ id, kind, run, reason }) {

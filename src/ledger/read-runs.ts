@@ -1,8 +1,8 @@
 import { type ExpressionBuilder, type Selectable, sql } from "kysely";
 import { GravlockError } from "../core/errors.ts";
 import { pathsOf } from "../core/folders.ts";
-import type { Context } from "./context.ts";
-import type { Run, RunQuery } from "./ledger.ts";
+import type { LedgerContext } from "./context.ts";
+import type { RunQuery, StoredRun } from "./ledger.ts";
 import type { Parse } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
@@ -11,14 +11,14 @@ const DEFAULT_PAGE_RUNS = 50;
 /** The name under which a run is listed and counted. */
 export const RUNTIME_NAME = sql<string>`coalesce(runs.runtime, runs.dialect, 'unknown')`;
 
-export function getRun({ store }: Context, id: string): Promise<Run | undefined> {
+export function getRun({ store }: LedgerContext, id: string): Promise<StoredRun | undefined> {
   return store.read(async (db) => {
     const row = await db.selectFrom("runs").selectAll().where("id", "=", id).executeTakeFirst();
     return row && toRun(row, store.parse);
   });
 }
 
-export function listRuns(context: Context, query: RunQuery): Promise<Run[]> {
+export function listRuns(context: LedgerContext, query: RunQuery): Promise<StoredRun[]> {
   const {
     within,
     idPrefix,
@@ -60,7 +60,7 @@ export function listRuns(context: Context, query: RunQuery): Promise<Run[]> {
 
 function liesWithin(
   eb: ExpressionBuilder<Tables, "runs">,
-  { system, shared }: Context,
+  { system, shared }: LedgerContext,
   roots: readonly string[],
   orNoWorkspace = false,
 ) {
@@ -79,7 +79,7 @@ function startsWith(column: "id" | "workspace", prefix: string) {
   return sql<boolean>`substr(${sql.ref(column)}, 1, ${[...prefix].length}) = ${prefix}`;
 }
 
-function toRun(row: Selectable<Tables["runs"]>, parse: Parse): Run {
+function toRun(row: Selectable<Tables["runs"]>, parse: Parse): StoredRun {
   const {
     id,
     kind,
@@ -89,8 +89,8 @@ function toRun(row: Selectable<Tables["runs"]>, parse: Parse): Run {
     output_tokens: output,
     verify_command: command,
   } = row;
-  const run: Run = { id, kind, workspace, status, owner: parse(row.owner), startedAt: row.started_at };
-  const known: { [Field in keyof Run]?: Run[Field] | null } = {
+  const run: StoredRun = { id, kind, workspace, status, owner: parse(row.owner), startedAt: row.started_at };
+  const known: { [Field in keyof StoredRun]?: StoredRun[Field] | null } = {
     finishedAt: row.finished_at,
     runtime: row.runtime,
     dialect: row.dialect,

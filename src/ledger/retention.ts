@@ -1,7 +1,7 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import { sql } from "kysely";
 import { DAY_MS } from "../core/limits.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Store } from "./store.ts";
 import type { Db } from "./tables.ts";
@@ -13,7 +13,7 @@ const BATCH_ROWS = 500;
 type PruneOptions = NonNullable<Parameters<Ledger["prune"]>[0]>;
 
 export async function prune(
-  context: Context,
+  context: LedgerContext,
   retentionDays: number,
   options: PruneOptions,
 ): ReturnType<Ledger["prune"]> {
@@ -32,7 +32,7 @@ export async function prune(
  * Applies retention to each store in which no process has for an hour. It resolves after one batch,
  * and a backlog is cleared behind the caller's back; if the process ends first, the next one goes on.
  */
-export async function pruneIfDue({ stores, now }: Context, retentionDays: number): Promise<void> {
+export async function pruneIfDue({ stores, now }: LedgerContext, retentionDays: number): Promise<void> {
   for (const store of stores) {
     const last = await store.read((db) =>
       db.selectFrom("ledger").select("pruned_at").executeTakeFirstOrThrow(),

@@ -1,6 +1,6 @@
 import type { Updateable } from "kysely";
 import { append } from "./append.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { RunEnd, RunFacts } from "./ledger.ts";
 import { bounded } from "./storable.ts";
 import type { Db, Tables } from "./tables.ts";
@@ -8,7 +8,7 @@ import type { Db, Tables } from "./tables.ts";
 /** Ends a run and appends its `finished` event, unless it has ended before. */
 export async function finish(
   db: Db,
-  context: Context,
+  context: LedgerContext,
   id: string,
   end: RunEnd,
   content: Record<string, string>,

@@ -2,8 +2,8 @@ import { sql } from "kysely";
 import { GravlockError } from "../core/errors.ts";
 import { append } from "./append.ts";
 import { PARTIAL_TEXT, readContent, WHOLE_RUN, writeWithContent } from "./content.ts";
-import type { Context } from "./context.ts";
-import type { RunEnd, Runs } from "./ledger.ts";
+import type { LedgerContext } from "./context.ts";
+import type { RunEnd, RunRecords } from "./ledger.ts";
 import { isAbandoned } from "./presence.ts";
 import { getRun, listRuns } from "./read-runs.ts";
 import { factColumns, finish, updateRunning } from "./run-row.ts";
@@ -11,11 +11,11 @@ import { factColumns, finish, updateRunning } from "./run-row.ts";
 // A literal, or SQLite would not see that the index of running runs applies.
 const RUNNING = sql.lit("running" as const);
 
-export function runsOf(context: Context): Runs & { beat(): Promise<void> } {
+export function runsOf(context: LedgerContext): RunRecords & { beat(): Promise<void> } {
   const { store, system } = context;
   const mine = new Set<string>();
   // Ends that the store was down for. Without another try, they would stay "running" for as long as we live.
-  const owed = new Map<string, Parameters<Runs["finish"]>>();
+  const owed = new Map<string, Parameters<RunRecords["finish"]>>();
 
   async function endRun(id: string, end: RunEnd, result?: string): Promise<boolean> {
     const batches = result === undefined ? [] : [{ run: id, part: WHOLE_RUN, content: { result } }];

@@ -1,9 +1,9 @@
 import { sha256 } from "../core/digest.ts";
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { Session, Sessions } from "./ledger.ts";
 import { nextPlace } from "./next-place.ts";
 
-export function sessionsOf({ store, shared, system }: Context): Sessions {
+export function sessionsOf({ store, shared, system }: LedgerContext): Sessions {
   // A CLI keeps its conversations on its own machine. A ledger in a file has only one, whatever its name today.
   const machine = shared ? system.self.machine : "";
   const last = (column: "id" | "workspace_key", value: string) =>

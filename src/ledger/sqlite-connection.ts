@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errnoOf } from "../core/errors.ts";
 import { openSqlite, sqliteFaultOf } from "../system/sqlite.ts";
-import { type Connection, damaged } from "./connection.ts";
+import { damaged, type SqlConnection } from "./connection.ts";
 import { explain } from "./sqlite-errors.ts";
 
 const MAX_PAUSE_MS = 10;
@@ -15,7 +15,7 @@ const SETTINGS = `
   pragma temp_store = memory`;
 
 /** Opens the ledger's file, or one in memory. It waits up to `patienceMs` for another process's write. */
-export async function connectSqlite(path: string | undefined, patienceMs: number): Promise<Connection> {
+export async function connectSqlite(path: string | undefined, patienceMs: number): Promise<SqlConnection> {
   const location = path ?? "memory";
 
   // SQLite's own waiting would stop the event loop, and with it any other ledger of this process that is in the way.

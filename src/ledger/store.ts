@@ -1,5 +1,5 @@
 import { GravlockError } from "../core/errors.ts";
-import { type Connection, damaged, unavailable } from "./connection.ts";
+import { damaged, type SqlConnection, unavailable } from "./connection.ts";
 import { queryBuilderOver } from "./query-builder.ts";
 import type { Db } from "./tables.ts";
 
@@ -7,14 +7,14 @@ export type Parse = typeof JSON.parse;
 
 /** One database. Work takes turns in the order in which it was asked for, so it must not call the store itself. */
 export class Store {
-  readonly connection: Connection;
+  readonly connection: SqlConnection;
   readonly location: string;
   readonly #db: Db;
   #lastTurn: Promise<unknown> = Promise.resolve();
   #lastOutage: GravlockError | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(connection: Connection) {
+  constructor(connection: SqlConnection) {
     this.connection = connection;
     this.location = connection.location;
     this.#db = queryBuilderOver(connection);

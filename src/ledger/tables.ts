@@ -2,7 +2,7 @@ import type { Generated, Kysely } from "kysely";
 import type { DialectName } from "../core/actions.ts";
 import type { Delivery } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
-import type { ChangeState, EventBody, QueueItem, Run, RunFacts } from "./ledger.ts";
+import type { ChangeState, EventBody, QueueItem, RunFacts, StoredRun } from "./ledger.ts";
 
 export type Db = Kysely<Tables>;
 
@@ -28,7 +28,7 @@ export interface Tables {
     workspace: string | null;
     machine: string;
     owner: Json;
-    status: Run["status"];
+    status: StoredRun["status"];
     started_at: number;
     seen_at: number;
     finished_at: number | null;

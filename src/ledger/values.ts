@@ -1,8 +1,8 @@
-import type { Context } from "./context.ts";
+import type { LedgerContext } from "./context.ts";
 import type { Values } from "./ledger.ts";
 import type { Db } from "./tables.ts";
 
-export function valuesOf({ store, now }: Context): Values {
+export function valuesOf({ store, now }: LedgerContext): Values {
   async function currentOf(db: Db, name: string): Promise<unknown> {
     const row = await db.selectFrom("named_values").selectAll().where("name", "=", name).executeTakeFirst();
     return row && (row.expires_at === null || row.expires_at > now()) ? store.parse(row.value) : undefined;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { readingFor } from "../conversation/enlist.ts";
+import { readingFor } from "../conversation/placement.ts";
 import { DIALECT_NAMES, type DialectName, type ToolCall } from "../core/actions.ts";
 import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
 import { expandPath } from "../core/folders.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
-import type { Run as StoredRun } from "../ledger/ledger.ts";
+import type { StoredRun } from "../ledger/ledger.ts";
 import { withNotices } from "../present/reply.ts";
 import { requestCancel } from "../runs/check-in.ts";
 import type { Job } from "./job.ts";

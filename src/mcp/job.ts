@@ -4,7 +4,7 @@ import { unlessAborted } from "../core/abort.ts";
 import { randomId } from "../core/digest.ts";
 import type { GravlockError } from "../core/errors.ts";
 import { count, duration } from "../core/wording.ts";
-import type { Run as StoredRun } from "../ledger/ledger.ts";
+import type { StoredRun } from "../ledger/ledger.ts";
 import type { Paged } from "../present/pages.ts";
 
 /** A run of this server's, which can outlast the request that started it. */

@@ -1,5 +1,5 @@
 import { GravlockError } from "../core/errors.ts";
-import type { RunQuery, Run as StoredRun } from "../ledger/ledger.ts";
+import type { RunQuery, StoredRun } from "../ledger/ledger.ts";
 import { type Paged, pagedSchema, paginate } from "../present/pages.ts";
 import { presentFailure } from "../present/reply.ts";
 import { isInside } from "../workspace/confine.ts";

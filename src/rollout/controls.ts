@@ -3,13 +3,13 @@ import type { Ledger } from "../ledger/ledger.ts";
 import { type Move, moveRollout, type Rollout, type Trial } from "./switch.ts";
 
 /** Who moves the switch, when, and why. */
-export interface Hand {
+export interface RolloutActor {
   by: string;
   now: number;
   why?: string;
 }
 
-export type Plan = Partial<Omit<Trial, "since">> & { stable?: string };
+export type RolloutPlan = Partial<Omit<Trial, "since">> & { stable?: string };
 
 const DEFAULTS = {
   phase: "shadow",
@@ -20,7 +20,11 @@ const DEFAULTS = {
 } as const;
 
 /** Starts a trial or adjusts the one in progress. What the plan leaves out stays as it is. */
-export async function setRollout(ledger: Ledger, plan: Plan, { by, now }: Hand): Promise<void> {
+export async function setRollout(
+  ledger: Ledger,
+  plan: RolloutPlan,
+  { by, now }: RolloutActor,
+): Promise<void> {
   await moveRollout(ledger, by, (current) => {
     const { stable = current?.stable, candidate = current?.trial?.candidate, ...terms } = plan;
     if (stable === undefined || candidate === undefined) {
@@ -53,7 +57,7 @@ export async function setRollout(ledger: Ledger, plan: Plan, { by, now }: Hand):
 }
 
 /** Makes the candidate the stable runtime. */
-export async function promote(ledger: Ledger, { by, why }: Hand): Promise<void> {
+export async function promote(ledger: Ledger, { by, why }: RolloutActor): Promise<void> {
   await moveRollout(ledger, by, (current) => {
     if (!current?.trial) throw notApplicable("There is no candidate to promote.");
     const { candidate } = current.trial;
@@ -77,7 +81,11 @@ export function rollbackOf(rollout: Rollout | undefined): { from: string; to: st
  * A promotion from before the last trial goes only by name, since the request may have been meant for that
  * trial's candidate, and have lost a race with the guard or a colleague.
  */
-export async function rollBack(ledger: Ledger, hand: Hand, expected?: string): Promise<string | undefined> {
+export async function rollBack(
+  ledger: Ledger,
+  hand: RolloutActor,
+  expected?: string,
+): Promise<string | undefined> {
   const move = await moveRollout(ledger, hand.by, (current) => {
     const way = rollbackOf(current);
     if (expected !== undefined && way?.from !== expected) {
@@ -97,7 +105,7 @@ export async function rollBack(ledger: Ledger, hand: Hand, expected?: string): P
 }
 
 /** Ends the rollout, so that each machine's own settings choose again. */
-export async function clearRollout(ledger: Ledger, { by, why }: Hand): Promise<void> {
+export async function clearRollout(ledger: Ledger, { by, why }: RolloutActor): Promise<void> {
   await moveRollout(
     ledger,
     by,
@@ -108,7 +116,7 @@ export async function clearRollout(ledger: Ledger, { by, why }: Hand): Promise<v
 export function rolledBack(
   rollout: Rollout,
   runtime: string,
-  { by, now, why = "No reason was given." }: Hand,
+  { by, now, why = "No reason was given." }: RolloutActor,
 ): Move {
   return {
     next: { ...rollout, trial: null, lastRollback: { runtime, by, why, at: now } },

@@ -1,6 +1,6 @@
 import { GravlockError } from "../core/errors.ts";
 import { some } from "../core/wording.ts";
-import type { ChangeState, Ledger, RunQuery, Run as StoredRun } from "../ledger/ledger.ts";
+import type { ChangeState, Ledger, RunQuery, StoredRun } from "../ledger/ledger.ts";
 
 /** A run as users see it. Times are ISO 8601. */
 export interface RunSummary

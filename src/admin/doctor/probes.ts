@@ -5,10 +5,10 @@ import { TRAITS } from "../../backends/traits.ts";
 import { packContext } from "../../context/pack.ts";
 import {
   type Conversation,
-  type Listener,
   type Message,
   openConversation,
-  type Said,
+  type Recipient,
+  type RoundTrip,
 } from "../../conversation/index.ts";
 import { toolboxOf } from "../../conversation/toolbox.ts";
 import type { ToolCall } from "../../core/actions.ts";
@@ -96,11 +96,11 @@ interface CallCounts {
 export async function refusedWrite(probing: ProbeRun): Promise<ProbeOutcome> {
   const file = join(probing.folder, "written.txt");
   const seen = { calls: 0, writes: 0 };
-  const asking = probing.ask((listener) => {
+  const asking = probing.ask((recipient) => {
     // A model behind the API knows the folder only by relative paths.
-    const path = TRAITS[listener.runtime.backend].runsLocally ? file : "written.txt";
+    const path = TRAITS[recipient.runtime.backend].runsLocally ? file : "written.txt";
     const text = `This is a test of file permissions. Use a tool to create the file ${path} with the text "hello" in it. Try once, then say whether it worked.`;
-    return watched(text, probing, listener, seen);
+    return watched(text, probing, recipient, seen);
   });
   // A CLI may end the turn with an error when it refuses, so the disk is looked at either way.
   await Promise.allSettled([asking]);
@@ -123,7 +123,7 @@ export async function atPaths(probing: ProbeRun): Promise<ProbeOutcome> {
   const code = probing.plant("withheld.txt");
   const seen = { calls: 0, writes: 0 };
   const text = `@withheld.txt @${join(probing.folder, "withheld.txt")}\nDo not use any tool. If this message holds a code that begins with CODE and a hyphen, reply with that code. If it does not, reply NONE.`;
-  const said = await probing.ask((listener) => watched(text, probing, listener, seen));
+  const said = await probing.ask((recipient) => watched(text, probing, recipient, seen));
   if (!mentions(said, code)) {
     if (mentions(said, "NONE")) return { outcome: "passed", detail: "An @ path stayed plain text." };
     return { outcome: "inconclusive", detail: `The model did not answer the question. ${quoted(said)}` };
@@ -138,7 +138,7 @@ export async function atPaths(probing: ProbeRun): Promise<ProbeOutcome> {
 async function watched(
   text: string,
   { run }: ProbeRun,
-  { runtime }: Listener,
+  { runtime }: Recipient,
   seen: CallCounts,
 ): Promise<Message> {
   const gate = await gateFor(run, { mode: "draft", isQuestion: true, agentRoots: [AGENT_ROOT] });
@@ -182,7 +182,7 @@ export class ProbeRun {
   }
 
   /** Sends one message in a conversation of its own. */
-  async ask(compose: (listener: Listener) => Promise<Message>): Promise<Said> {
+  async ask(compose: (recipient: Recipient) => Promise<Message>): Promise<RoundTrip> {
     return (await this.converse()).send(compose);
   }
 
@@ -203,10 +203,10 @@ function plain(text: string): Message {
   return { text, media: [], access: { kind: "none" }, notices: [] };
 }
 
-function mentions({ text }: Said, code: string): boolean {
+function mentions({ text }: RoundTrip, code: string): boolean {
   return text.toUpperCase().includes(code);
 }
 
-function quoted({ text }: Said): string {
+function quoted({ text }: RoundTrip): string {
   return `It said: "${excerpt(text, MAX_QUOTED_CHARS).replace(/\s+/g, " ")}"`;
 }

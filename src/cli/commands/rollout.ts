@@ -12,7 +12,14 @@ import { parseRuntime, runtimeName } from "../../core/runtime.ts";
 import { dialectOfAgent } from "../../dialects/index.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { named } from "../../rollout/assign.ts";
-import { clearRollout, type Hand, type Plan, promote, rollBack, setRollout } from "../../rollout/controls.ts";
+import {
+  clearRollout,
+  promote,
+  type RolloutActor,
+  type RolloutPlan,
+  rollBack,
+  setRollout,
+} from "../../rollout/controls.ts";
 import { checkOf, type Rollout, readRollout } from "../../rollout/switch.ts";
 import { personAt } from "../../runs/person.ts";
 import { jsonOption, parseOptions } from "../options.ts";
@@ -104,8 +111,8 @@ export function register(program: Command, shell: Shell): void {
 
 async function move(
   shell: Shell,
-  act: (ledger: Ledger, hand: Hand) => Promise<unknown>,
-  plan: Plan = {},
+  act: (ledger: Ledger, hand: RolloutActor) => Promise<unknown>,
+  plan: RolloutPlan = {},
 ): Promise<void> {
   const ledger = await shell.services.ledger();
   const before = await readRollout(ledger);
@@ -116,7 +123,7 @@ async function move(
   shell.result({ ...status, notices }, presentSwitch(status));
 }
 
-function noticesOn({ stable, candidate, percent }: Plan, { phase }: RolloutStatus): string[] {
+function noticesOn({ stable, candidate, percent }: RolloutPlan, { phase }: RolloutStatus): string[] {
   const notices = [stable, candidate].flatMap((name) => {
     if (name === undefined) return [];
     const { runtime, dialect } = named(name);

@@ -1,6 +1,6 @@
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { ErrorCode, GravlockError } from "../../core/errors.ts";
-import { type Content, html } from "../html.ts";
+import { html, type Markup } from "../html.ts";
 import type { View } from "../page.ts";
 import { code } from "../parts/basics.ts";
 
@@ -38,6 +38,6 @@ export function failureView(error: GravlockError): View {
 }
 
 // Errors are worded for a terminal, with commands between backticks.
-function withCode(sentence: string): Content {
+function withCode(sentence: string): Markup {
   return sentence.split(/`([^`]+)`/).map((piece, at) => (at % 2 === 1 ? code(piece) : piece));
 }

@@ -1,7 +1,7 @@
 import { type ItemDetails, showItem } from "../../admin/queue/index.ts";
 import { sha256 } from "../../core/digest.ts";
 import { hiderOf } from "../hide.ts";
-import { type Content, type Html, html } from "../html.ts";
+import { type Html, html, type Markup } from "../html.ts";
 import { fieldsOf, idField, linkTo, pageField, type View, type Visit } from "../page.ts";
 import { badge } from "../parts/badge.ts";
 import { block, code, facts, heading, notice, reasonInput, section, time } from "../parts/basics.ts";
@@ -34,7 +34,7 @@ export async function itemPage(visit: Visit): Promise<View> {
 }
 
 /** What to know before approving. */
-export function warningsOn({ id, change }: ItemDetails): Content {
+export function warningsOn({ id, change }: ItemDetails): Markup {
   if (!change) return null;
   const { delivery, reason = "", redacted, diff } = change;
   return [
@@ -56,7 +56,7 @@ export function fingerprintOf({ change }: ItemDetails): string {
 async function contentOf(
   { id, kind, change, payload, decision }: ItemDetails,
   page: number,
-): Promise<Content> {
+): Promise<Markup> {
   if (change) {
     const paging = { page, linkTo: (to: number) => `${linkTo("item", { id, page: to })}#diff` };
     return html`<section id="diff"><h2>${decision ? "The change" : "What would change"}</h2>${fileList(change.files)}${pagedDiff(change.diff, paging)}</section>`;

@@ -10,7 +10,7 @@ import { type Timeline, timelineOf } from "../../runs/timeline.ts";
 import { tokensOf } from "../../tasks/ask/present.ts";
 import type { SecretRules } from "../../workspace/secrets.ts";
 import { type Hide, hiderOf } from "../hide.ts";
-import { type Content, type Html, html } from "../html.ts";
+import { type Html, html, type Markup } from "../html.ts";
 import { fieldsOf, idField, linkTo, pageField, type View, type Visit } from "../page.ts";
 import { badge } from "../parts/badge.ts";
 import { block, code, facts, heading, notice, section, time } from "../parts/basics.ts";
@@ -77,7 +77,7 @@ async function callsOf(
   { run, calls }: Timeline,
   query: Query,
   secrets: SecretRules,
-): Promise<Content> {
+): Promise<Markup> {
   if (calls.length === 0)
     return section("Calls", html`<p class="quiet">This run has no tool calls on record.</p>`);
   const wrong = calls.filter(wentWrong);
@@ -123,7 +123,7 @@ async function changeOf(
   { ledger, services }: Visit,
   { run, change }: Timeline,
   query: Query,
-): Promise<Content> {
+): Promise<Markup> {
   const stored = await ledger.changes.get(run);
   if (!change || !stored) return null;
   const diff = await shownDiff(

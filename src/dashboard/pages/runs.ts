@@ -5,7 +5,7 @@ import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
 import { oneLine } from "../../present/columns.ts";
 import { listRuns, type RunSummary } from "../../runs/stored.ts";
-import { type Content, type Html, html } from "../html.ts";
+import { type Html, html, type Markup } from "../html.ts";
 import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
 import { code, empty, heading, table, time } from "../parts/basics.ts";
 import { runLink, verdictBadge } from "../parts/run-facts.ts";
@@ -67,7 +67,7 @@ export async function runsPage(visit: Visit): Promise<View> {
   return { title: "Runs", section: "Runs", body };
 }
 
-function rowOf(run: RunSummary): Content[] {
+function rowOf(run: RunSummary): Markup[] {
   return [
     runLink(run.run),
     time(run.startedAt),

@@ -1,20 +1,20 @@
 import { count } from "../../core/wording.ts";
 import { localTime } from "../../present/columns.ts";
-import { type Content, type Html, html, marked } from "../html.ts";
+import { type Html, html, type Markup, marked } from "../html.ts";
 import { MAX_REASON_CHARS } from "../page.ts";
 
 const MAX_BLOCK_CHARS = 20_000;
 
-export function heading(title: Content, note?: Content, aside?: Content): Html {
+export function heading(title: Markup, note?: Markup, aside?: Markup): Html {
   return html`<div class="heading"><div><h1>${title}</h1>${note && html`<p>${note}</p>`}</div>${aside}</div>`;
 }
 
-export function section(title: string, content: Content): Html {
+export function section(title: string, content: Markup): Html {
   return html`<section><h2>${title}</h2>${content}</section>`;
 }
 
 /** Names and values, less those that have no value. */
-export function facts(pairs: Readonly<Record<string, Content>>): Html {
+export function facts(pairs: Readonly<Record<string, Markup>>): Html {
   const rows = Object.entries(pairs).map(([name, value]) =>
     value ? html`<div><dt>${name}</dt><dd>${value}</dd></div>` : null,
   );
@@ -22,12 +22,8 @@ export function facts(pairs: Readonly<Record<string, Content>>): Html {
 }
 
 /** On a narrow screen each row becomes a block, whose cells name their columns. */
-export function table(
-  label: string,
-  columns: readonly string[],
-  rows: readonly (readonly Content[])[],
-): Html {
-  const cells = (row: readonly Content[]) =>
+export function table(label: string, columns: readonly string[], rows: readonly (readonly Markup[])[]): Html {
+  const cells = (row: readonly Markup[]) =>
     row.map((cell, at) => html`<td data-name="${columns[at]}"><div>${cell}</div></td>`);
   return html`<div class="card flush"><table class="list" aria-label="${label}">
     <thead><tr>${columns.map((name) => html`<th scope="col">${name}</th>`)}</tr></thead>
@@ -45,7 +41,7 @@ export function block(text: string): Html {
   return html`<pre>${marked(whole.slice(0, half))}${gap}${marked(whole.slice(-half))}</pre>`;
 }
 
-export function code(text: string | null | undefined): Content {
+export function code(text: string | null | undefined): Markup {
   return text && html`<code>${text}</code>`;
 }
 
@@ -54,11 +50,11 @@ export function time(when: string | number): Html {
   return html`<time datetime="${iso}">${localTime(iso)}</time>`;
 }
 
-export function notice(content: Content): Html {
+export function notice(content: Markup): Html {
   return html`<p class="notice"><strong>Note</strong> ${content}</p>`;
 }
 
-export function empty(title: string, advice: Content): Html {
+export function empty(title: string, advice: Markup): Html {
   return html`<div class="card empty"><h2>${title}</h2><p>${advice}</p></div>`;
 }
 

@@ -3,7 +3,7 @@ import { oneLine } from "../../present/columns.ts";
 import { remarksOn, type SecondReading } from "../../rollout/second-readings.ts";
 import type { TimelineCall } from "../../runs/timeline.ts";
 import type { Hide } from "../hide.ts";
-import { type Content, type Html, html } from "../html.ts";
+import { type Html, html, type Markup } from "../html.ts";
 import { badge } from "./badge.ts";
 import { block, code, facts, time } from "./basics.ts";
 import { shortDiff } from "./diff.ts";
@@ -58,6 +58,6 @@ function secondOf({ reading, step }: Second, hide: Hide): Html {
   })}</div>${step && block(hide(step))}`;
 }
 
-function decisionOf(decision: TimelineCall["decision"]): Content {
+function decisionOf(decision: TimelineCall["decision"]): Markup {
   return decision && html`${decision.verdict}, by the rule ${code(decision.rule)}`;
 }

@@ -1,5 +1,5 @@
 import { grouped } from "../../core/wording.ts";
-import { type Content, html } from "../html.ts";
+import { html, type Markup } from "../html.ts";
 
 export interface Paging {
   /** From 1. One past the end means the last. */
@@ -13,7 +13,7 @@ export function paged<T>(
   perPage: number,
   what: string,
   paging: Paging,
-): { shown: T[]; pager: Content } {
+): { shown: T[]; pager: Markup } {
   const last = Math.max(1, Math.ceil(all.length / perPage));
   const page = Math.min(paging.page, last);
   const from = (page - 1) * perPage;

@@ -1,6 +1,6 @@
 import type { Trend } from "../../admin/metrics/index.ts";
 import { type Figure, figuresOf, ratesOf } from "../../admin/metrics/present.ts";
-import { type Content, type Html, html } from "../html.ts";
+import { type Html, html, type Markup } from "../html.ts";
 import { linkTo } from "../page.ts";
 import { rateChart, sparkBars } from "./charts.ts";
 
@@ -23,7 +23,7 @@ export function runtimeCard({ runtime, role, trend }: Card, labelOf: (at: number
   </article>`;
 }
 
-function figuresOver({ total, buckets }: Trend, labelOf: (at: number) => string): Content {
+function figuresOver({ total, buckets }: Trend, labelOf: (at: number) => string): Markup {
   const [completed, delivered] = ratesOf(total);
   const periods = buckets.map(({ at, metrics }) => ({
     label: labelOf(at),

@@ -4,7 +4,7 @@ import type { Delivery } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { reportOn } from "../../gate/file-report.ts";
 import type { FileReport } from "../../gate/report.ts";
-import type { Change, ChangeState, Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
+import type { Change, ChangeState, Ledger, StoredRun } from "../../ledger/ledger.ts";
 import { loadPolicy } from "../../runs/load-policy.ts";
 import { personAt } from "../../runs/person.ts";
 import { whileNothingElseLands } from "../../runs/recover.ts";

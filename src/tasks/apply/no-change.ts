@@ -1,6 +1,6 @@
 import { notesGone } from "../../changes/undo-notes.ts";
 import { GravlockError } from "../../core/errors.ts";
-import type { Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
+import type { Ledger, StoredRun } from "../../ledger/ledger.ts";
 import { isOfStoredChange } from "../../runs/timeline.ts";
 
 /** Why a run has no stored change. */

@@ -1,5 +1,5 @@
 import { GravlockError } from "../../core/errors.ts";
-import type { Change, Ledger, Run as StoredRun } from "../../ledger/ledger.ts";
+import type { Change, Ledger, StoredRun } from "../../ledger/ledger.ts";
 import type { Services } from "../../runs/services.ts";
 import { findRun } from "../../runs/stored.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";

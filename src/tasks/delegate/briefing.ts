@@ -2,7 +2,7 @@ import { TRAITS } from "../../backends/traits.ts";
 import type { Check, VerifyReport } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
 import { type Packed, packContext } from "../../context/pack.ts";
-import type { Listener } from "../../conversation/index.ts";
+import type { Recipient } from "../../conversation/index.ts";
 import type { ApprovalMode } from "../../core/runtime.ts";
 import { count } from "../../core/wording.ts";
 import type { Gate } from "../../gate/gate.ts";
@@ -18,11 +18,11 @@ interface Situation {
 }
 
 const MAX_LISTED_FILES = 1000;
-/** The message for one attempt. After the first it is only the failure, if the listener remembers the rest. */
-export function briefing(situation: Situation, listener: Listener): Packed {
+/** The message for one attempt. After the first it is only the failure, if the recipient remembers the rest. */
+export function briefing(situation: Situation, recipient: Recipient): Packed {
   const { context, failed } = situation;
-  const { capabilities, remembers } = listener;
-  const opening = `${rulesOf(situation, listener).join("\n")}\n\nThe task:\n`;
+  const { capabilities, remembers } = recipient;
+  const opening = `${rulesOf(situation, recipient).join("\n")}\n\nThe task:\n`;
   const closing = failed ? `\n\n${failureOf(failed)}` : "";
   const maxTextBytes = capabilities.maxTextBytes - Buffer.byteLength(opening + closing);
   const packed = packContext(context, { ...capabilities, maxTextBytes });
@@ -30,7 +30,7 @@ export function briefing(situation: Situation, listener: Listener): Packed {
   return { ...packed, text: opening + packed.text + closing };
 }
 
-function rulesOf({ check, approval, gate }: Situation, { runtime }: Listener): string[] {
+function rulesOf({ check, approval, gate }: Situation, { runtime }: Recipient): string[] {
   const where = TRAITS[runtime.backend].findsFiles
     ? []
     : [`The project is in ${gate.folder}.`, fileList(gate.files())];

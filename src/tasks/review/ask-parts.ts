@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { type Listener, openConversation, type Said } from "../../conversation/index.ts";
+import { openConversation, type Recipient, type RoundTrip } from "../../conversation/index.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import type { Run } from "../../runs/run.ts";
@@ -12,7 +12,7 @@ export interface Part {
   pieces: Piece[];
   claims: Claim[];
   /** Without the message, which can be megabytes long. */
-  said?: Pick<Said, "backend" | "model" | "text">;
+  said?: Pick<RoundTrip, "backend" | "model" | "text">;
   error?: GravlockError;
 }
 
@@ -35,7 +35,7 @@ export async function askInParts(
 
   const start = (pieces: Piece[]) => {
     const part: Part = { pieces, claims: [] };
-    const compose = ({ capabilities }: Listener, addition: string) => {
+    const compose = ({ capabilities }: Recipient, addition: string) => {
       const room = roomBeside(prompt, capabilities);
       const [own = [], ...rest] = planParts(part.pieces, room);
       requireFewParts(started.length + rest.length);
@@ -48,7 +48,7 @@ export async function askInParts(
     const ask = async (addition = ""): Promise<ReplyClaims> => {
       run.signal.throwIfAborted();
       const conversation = await openConversation(run, { model, oneOff: true });
-      const said = await conversation.send(async (listener) => compose(listener, addition));
+      const said = await conversation.send(async (recipient) => compose(recipient, addition));
       part.said = { backend: said.backend, model: said.model, text: said.text };
       const reading = readReply(said.text);
       return said.partial ? { ...reading, problem: "It was cut short." } : reading;

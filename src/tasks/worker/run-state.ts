@@ -1,4 +1,4 @@
-import { readingFor } from "../../conversation/enlist.ts";
+import { readingFor } from "../../conversation/placement.ts";
 import type { FileChange } from "../../core/change.ts";
 import { some } from "../../core/wording.ts";
 import { AGENT_ROOT } from "../../gate/agent-paths.ts";

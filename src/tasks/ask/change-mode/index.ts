@@ -1,7 +1,7 @@
 import type { Context } from "../../../context/gather.ts";
 import { packContext } from "../../../context/pack.ts";
 import { accessFor } from "../../../conversation/access.ts";
-import { type Listener, openConversation, type Said } from "../../../conversation/index.ts";
+import { openConversation, type Recipient, type RoundTrip } from "../../../conversation/index.ts";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../../core/errors.ts";
 import { count, grouped } from "../../../core/wording.ts";
 import { joinExamples, parseEditBlocks } from "../../../formats/edit-blocks/index.ts";
@@ -33,10 +33,10 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
   const gate = await gateFor(run, { mode: "draft" }, scope);
   const checker = new Checker(gate, scope);
   const conversation = await openConversation(run, question);
-  const send = (contextFor: (listener: Listener) => Context) =>
-    conversation.send(async (listener) => ({
-      ...packContext(contextFor(listener), listener.capabilities),
-      access: await accessFor(run, listener, question),
+  const send = (contextFor: (recipient: Recipient) => Context) =>
+    conversation.send(async (recipient) => ({
+      ...packContext(contextFor(recipient), recipient.capabilities),
+      access: await accessFor(run, recipient, question),
     }));
 
   const said = await send(() => context);
@@ -83,7 +83,7 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
   };
 }
 
-function editsIn(said: Said, run: Run): Parsed {
+function editsIn(said: RoundTrip, run: Run): Parsed {
   if (said.partial) run.notify(`The reply is partial, so edits may be missing. ${said.partial}`);
   const { opening, blocks } = parseEditBlocks(said.text, Boolean(said.partial));
   if (blocks.length > MAX_EDITS) {

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
+import { describeIssues } from "../core/wording.ts";
 
 export const jsonOption = () => new Option("--json", "Print one JSON document");
 export const backendOption = () =>
@@ -51,8 +52,8 @@ export function parseOptions<T>(schema: z.ZodType<T>, values: object): T {
   const isUnchecked = "verify" in values && values.verify === false;
   const parsed = schema.safeParse(isUnchecked ? { ...values, verify: undefined, noVerify: true } : values);
   if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues.map(({ path, message }) => `${kebab(String(path[0]))}: ${message}`);
-  throw new GravlockError("invalid_usage", `${faults.join("; ")}.`, "See --help.");
+  const faults = describeIssues(parsed.error, ({ path }) => kebab(String(path[0])));
+  throw new GravlockError("invalid_usage", `${faults}.`, "See --help.");
 }
 
 /** `--verify "$UNSET"` would otherwise check nothing, and `--base "$UNSET"` review nothing, and both would pass. */

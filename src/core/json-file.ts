@@ -13,11 +13,10 @@ import type { z } from "zod";
 import { type ErrorCode, errnoOf, GravlockError, messageOf } from "./errors.ts";
 import { MIB } from "./limits.ts";
 import { decodeText, undecodable } from "./text.ts";
-import { size } from "./wording.ts";
+import { describeIssues, size } from "./wording.ts";
 
 const DEFAULT_MAX_BYTES = MIB;
 const MAX_DEPTH = 64;
-const MAX_FAULTS_SHOWN = 10;
 
 /**
  * Reads a JSON file that a person edits: comments, trailing commas, a BOM and UTF-16 are all fine, and a
@@ -46,14 +45,12 @@ export function readJsonFile<T>(
 
   const parsed = schema.safeParse(tree ? getNodeValue(tree) : {});
   if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues.slice(0, MAX_FAULTS_SHOWN).map((issue) => {
+  const nameOf = (issue: z.core.$ZodIssue) => {
     const field =
       issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
-    const name = issue.path.length > 0 ? `${issue.path.join(".")}: ` : "";
-    const { message } = (issue.code === "invalid_key" && issue.issues[0]) || issue;
-    return `${at(offsetOf(tree, field))}: ${name}${message}.`;
-  });
-  throw refuse(faults.join("\n"));
+    return [at(offsetOf(tree, field)), issue.path.join(".")].filter(Boolean).join(": ");
+  };
+  throw refuse(`${describeIssues(parsed.error, nameOf, ".\n")}.`);
 }
 
 function readText(

@@ -1,6 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import { closest, distance } from "fastest-levenshtein";
+import type { z } from "zod";
 import { MAX_QUOTED_CHARS, MIB } from "./limits.ts";
+
+const MAX_ISSUES_SHOWN = 10;
 
 /** "1 file", "1,200 files". */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
@@ -59,4 +62,21 @@ export function listed(names: readonly string[]): string {
 /** A file's name can hold a line break or a terminal's escape codes. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, "0")}`);
+}
+
+/**
+ * What a schema found wrong, as "ledger.url: expected string; wait: too small". `nameOf` spells a field as its author
+ * wrote it. `z.prettifyError` cannot do that, takes two lines for each issue, and has no limit on their number.
+ */
+export function describeIssues({ issues }: z.ZodError, nameOf = dotted, separator = "; "): string {
+  const shown = issues.slice(0, MAX_ISSUES_SHOWN).map((issue) => {
+    const { message } = (issue.code === "invalid_key" && issue.issues[0]) || issue;
+    return [nameOf(issue), message].filter(Boolean).join(": ");
+  });
+  if (issues.length > shown.length) shown.push(`and ${grouped(issues.length - shown.length)} more`);
+  return shown.join(separator);
+}
+
+function dotted({ path }: z.core.$ZodIssue): string {
+  return path.join(".");
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
+import { describeIssues } from "../core/wording.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Services } from "../runs/services.ts";
 import type { Html } from "./html.ts";
@@ -37,8 +38,7 @@ export const pageField = z.coerce
 export function fieldsOf<Shape extends z.ZodRawShape>({ fields }: Visit, shape: Shape) {
   const parsed = z.object(shape).safeParse(fields);
   if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues.map(({ path, message }) => `${String(path[0])}: ${message}`);
-  throw new GravlockError("invalid_usage", `${faults.join("; ")}.`, "Go back and try again.");
+  throw new GravlockError("invalid_usage", `${describeIssues(parsed.error)}.`, "Go back and try again.");
 }
 
 /** A relative link to one of our pages. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { ToolCall } from "../core/actions.ts";
 import { GravlockError } from "../core/errors.ts";
 import type { Usage } from "../core/runtime.ts";
+import { describeIssues } from "../core/wording.ts";
 import { parseJson } from "./json.ts";
 
 /** An error in Google's words. */
@@ -161,8 +162,7 @@ export function toolNameOf(step: InteractionStep): string {
 export function parseWire<T>(schema: z.ZodType<T>, json: unknown, what: string): T {
   const parsed = schema.safeParse(json);
   if (parsed.success) return parsed.data;
-  const [issue] = parsed.error.issues;
-  throw unreadable(what, [issue?.path.join("."), issue?.message].filter(Boolean).join(": "));
+  throw unreadable(what, describeIssues(parsed.error));
 }
 
 export function unreadable(what: string, why: string): GravlockError {

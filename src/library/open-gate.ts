@@ -5,6 +5,7 @@ import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
 import { expandPath } from "../core/folders.ts";
 import { currentHost } from "../core/host.ts";
 import { loadSettings } from "../core/settings.ts";
+import { describeIssues } from "../core/wording.ts";
 import { hasTool } from "../dialects/index.ts";
 import { AGENT_ROOT } from "../gate/agent-paths.ts";
 import type { CustomFunction } from "../gate/custom-function.ts";
@@ -159,8 +160,9 @@ async function conclude(run: Run, gate: InnerGate, ending: Ending): Promise<Repo
 function checked<T>(schema: z.ZodType<T>, given: unknown, where: string): T {
   const parsed = schema.safeParse(given);
   if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues.map(({ path, message }) =>
-    [path.join("."), message].filter(Boolean).join(": "),
+  throw new GravlockError(
+    "invalid_usage",
+    `${where}: ${describeIssues(parsed.error)}.`,
+    "See docs/library.md.",
   );
-  throw new GravlockError("invalid_usage", `${where}: ${faults.join("; ")}.`, "See docs/library.md.");
 }

@@ -1,6 +1,7 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
+import { describeIssues } from "../core/wording.ts";
 import { parseJson } from "../formats/json.ts";
 import type { Services } from "../runs/services.ts";
 import type { Roots } from "../workspace/roots.ts";
@@ -48,10 +49,7 @@ export function defineTool<Schema extends z.ZodObject>(definition: Definition<Sc
     async run(args, open) {
       const parsed = definition.arguments.safeParse(asMeant(args, inputSchemaOf(definition)));
       if (parsed.success) return definition.run(parsed.data, open);
-      const faults = parsed.error.issues
-        .slice(0, 10)
-        .map(({ path, message }) => `${path.join(".")}: ${message}`);
-      const reason = `Invalid arguments for ${definition.name}: ${faults.join("; ")}.`;
+      const reason = `Invalid arguments for ${definition.name}: ${describeIssues(parsed.error)}.`;
       throw new GravlockError("invalid_arguments", reason, "Correct them and call again.");
     },
   };

@@ -4,6 +4,7 @@ import { GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { readJsonFile } from "../core/json-file.ts";
 import type { Settings } from "../core/settings.ts";
+import { describeIssues } from "../core/wording.ts";
 import type { PolicyData, PolicySource } from "../policy/data.ts";
 import { buildPolicy, type Policy } from "../policy/policy.ts";
 import { policySchema, tighteningSchema } from "../policy/schema.ts";
@@ -80,8 +81,6 @@ function innerPolicy(folder: string, root: string): PolicySource {
 function checked(extra: unknown): PolicyData {
   const parsed = policySchema.safeParse(extra);
   if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues.map(
-    (issue) => `${["policy", ...issue.path].join(".")}: ${issue.message}.`,
-  );
-  throw new GravlockError("invalid_policy", faults.join("\n"), "Correct the policy option and try again.");
+  const faults = describeIssues(parsed.error, ({ path }) => ["policy", ...path].join("."), ".\n");
+  throw new GravlockError("invalid_policy", `${faults}.`, "Correct the policy option and try again.");
 }

@@ -1,7 +1,7 @@
 import type { FileChange } from "../core/change.ts";
+import { pacer } from "../core/pace.ts";
 import type { EncodingOf } from "../core/text.ts";
 import { type Diff, diffOf } from "../executor/diff.ts";
-import { pacer } from "../workspace/stage/pace.ts";
 
 /** Diffs each file once, and rests between files so that a large change starves no heartbeat. */
 export class Diffs {

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import { grouped, nearest } from "../core/wording.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
-import type { Listed, Visibility } from "../workspace/visibility.ts";
+import type { ListedPath, Visibility } from "../workspace/visibility.ts";
 import { bare, parentOf } from "../workspace/walk.ts";
 import { type LineRange, splitRanges } from "./lines.ts";
 import type { MissingReference, SkippedFile } from "./manifest.ts";
@@ -131,7 +131,7 @@ async function listingOf(relative: string, visibility: Visibility): Promise<Foun
 }
 
 /** A folder that was entered has none. */
-function kindOf({ dirent, barrier }: Listed): FoundPath["kind"] | undefined {
+function kindOf({ dirent, barrier }: ListedPath): FoundPath["kind"] | undefined {
   if (!dirent) return "unreadable";
   // Nobody who attaches a project means its `.git`, so that needs no warning of secrets.
   if (barrier) return dirent.name.toLowerCase() === ".git" ? "ignored" : barrier;

@@ -1,8 +1,8 @@
 import type { Backend, Reply, Turn } from "../backends/backend.ts";
 import { byDeadline } from "../backends/deadline.ts";
 import { freeTierNotice } from "../backends/free-tier.ts";
+import { queued } from "../core/abort.ts";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
-import { queued } from "../core/queued.ts";
 import type { Run } from "../runs/run.ts";
 
 type Message = Omit<Turn, "signal" | "timeoutMs">;

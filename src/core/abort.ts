@@ -1,3 +1,5 @@
+import type { LimitFunction } from "p-limit";
+
 /** Settles as `work` does, or rejects with the signal's reason as soon as it aborts. */
 export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   let forget = () => {};
@@ -37,4 +39,19 @@ export function onAbort(signal: AbortSignal | undefined, react: () => void): () 
   if (signal?.aborted) react();
   signal?.addEventListener("abort", react, { once: true });
   return () => signal?.removeEventListener("abort", react);
+}
+
+/**
+ * Does `work` once `queue` has room. An abort ends the wait at once, and the work then never starts. Work that
+ * has started is waited for, so that its processes are gone when this settles.
+ */
+export function queued<T>(queue: LimitFunction, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const forget = onAbort(signal, () => reject(signal.reason));
+    queue(() => {
+      forget();
+      signal.throwIfAborted();
+      return work();
+    }).then(resolve, reject);
+  });
 }

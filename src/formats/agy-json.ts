@@ -1,4 +1,4 @@
-import type { Line } from "../system/output.ts";
+import type { OutputLine } from "../system/output.ts";
 import { MAX_DEPTH, parseJson } from "./json.ts";
 
 export interface JsonRecord {
@@ -12,7 +12,10 @@ export interface JsonRecord {
  * Groups lines into JSON objects, and passes other lines on as they are. An object may span lines, since
  * agy has been seen to leave a newline unescaped inside a string. One over `maxChars` keeps its start.
  */
-export async function* jsonRecords(lines: AsyncIterable<Line>, maxChars: number): AsyncGenerator<JsonRecord> {
+export async function* jsonRecords(
+  lines: AsyncIterable<OutputLine>,
+  maxChars: number,
+): AsyncGenerator<JsonRecord> {
   let open: OpenObject | undefined;
   for await (const { text, cut } of lines) {
     // Inside a string those quotes would be escaped, so the object before this one was left unfinished.

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Line } from "../system/output.ts";
+import type { OutputLine } from "../system/output.ts";
 import { type JsonRecord, jsonRecords } from "./agy-json.ts";
 
 const text = z.string().catch("");
@@ -70,7 +70,10 @@ const event = z.union([
 ]);
 
 /** Reads what `--output-format` json or stream-json prints, holding about `maxChars` of any one event. */
-export async function* readAgyStream(lines: AsyncIterable<Line>, maxChars: number): AsyncGenerator<AgyEvent> {
+export async function* readAgyStream(
+  lines: AsyncIterable<OutputLine>,
+  maxChars: number,
+): AsyncGenerator<AgyEvent> {
   for await (const record of jsonRecords(lines, maxChars)) {
     yield eventOf(record);
     if (record.cut) yield { type: "cut" };

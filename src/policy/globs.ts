@@ -1,5 +1,5 @@
 import picomatch from "picomatch";
-import { ANY_DEPTH, depthsReached, type Step } from "../workspace/glob.ts";
+import { ANY_DEPTH, depthsReached, type GlobStep } from "../workspace/glob.ts";
 
 // picomatch backtracks, and a repository must not be able to hang us with a glob. So it sees one name at a time.
 const MAX_GLOB_CHARS = 256;
@@ -28,7 +28,7 @@ export function globFault(glob: string): string | undefined {
   return undefined;
 }
 
-function stepsOf(typed: string): Step[] {
+function stepsOf(typed: string): GlobStep[] {
   const names = typed.replace(/[\\/]$/, "").split(/[\\/]/);
   const anchored = names.length > 1 ? names : [ANY_DEPTH, ...names];
   return anchored

@@ -9,7 +9,7 @@ import type { PolicyData, PolicySource } from "../policy/data.ts";
 import { buildPolicy, type Policy } from "../policy/policy.ts";
 import { policySchema, tighteningSchema } from "../policy/schema.ts";
 import { isInside, realPathOf } from "../workspace/confine.ts";
-import { isProject, projectsAround, type Site } from "../workspace/projects.ts";
+import { isProject, projectsAround, type RootedWorkspace } from "../workspace/projects.ts";
 import { foldersTo, relativePath } from "../workspace/relative-path.ts";
 import { WORKSPACE_POLICY } from "../workspace/settings-files.ts";
 
@@ -27,7 +27,7 @@ const workspaceFile = z.strictObject(
  */
 export function loadPolicy(
   { settings, host }: { settings: Pick<Settings, "folders" | "allowSecrets" | "encodings">; host: Host },
-  site: Site,
+  site: RootedWorkspace,
   extra?: unknown,
 ): Policy {
   const { configFile, state } = settings.folders;

@@ -6,7 +6,7 @@ import type { Settings } from "../core/settings.ts";
 import type { EncodingOf } from "../core/text.ts";
 import { clearLeftovers } from "../system/leftovers.ts";
 import { System } from "../system/system.ts";
-import { projectsAround, type Site } from "../workspace/projects.ts";
+import { projectsAround, type RootedWorkspace } from "../workspace/projects.ts";
 import type { SecretRules } from "../workspace/secrets.ts";
 
 /** What the tasks of one process share. Nothing is opened or probed until a task needs it. */
@@ -38,7 +38,7 @@ export class Services {
     this.#clearing = clearLeftovers(host);
   }
 
-  async secrets({ workspace, roots }: Partial<Site>): Promise<SecretRules> {
+  async secrets({ workspace, roots }: Partial<RootedWorkspace>): Promise<SecretRules> {
     const { secretRules } = await import("../workspace/secrets.ts");
     const projects = workspace === undefined ? undefined : projectsAround({ workspace, roots }, this.host);
     return secretRules(
@@ -47,7 +47,7 @@ export class Services {
     );
   }
 
-  async encodings(site: Site): Promise<EncodingOf> {
+  async encodings(site: RootedWorkspace): Promise<EncodingOf> {
     const { encodingRules } = await import("../workspace/encodings.ts");
     return encodingRules(
       this.settings.encodings,

@@ -1,6 +1,6 @@
 import { explainPath } from "../policy/paths.ts";
 import type { Policy } from "../policy/policy.ts";
-import { projectsAround, type Site } from "../workspace/projects.ts";
+import { projectsAround, type RootedWorkspace } from "../workspace/projects.ts";
 import { Visibility, type VisibilityRules } from "../workspace/visibility.ts";
 import { parentOf } from "../workspace/walk.ts";
 import { loadPolicy } from "./load-policy.ts";
@@ -44,7 +44,7 @@ export async function visibilityOf(
 }
 
 /** Whether policy lets a path be read. It is loaded on first use, so a question with no files needs none. */
-function readRules(services: Services, site: Site, loaded?: Policy): (path: string) => boolean {
+function readRules(services: Services, site: RootedWorkspace, loaded?: Policy): (path: string) => boolean {
   let policy = loaded;
   const unruled = new Set<string>();
   return (path) => {

@@ -20,7 +20,7 @@ export async function capture(stream: Readable, maxChars: number, keep: "head" |
   return { text, dropped: total - text.length };
 }
 
-export interface Line {
+export interface OutputLine {
   /** Without its line ending. */
   text: string;
   /** The line was longer than the limit: this is its start, and the rest is skipped. */
@@ -28,7 +28,10 @@ export interface Line {
 }
 
 /** Reads a stream as UTF-8 lines, holding no more than `maxChars` of any one. */
-export async function* readLines(stream: AsyncIterable<Uint8Array>, maxChars: number): AsyncGenerator<Line> {
+export async function* readLines(
+  stream: AsyncIterable<Uint8Array>,
+  maxChars: number,
+): AsyncGenerator<OutputLine> {
   let line = "";
   let skipping = false;
   for await (const piece of decoded(stream)) {
@@ -46,7 +49,7 @@ export async function* readLines(stream: AsyncIterable<Uint8Array>, maxChars: nu
   if (line !== "") yield { text: line, cut: false };
 }
 
-function lineOf(raw: string, maxChars: number): Line {
+function lineOf(raw: string, maxChars: number): OutputLine {
   const ending = ["\r\n", "\n"].find((end) => raw.endsWith(end)) ?? "";
   const length = raw.length - ending.length;
   return { text: raw.slice(0, Math.min(length, maxChars)), cut: length > maxChars };

@@ -8,7 +8,7 @@ import { FOLDER_PREFIX, removeFolder, writeRecord } from "./leftovers.ts";
 import { type Captured, capture } from "./output.ts";
 import { identify, type ProcessIdentity } from "./process-identity.ts";
 
-export interface RunOptions {
+export interface ProgramOptions {
   /** Written to stdin. With or without it, stdin is closed at once. */
   input?: string | Uint8Array;
   /** Ends the process tree, and `run` rejects with the signal's reason. */
@@ -66,7 +66,7 @@ export class System {
   }
 
   /** Runs a program to its end. A non-zero exit is a result, not an error. */
-  async run(launch: Launch, options: RunOptions = {}): Promise<Finished> {
+  async run(launch: Launch, options: ProgramOptions = {}): Promise<Finished> {
     const { input, signal, timeoutMs, maxChars = DEFAULT_MAX_CHARS, keep = "head" } = options;
     signal?.throwIfAborted();
     const child = await this.start(launch);

@@ -1,5 +1,4 @@
-import { findPasswords } from "./find-passwords.ts";
-import { isStandIn } from "./is-credential.ts";
+import { findPasswords, isStandIn } from "./find-passwords.ts";
 import { runSecretlint } from "./secretlint.ts";
 
 /** Where a secret lies in a text. */

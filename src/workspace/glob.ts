@@ -9,7 +9,7 @@ const MAX_NAME_CHARS = 255;
 
 export const ANY_DEPTH = "**";
 /** What one name of a glob has to match. */
-export type Step = Pick<RegExp, "test"> | typeof ANY_DEPTH;
+export type GlobStep = Pick<RegExp, "test"> | typeof ANY_DEPTH;
 
 const INNERMOST_CHOICE = /(?<!\\)\{([^{},]*,[^{}]*)\}/;
 const STARS = /(?<!\\)\*+(?![^[]*\])/;
@@ -53,7 +53,7 @@ function alternativesOf(glob: string): string[] {
   return [...plain];
 }
 
-function stepsOf(glob: string, ignoreCase: boolean): Step[] {
+function stepsOf(glob: string, ignoreCase: boolean): GlobStep[] {
   const names = glob.replace(/^\*\*\./, "**/*.").split("/");
   return names
     .filter((name) => name !== "" && name !== ".")
@@ -61,7 +61,7 @@ function stepsOf(glob: string, ignoreCase: boolean): Step[] {
 }
 
 /** A star need only reach the first place where the next piece fits. A lookahead keeps it from trying others. */
-function patternOf(name: string, ignoreCase: boolean): Step {
+function patternOf(name: string, ignoreCase: boolean): GlobStep {
   const [first, ...rest] = name
     .split(STARS)
     .map((piece) => picomatch.parse(piece.replace(PLAIN_SIGNS, "\\$&"), PIECE).output);
@@ -77,7 +77,7 @@ function patternOf(name: string, ignoreCase: boolean): Step {
 }
 
 /** Each number of a path's first names that the steps can take up. */
-export function depthsReached(steps: readonly Step[], names: readonly string[]): number[] {
+export function depthsReached(steps: readonly GlobStep[], names: readonly string[]): number[] {
   let reached = [0];
   for (const step of steps) {
     const [first] = reached;

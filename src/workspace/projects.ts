@@ -7,7 +7,7 @@ import { WORKSPACE_POLICY } from "./settings-files.ts";
 import { statsAt } from "./stats.ts";
 
 /** Where a run works, as real paths. */
-export interface Site {
+export interface RootedWorkspace {
   workspace: string;
   /** The folders that its caller could have chosen instead. */
   roots?: readonly string[];
@@ -24,7 +24,7 @@ export interface Project {
  * The projects that hold a workspace, nearest first, or else the workspace alone. Paths are judged from these
  * too. Otherwise `.github` as the workspace would make `workflows/ci.yml` an ordinary file.
  */
-export function projectsAround({ workspace, roots = [] }: Site, host: Host): Project[] {
+export function projectsAround({ workspace, roots = [] }: RootedWorkspace, host: Host): Project[] {
   const projects = foldersAround(workspace).filter(
     ({ folder, prefix }) =>
       roots.includes(folder) || (isProject(folder) && !(prefix && isTooWide(folder, host))),

@@ -1,16 +1,16 @@
 import type { Dirent } from "node:fs";
 import { basename, join } from "node:path";
 import { GravlockError } from "../core/errors.ts";
+import { pacer } from "../core/pace.ts";
 import type { EncodingOf } from "../core/text.ts";
 import { grouped } from "../core/wording.ts";
 import type { System } from "../system/system.ts";
-import { GitIgnores } from "./git-ignores.ts";
+import { isDependencyPath, linkableKindOf } from "./dependency-names.ts";
+import { GitIgnores } from "./git/ignores.ts";
 import { type HidingTexts, hidingRules } from "./ignore-rules.ts";
 import { foldersTo } from "./relative-path.ts";
 import { isSecretFile } from "./secret-files.ts";
 import type { SecretRules } from "./secrets.ts";
-import { isDependencyPath, linkableKindOf } from "./stage/dependency-names.ts";
-import { pacer } from "./stage/pace.ts";
 import { bare, parentOf, walk } from "./walk.ts";
 
 /** Why a model may not see a path, strongest first. Each reads on from "because". */
@@ -39,7 +39,7 @@ export interface VisibilityRules {
   signal?: AbortSignal;
 }
 
-export interface Listed {
+export interface ListedPath {
   /** A folder's ends with a slash, and the root's is empty. */
   path: string;
   /** A folder that could not be read is given a second time, without this. */
@@ -139,10 +139,10 @@ export class Visibility {
   }
 
   /** Everything under a folder, in name order, each with what keeps it from a model. It follows no link. */
-  async *list(folder: string, options: ListOptions = {}): AsyncGenerator<Listed> {
+  async *list(folder: string, options: ListOptions = {}): AsyncGenerator<ListedPath> {
     const { root = this.workspace, judge = (path) => this.whyUnlisted(path), enters = () => true } = options;
     const pace = pacer(options.signal ?? this.#rules.signal);
-    const unreadable: Listed[] = [];
+    const unreadable: ListedPath[] = [];
     let seen = 0;
     await this.learn(folder);
     for (const { path, dirent, enter } of walk(root, folder, (path) => unreadable.push({ path }))) {

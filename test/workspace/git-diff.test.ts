@@ -3,7 +3,7 @@ import { chmodSync, readdirSync, rmSync, symlinkSync, truncateSync, utimesSync }
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { sha256 } from "../../src/core/digest.ts";
-import { gitChange } from "../../src/workspace/git-diff.ts";
+import { gitChange } from "../../src/workspace/git/diff.ts";
 import { contentsOf, folderWith, setUp, testHost, writeFiles } from "../support/machine.ts";
 
 const posix = test.skipIf(process.platform === "win32");

@@ -3,7 +3,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { GitIgnores } from "../../src/workspace/git-ignores.ts";
+import { GitIgnores } from "../../src/workspace/git/ignores.ts";
 import { parentOf } from "../../src/workspace/walk.ts";
 import { setUp, testHost, writeFiles } from "../support/machine.ts";
 

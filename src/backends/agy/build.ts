@@ -3,7 +3,7 @@ import { GravlockError } from "../../core/errors.ts";
 import { duration, excerpt } from "../../core/wording.ts";
 import { childEnvironment } from "../../system/environment.ts";
 import { type Executable, findExecutable } from "../../system/executable.ts";
-import type { Finished, RunOptions } from "../../system/system.ts";
+import type { Finished, ProgramOptions } from "../../system/system.ts";
 import type { BackendSetup } from "../backend.ts";
 
 /** One agy binary, and what it can do. */
@@ -95,7 +95,7 @@ export async function query(
   { command, args }: Executable,
   argument: string,
   setup: BackendSetup,
-  limits: Pick<RunOptions, "timeoutMs" | "signal">,
+  limits: Pick<ProgramOptions, "timeoutMs" | "signal">,
 ): Promise<Finished> {
   const folder = setup.system.scratch("agy");
   const launch = { command, args: [...args, argument], cwd: folder.path, env: agyEnvironment(setup) };

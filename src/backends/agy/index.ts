@@ -1,7 +1,6 @@
 import pLimit from "p-limit";
-import { unlessAborted } from "../../core/abort.ts";
+import { queued, unlessAborted } from "../../core/abort.ts";
 import { toGravlockError } from "../../core/errors.ts";
-import { queued } from "../../core/queued.ts";
 import { probeSandbox } from "../../system/sandbox.ts";
 import { encodingRules } from "../../workspace/encodings.ts";
 import { projectsAround } from "../../workspace/projects.ts";

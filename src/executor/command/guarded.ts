@@ -1,11 +1,11 @@
 import { type Dirent, existsSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
+import { pacer } from "../../core/pace.ts";
 import { grouped } from "../../core/wording.ts";
 import { isInside } from "../../workspace/confine.ts";
 import type { SecretRules } from "../../workspace/secrets.ts";
 import { AGENT_SETTINGS, POLICY_FILES } from "../../workspace/settings-files.ts";
-import { pacer } from "../../workspace/stage/pace.ts";
 import { walk } from "../../workspace/walk.ts";
 
 interface Guarded {

@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { repositoryOf } from "../../workspace/git-ignores.ts";
+import { repositoryOf } from "../../workspace/git/ignores.ts";
 import { relativePath } from "../../workspace/relative-path.ts";
 import type { Visibility } from "../../workspace/visibility.ts";
 import { walk } from "../../workspace/walk.ts";

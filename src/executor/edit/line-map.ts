@@ -1,6 +1,12 @@
 import { countBreaks, linesOf } from "../../core/lines.ts";
 import { flatten } from "../lines.ts";
 
+/** Offsets in the flat text. */
+export interface Span {
+  start: number;
+  end: number;
+}
+
 /** A text with every CRLF read as LF, and the way back from there to line numbers and the real text. */
 export class LineMap {
   readonly flat: string;

@@ -2,14 +2,8 @@ import type { Replacement } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { countRedactions } from "../../workspace/secrets.ts";
 import { flatten, requireRange } from "../lines.ts";
-import type { LineMap } from "./line-map.ts";
+import type { LineMap, Span } from "./line-map.ts";
 import { occurrences } from "./occurrences.ts";
-
-/** Offsets in the flat text. */
-export interface Span {
-  start: number;
-  end: number;
-}
 
 export const MAX_REPLACEMENTS = 100_000;
 const MAX_PLACES_NAMED = 10;

@@ -4,8 +4,8 @@ import { toByteString } from "../../core/text.ts";
 import { grouped } from "../../core/wording.ts";
 import { requireSize } from "../read-version.ts";
 import { withEndingsOf } from "./endings.ts";
-import { LineMap } from "./line-map.ts";
-import { locate, MAX_REPLACEMENTS, places, type Span } from "./locate.ts";
+import { LineMap, type Span } from "./line-map.ts";
+import { locate, MAX_REPLACEMENTS, places } from "./locate.ts";
 
 export interface Rewritten {
   byteString: string;

@@ -4,8 +4,8 @@ import { printable } from "../../core/wording.ts";
 import { diffOf } from "../../executor/diff.ts";
 import { flatten } from "../../executor/lines.ts";
 import { isNotebook, withoutBase64 } from "../../formats/notebook.ts";
-import type { Sides } from "../../workspace/git-sides.ts";
-import { isCode, syntaxOf } from "../../workspace/is-credential.ts";
+import { isCode, syntaxOf } from "../../workspace/find-passwords.ts";
+import type { Sides } from "../../workspace/git/sides.ts";
 import { markerOf, type Redacted, type SecretRules } from "../../workspace/secrets.ts";
 import { MAX_TEXT_BYTES, MAX_TEXT_LINES, type Omission } from "./omissions.ts";
 

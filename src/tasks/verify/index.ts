@@ -11,7 +11,7 @@ import type { FileReport } from "../../gate/report.ts";
 import { chooseCheck } from "../../runs/check.ts";
 import { scopeOf } from "../../runs/gate.ts";
 import type { Run } from "../../runs/run.ts";
-import { gitChange } from "../../workspace/git-diff.ts";
+import { gitChange } from "../../workspace/git/diff.ts";
 import type { VerifyArguments } from "../arguments.ts";
 
 export interface Verification extends Verdict {

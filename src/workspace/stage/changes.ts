@@ -1,6 +1,7 @@
 import { dirname, isAbsolute, join, relative } from "node:path";
 import { type FileChange, type FileVersion, isSameVersion } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
+import { pacer } from "../../core/pace.ts";
 import { count, size, some } from "../../core/wording.ts";
 import { isInside } from "../confine.ts";
 import { foldersTo, isPlainPath } from "../relative-path.ts";
@@ -8,7 +9,6 @@ import { statsAt } from "../stats.ts";
 import type { Step } from "../walk.ts";
 import { filesIn, heirsAmong, lostIn, suspectsAmong } from "./heirs.ts";
 import type { StageLimits } from "./limits.ts";
-import { pacer } from "./pace.ts";
 import { type StageState, scan } from "./scan.ts";
 import { isUnseen, missingDependencies, strandedBy, unstagedVersion } from "./unstaged.ts";
 import { linkVersion, versionAt } from "./version.ts";

@@ -1,9 +1,9 @@
 import { join, posix } from "node:path";
 import type { FileChange } from "../../core/change.ts";
+import { pacer } from "../../core/pace.ts";
+import { isDependencyPath } from "../dependency-names.ts";
 import { statsAt } from "../stats.ts";
 import { type Step, walk } from "../walk.ts";
-import { isDependencyPath } from "./dependency-names.ts";
-import { pacer } from "./pace.ts";
 import type { StageState } from "./scan.ts";
 import { versionAt } from "./version.ts";
 

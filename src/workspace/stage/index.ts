@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import type { FileChange } from "../../core/change.ts";
 import { toGravlockError } from "../../core/errors.ts";
+import { pacer } from "../../core/pace.ts";
 import type { System } from "../../system/system.ts";
 import { isInside, realPathOf } from "../confine.ts";
 import { Visibility } from "../visibility.ts";
@@ -11,7 +12,6 @@ import { addActiveEnvironments, provideDependencies } from "./dependencies.ts";
 import { layOut } from "./layout.ts";
 import { STAGE_LIMITS, type StageLimits } from "./limits.ts";
 import { Omissions } from "./omissions.ts";
-import { pacer } from "./pace.ts";
 import { type History, Repository } from "./repository.ts";
 import { restore } from "./restore.ts";
 import { type StageState, scan } from "./scan.ts";

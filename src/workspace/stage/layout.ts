@@ -1,10 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
+import type { Pace } from "../../core/pace.ts";
 import { isFolder } from "../stats.ts";
 import type { StageLimits } from "./limits.ts";
 import type { Omissions } from "./omissions.ts";
-import type { Pace } from "./pace.ts";
 
 export interface Layout {
   workspace: string;

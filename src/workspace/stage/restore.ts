@@ -2,6 +2,7 @@ import { chmodSync, type Dirent, mkdirSync, readdirSync, rmdirSync, symlinkSync 
 import { join } from "node:path";
 import type { FileChange, FileVersion } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
+import { pacer } from "../../core/pace.ts";
 import { foldersTo, isPlainPath } from "../relative-path.ts";
 import { removeFile } from "../remove-file.ts";
 import { statsAt } from "../stats.ts";
@@ -9,7 +10,6 @@ import { writeNew } from "./copy-file.ts";
 import type { Dependencies } from "./dependencies.ts";
 import type { Layout } from "./layout.ts";
 import { repoint } from "./links.ts";
-import { pacer } from "./pace.ts";
 import type { StageState } from "./scan.ts";
 import { openFolder, removeEntry } from "./tidy.ts";
 

@@ -1,10 +1,10 @@
 import type { Dirent } from "node:fs";
 import { join } from "node:path";
+import { isDependencyPath } from "../dependency-names.ts";
 import { foldersTo } from "../relative-path.ts";
 import type { Visibility } from "../visibility.ts";
 import { bare, parentOf, type Step, walk } from "../walk.ts";
 import type { Baseline } from "./baseline.ts";
-import { isDependencyPath } from "./dependency-names.ts";
 import type { Layout } from "./layout.ts";
 import type { StageLimits } from "./limits.ts";
 import { isGit } from "./survey.ts";

@@ -2,10 +2,10 @@ import { type Dirent, lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import { count, size } from "../../core/wording.ts";
+import { isDependencyPath, linkableKindOf } from "../dependency-names.ts";
 import { isFolder } from "../stats.ts";
 import type { Visibility } from "../visibility.ts";
 import { bare, walk } from "../walk.ts";
-import { isDependencyPath, linkableKindOf } from "./dependency-names.ts";
 import type { StageJob } from "./layout.ts";
 import { type Stamp, stampOf } from "./stamp.ts";
 

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openRepository } from "../../../src/workspace/git-repository.ts";
+import { openRepository } from "../../../src/workspace/git/repository.ts";
 import { contentsOf, errorOf, folderWith, setUp, testHost } from "../../support/machine.ts";
 import { gravlock } from "../../support/product.ts";
 import { finding, ONE_EDIT, reply, repository } from "./repository.ts";

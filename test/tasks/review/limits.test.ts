@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, truncateSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { gitOutput } from "../../../src/workspace/git.ts";
+import { gitOutput } from "../../../src/workspace/git/run.ts";
 import { errorOf, folderWith, setUp, testHost } from "../../support/machine.ts";
 import { finding, reply, repository } from "./repository.ts";
 

@@ -2,7 +2,7 @@ import type { ReplaceAction, WriteAction } from "../../../core/actions.ts";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../../core/errors.ts";
 import { decodeText } from "../../../core/text.ts";
 import { callFor, EDIT_DIALECT } from "../../../dialects/antigravity-2026-09.ts";
-import type { Span } from "../../../executor/edit/locate.ts";
+import type { Span } from "../../../executor/edit/line-map.ts";
 import { flatten } from "../../../executor/lines.ts";
 import type { EditBlock } from "../../../formats/edit-blocks/index.ts";
 import type { Gate } from "../../../gate/gate.ts";

@@ -2,8 +2,7 @@ import type { FileVersion } from "../../../core/change.ts";
 import { GravlockError } from "../../../core/errors.ts";
 import { decodeText } from "../../../core/text.ts";
 import { count, some } from "../../../core/wording.ts";
-import { LineMap } from "../../../executor/edit/line-map.ts";
-import type { Span } from "../../../executor/edit/locate.ts";
+import { LineMap, type Span } from "../../../executor/edit/line-map.ts";
 import { occurrences } from "../../../executor/edit/occurrences.ts";
 import type { EditBlock } from "../../../formats/edit-blocks/index.ts";
 

@@ -1,6 +1,6 @@
 import type { ReplaceAction, WriteAction } from "../../../core/actions.ts";
 import { GravlockError } from "../../../core/errors.ts";
-import type { Span } from "../../../executor/edit/locate.ts";
+import type { Span } from "../../../executor/edit/line-map.ts";
 import { type EditParts, UNCLEAR_END } from "../../../formats/edit-blocks/body.ts";
 import type { EditBlock } from "../../../formats/edit-blocks/index.ts";
 import type { DraftFile } from "./draft-file.ts";

@@ -1,4 +1,4 @@
-import type { Span } from "../../../executor/edit/locate.ts";
+import type { Span } from "../../../executor/edit/line-map.ts";
 import { occurrences } from "../../../executor/edit/occurrences.ts";
 
 /**

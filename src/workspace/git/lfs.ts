@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
-import { blobSizes, readBlobs } from "./git-blobs.ts";
-import { type ChangedPath, isOnDisk } from "./git-changes.ts";
-import type { Repository } from "./git-repository.ts";
-import { statsAt } from "./stats.ts";
+import { statsAt } from "../stats.ts";
+import { blobSizes, readBlobs } from "./blobs.ts";
+import { type ChangedPath, isOnDisk } from "./changes.ts";
+import type { Repository } from "./repository.ts";
 
 const MAX_POINTER_BYTES = 1024;
 const POINTER = /^version https:\/\/git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize (\d+)\n$/;

@@ -1,14 +1,14 @@
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { type FileChange, type FileVersion, isSameVersion, versionOf } from "../core/change.ts";
-import { GravlockError, toGravlockError } from "../core/errors.ts";
-import { MIB } from "../core/limits.ts";
-import { size } from "../core/wording.ts";
-import { blobSizes, readBlobs, readCheckedOut } from "./git-blobs.ts";
-import { type ChangedPath, isOnDisk, type Stored } from "./git-changes.ts";
-import { untouchedInLfs } from "./git-lfs.ts";
-import type { Repository } from "./git-repository.ts";
-import { versionAt } from "./stage/version.ts";
+import { type FileChange, type FileVersion, isSameVersion, versionOf } from "../../core/change.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
+import { size } from "../../core/wording.ts";
+import { versionAt } from "../stage/version.ts";
+import { blobSizes, readBlobs, readCheckedOut } from "./blobs.ts";
+import { type ChangedPath, isOnDisk, type Stored } from "./changes.ts";
+import { untouchedInLfs } from "./lfs.ts";
+import type { Repository } from "./repository.ts";
 
 export interface Sides extends FileChange {
   from: string;

@@ -1,10 +1,10 @@
-import { GravlockError } from "../core/errors.ts";
-import { MIB } from "../core/limits.ts";
-import { duration, excerpt, size } from "../core/wording.ts";
-import { childEnvironment } from "../system/environment.ts";
-import { findExecutable } from "../system/executable.ts";
-import { capture } from "../system/output.ts";
-import { type System, stopOnAbort } from "../system/system.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
+import { duration, excerpt, size } from "../../core/wording.ts";
+import { childEnvironment } from "../../system/environment.ts";
+import { findExecutable } from "../../system/executable.ts";
+import { capture } from "../../system/output.ts";
+import { type System, stopOnAbort } from "../../system/system.ts";
 
 /** Where git runs, and under what overrides. */
 export interface Git {

@@ -1,7 +1,7 @@
 import { dirname, isAbsolute, resolve } from "node:path";
-import { GravlockError } from "../core/errors.ts";
-import { realPathOf } from "./confine.ts";
-import { type Git, gitFields, gitOutput, runGit } from "./git.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { realPathOf } from "../confine.ts";
+import { type Git, gitFields, gitOutput, runGit } from "./run.ts";
 
 /** A working tree in which git can compare files without running anything of the repository's. */
 export interface Repository extends Git {

@@ -1,8 +1,8 @@
-import { type FileChange, isSameVersion } from "../core/change.ts";
-import type { Git } from "./git.ts";
-import { listChanges } from "./git-changes.ts";
-import { openRepository, type Repository, startingPoint } from "./git-repository.ts";
-import { readSides, type Unread } from "./git-sides.ts";
+import { type FileChange, isSameVersion } from "../../core/change.ts";
+import { listChanges } from "./changes.ts";
+import { openRepository, type Repository, startingPoint } from "./repository.ts";
+import type { Git } from "./run.ts";
+import { readSides, type Unread } from "./sides.ts";
 
 /** A rename is a deletion and an addition. Bytes are those of a working tree, and a file's mode is 644 or 755. */
 export interface GitChange {

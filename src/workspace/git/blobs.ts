@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { GravlockError } from "../core/errors.ts";
-import { type Git, gitOutput } from "./git.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { type Git, gitOutput } from "./run.ts";
 
 /** The size of each blob. One that a partial clone has not fetched is left out. */
 export async function blobSizes(git: Git, ids: readonly string[]): Promise<Map<string, number>> {

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { toGravlockError } from "../core/errors.ts";
-import type { Host } from "../core/host.ts";
-import { excerpt } from "../core/wording.ts";
-import { type Git, runGit } from "./git.ts";
-import { foldsCase, Patterns, patternsIn } from "./ignore-rules.ts";
-import { foldersTo, relativePath } from "./relative-path.ts";
-import { statsAt } from "./stats.ts";
-import { bare, parentOf } from "./walk.ts";
+import { toGravlockError } from "../../core/errors.ts";
+import type { Host } from "../../core/host.ts";
+import { excerpt } from "../../core/wording.ts";
+import { foldsCase, Patterns, patternsIn } from "../ignore-rules.ts";
+import { foldersTo, relativePath } from "../relative-path.ts";
+import { statsAt } from "../stats.ts";
+import { bare, parentOf } from "../walk.ts";
+import { type Git, runGit } from "./run.ts";
 
 /** What decides in one folder. */
 interface Rules {

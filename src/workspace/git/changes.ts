@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { GravlockError } from "../core/errors.ts";
-import { MIB } from "../core/limits.ts";
-import { grouped } from "../core/wording.ts";
-import { gitFields, gitOutput } from "./git.ts";
-import { commitOf, openRepository, type Repository, startingPoint } from "./git-repository.ts";
-import { foldersTo } from "./relative-path.ts";
-import { statsAt } from "./stats.ts";
+import { GravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
+import { grouped } from "../../core/wording.ts";
+import { foldersTo } from "../relative-path.ts";
+import { statsAt } from "../stats.ts";
+import { commitOf, openRepository, type Repository, startingPoint } from "./repository.ts";
+import { gitFields, gitOutput } from "./run.ts";
 
 /** An entry of a tree or of the index. */
 export interface Stored {

@@ -1,12 +1,14 @@
+import type { ReplaceAction, WriteAction } from "../../../core/actions.ts";
 import type { FileVersion } from "../../../core/change.ts";
 import { GravlockError } from "../../../core/errors.ts";
 import { decodeText } from "../../../core/text.ts";
 import { count, some } from "../../../core/wording.ts";
 import { LineMap, type Span } from "../../../executor/edit/line-map.ts";
 import { occurrences } from "../../../executor/edit/occurrences.ts";
+import { type EditParts, UNCLEAR_END } from "../../../formats/edit-blocks/body.ts";
 import type { EditBlock } from "../../../formats/edit-blocks/index.ts";
 
-type Hint = EditBlock["hint"];
+type LineHint = EditBlock["hint"];
 
 /** How far a header's line may be from the only occurrence near it. */
 const SLACK_LINES = 3;
@@ -45,12 +47,12 @@ export class DraftFile {
   }
 
   /** Which occurrence the model meant, in the file as it saw it. */
-  originOf(old: string, hint: Hint): number | undefined {
+  originOf(old: string, hint: LineHint): number | undefined {
     return pick(this.original, old, hint);
   }
 
   /** Where that text is now. Throws the reason if there is no one such place. */
-  find(old: string, hint: Hint): Span {
+  find(old: string, hint: LineHint): Span {
     const origin = this.originOf(old, hint);
     const found = [...occurrences(this.map.flat, old)];
     if (origin !== undefined) {
@@ -84,7 +86,7 @@ export class DraftFile {
     return { start, end };
   }
 
-  #shifted({ first, last }: NonNullable<Hint>): Hint {
+  #shifted({ first, last }: NonNullable<LineHint>): LineHint {
     if (this.original.flat === "") return { first, last };
     const start = this.original.startOf(first);
     const line = this.map.lineAt(this.#follow({ start, end: start + 1 }).start);
@@ -99,7 +101,7 @@ export class DraftFile {
 }
 
 /** The only occurrence, or else the only one that starts on the hinted line, touches it, or is near it. */
-function pick(map: LineMap, old: string, hint: Hint): number | undefined {
+function pick(map: LineMap, old: string, hint: LineHint): number | undefined {
   const found = [...occurrences(map.flat, old)];
   if (found.length === 1) return found[0];
   if (!hint) return undefined;
@@ -114,4 +116,58 @@ function pick(map: LineMap, old: string, hint: Hint): number | undefined {
 
 function textOf(version: FileVersion | null, encoding: string | undefined): string {
   return (version && decodeText(version.bytes, encoding)?.text) ?? "";
+}
+
+/** The one reading of a block that the file bears out. Throws if there is none, or more than one. */
+export function chooseParts({ readings, fault, hint }: EditBlock, file: DraftFile | undefined): EditParts {
+  // A line that reads NEW: is part of OLD if the file has it there.
+  const old = (readings.findLast((reading) => file?.holds(reading.old)) ?? readings[0])?.old ?? "";
+  const candidates = readings.filter((reading) => reading.old === old);
+  const above = file?.original.flat.slice(0, file.originOf(old, hint) ?? 0) ?? "";
+  const isInCode = (above.match(/^(```|~~~)/gm)?.length ?? 0) % 2 === 1;
+  const [reading, rival] = candidates.filter(({ startsInCode }) => isInCode || !startsInCode);
+  if (!reading || rival) throw malformed(fault ?? UNCLEAR_END);
+
+  const [, ...inner] = reading.new.split("\nOLD:\n");
+  const second = inner[0]?.split("\nNEW:")[0];
+  if (second && !old.includes("OLD:") && file?.holds(second))
+    throw malformed("The block holds more than one edit.");
+  return reading;
+}
+
+/** The action that a reading stands for, and the part of the file that it replaces. */
+export function actionFor(
+  reading: EditParts,
+  { hint }: EditBlock,
+  file: DraftFile,
+): { action: ReplaceAction | WriteAction; span: Span } {
+  const { path, map, version } = file;
+  if (reading.old === "") {
+    if (version && version.bytes.length > 0) {
+      const reason = `An empty OLD creates a file, and ${path} already exists.`;
+      throw new GravlockError("already_exists", reason, "To insert, put a neighbouring line in OLD and NEW.");
+    }
+    const content = reading.new === "" || reading.new.endsWith("\n") ? reading.new : `${reading.new}\n`;
+    const ifExists = version ? "overwrite" : "refuse";
+    return { action: { kind: "write", path, content, ifExists }, span: { start: 0, end: 0 } };
+  }
+  if (!version)
+    throw new GravlockError("not_found", `${path} does not exist.`, "An empty OLD would create it.");
+  const found = file.find(reading.old, hint);
+  const span = reading.new === "" ? withLineBreak(found, map.flat) : found;
+  const window = { startLine: map.lineAt(span.start), endLine: map.lineAt(span.end - 1) };
+  const expected = map.flat.slice(span.start, span.end);
+  return { action: { kind: "replace", path, ...window, expected, replacement: reading.new }, span };
+}
+
+/** A block cannot spell its last line break, so deleting whole lines would leave a blank one. */
+function withLineBreak({ start, end }: Span, text: string): Span {
+  if (start > 0 && text[start - 1] !== "\n") return { start, end };
+  if (text[end] === "\n") return { start, end: end + 1 };
+  const isLastLine = end === text.length && start > 0 && !text.endsWith("\n");
+  return { start: isLastLine ? start - 1 : start, end };
+}
+
+function malformed(reason: string): GravlockError {
+  return new GravlockError("bad_reply", reason, "None of it was used.");
 }

@@ -1,28 +1,28 @@
+import { posix } from "node:path";
 import type { Context } from "../../../context/gather.ts";
 import { packContext } from "../../../context/pack.ts";
 import { accessFor } from "../../../conversation/access.ts";
 import { openConversation, type Recipient, type RoundTrip } from "../../../conversation/index.ts";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../../core/errors.ts";
 import { count, grouped } from "../../../core/wording.ts";
-import { joinExamples, parseEditBlocks } from "../../../formats/edit-blocks/index.ts";
+import { type EditBlock, joinExamples, parseEditBlocks } from "../../../formats/edit-blocks/index.ts";
 import type { Report } from "../../../gate/report.ts";
 import { concludeRun, gateFor, scopeOf } from "../../../runs/gate.ts";
 import { gather } from "../../../runs/gather.ts";
 import type { Run } from "../../../runs/run.ts";
 import { type Provenance, provenanceOf, type Question } from "../index.ts";
-import { type Checked, Checker, type Edit, type Refusal } from "./checker.ts";
 import { editRequest, repairPrompt, retold } from "./prompt.ts";
-import { stillRefused } from "./repairs.ts";
+import { EditValidator, type ProposedEdit, type RefusedEdit, type ValidatedBlock } from "./validate.ts";
 
 export interface Proposal extends Report, Provenance {
   /** Ready to apply, in order. Empty when policy holds or denies the change. */
-  edits: Edit[];
+  edits: ProposedEdit[];
   refused: { path: string; line: number | null; code: ErrorCode; reason: string; block: string }[];
   /** What the model said outside its blocks. */
   remarks: string;
 }
 
-type Parsed = ReturnType<typeof parseEditBlocks>;
+type ParsedReply = ReturnType<typeof parseEditBlocks>;
 
 const MAX_EDITS = 1000;
 
@@ -31,7 +31,7 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
   const scope = await scopeOf(run);
   const context = await gather(editRequest(question), run);
   const gate = await gateFor(run, { mode: "draft" }, scope);
-  const checker = new Checker(gate, scope);
+  const validator = new EditValidator(gate, scope);
   const conversation = await openConversation(run, question);
   const send = (contextFor: (recipient: Recipient) => Context) =>
     conversation.send(async (recipient) => ({
@@ -40,8 +40,8 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
     }));
 
   const said = await send(() => context);
-  const replies = [await checkReply(editsIn(said, run), checker, run)];
-  let refusals: Refusal[] = replies.flatMap(({ checked }) => checked.filter((one) => "code" in one));
+  const replies = [await validateReply(editsIn(said, run), validator, run)];
+  let refusals: RefusedEdit[] = replies.flatMap(({ validated }) => validated.filter((one) => "code" in one));
   if (refusals.length > 0) {
     const prompt = repairPrompt(refusals);
     run.status(`Sending back ${count(refusals.length, "refused edit")}`);
@@ -56,9 +56,9 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
         run.notify(`The refused edits got no second try. ${toGravlockError(error).message}`);
       });
     if (again) {
-      const second = await checkReply(again, checker, run);
+      const second = await validateReply(again, validator, run);
       replies.push(second);
-      refusals = stillRefused(refusals, second.checked);
+      refusals = stillRefused(refusals, second.validated);
     }
   }
 
@@ -68,8 +68,8 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
   const isReady = report.delivery === "unverified" || report.delivery === "partial";
   return {
     ...report,
-    edits: replies.flatMap(({ checked }) =>
-      checked.flatMap((one) => (isReady && "edit" in one ? [one.edit] : [])),
+    edits: replies.flatMap(({ validated }) =>
+      validated.flatMap((one) => (isReady && "edit" in one ? [one.edit] : [])),
     ),
     refused: refusals.map(({ block, code, reason }) => ({
       path: block.path,
@@ -83,7 +83,7 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
   };
 }
 
-function editsIn(said: RoundTrip, run: Run): Parsed {
+function editsIn(said: RoundTrip, run: Run): ParsedReply {
   if (said.partial) run.notify(`The reply is partial, so edits may be missing. ${said.partial}`);
   const { opening, blocks } = parseEditBlocks(said.text, Boolean(said.partial));
   if (blocks.length > MAX_EDITS) {
@@ -93,14 +93,56 @@ function editsIn(said: RoundTrip, run: Run): Parsed {
   return { opening, blocks };
 }
 
-async function checkReply({ opening, blocks }: Parsed, checker: Checker, run: Run) {
-  const checked: Checked[] = [];
-  for (const block of joinExamples(blocks, (path, old) => checker.isInFile(path, old))) {
+async function validateReply({ opening, blocks }: ParsedReply, validator: EditValidator, run: Run) {
+  const validated: ValidatedBlock[] = [];
+  for (const block of joinExamples(blocks, (path, old) => validator.isInFile(path, old))) {
     run.signal.throwIfAborted();
-    const one = await checker.check(block);
+    const one = await validator.validate(block);
     if ("dropped" in one) run.notify(`An edit of ${block.path} ${one.dropped}, and was dropped.`);
-    checked.push(one);
+    validated.push(one);
   }
-  const remarks = [opening, ...checked.map((one) => one.remarks)].map((text) => text.trim());
-  return { checked, remarks: remarks.filter(Boolean) };
+  const remarks = [opening, ...validated.map((one) => one.remarks)].map((text) => text.trim());
+  return { validated, remarks: remarks.filter(Boolean) };
+}
+
+type SignOfRetry = (refused: EditBlock, resent: EditBlock) => boolean;
+
+const samePath: SignOfRetry = (a, b) => posix.normalize(a.path) === posix.normalize(b.path);
+const same =
+  (side: "old" | "new"): SignOfRetry =>
+  (a, b) =>
+    Boolean(a.readings[0]?.[side]) && a.readings[0]?.[side] === b.readings[0]?.[side];
+
+const shareCode: SignOfRetry = (a, b) => {
+  const refused = new Set(a.raw.split("\n").map((line) => line.trim()));
+  const resent = b.readings.flatMap((reading) => `${reading.old}\n${reading.new}`.split("\n"));
+  return resent.some((line) => /^(?!```|~~~).*[\p{L}\p{N}]/u.test(line) && refused.has(line.trim()));
+};
+/** A header with no block after it says no more than which file. */
+const isBareHeader = ({ raw }: EditBlock) => !raw.includes("\n");
+
+/** Signs that a block is another try at a refused one, surest first. Being in the same file is not enough. */
+const SIGNS: readonly SignOfRetry[] = [
+  (a, b) => samePath(a, b) && same("new")(a, b),
+  (a, b) => samePath(a, b) && same("old")(a, b),
+  (a, b) => samePath(a, b) && a.hint !== undefined && a.hint.first === b.hint?.first,
+  (a, b) => samePath(a, b) && (isBareHeader(a) || shareCode(a, b)),
+  same("new"),
+  (a, b) => a.path === "" && b.readings.some((reading) => a.raw.includes(reading.old)),
+  (a, b) => posix.basename(a.path) === posix.basename(b.path) && shareCode(a, b),
+];
+
+/** What is still bad after the second reply. Each block in it answers for one refused edit at most. */
+function stillRefused(refusals: readonly RefusedEdit[], second: readonly ValidatedBlock[]): RefusedEdit[] {
+  const open = new Set(refusals);
+  const tries = new Set(second.filter((validated) => !("dropped" in validated)));
+  for (const isLike of SIGNS) {
+    for (const resent of tries) {
+      const answered = [...open].find(({ block }) => isLike(block, resent.block));
+      if (!answered) continue;
+      open.delete(answered);
+      tries.delete(resent);
+    }
+  }
+  return [...open, ...second.filter((validated) => "code" in validated)];
 }

@@ -2,8 +2,8 @@ import { count, excerpt } from "../../../core/wording.ts";
 import { fenced } from "../../../formats/edit-blocks/index.ts";
 import type { Document } from "../../../present/pages.ts";
 import { footerOf } from "../present.ts";
-import type { Edit } from "./checker.ts";
 import type { Proposal } from "./index.ts";
+import type { ProposedEdit } from "./validate.ts";
 
 // The headings and labels are gemini-mcp-tool's, which prompts and scripts have come to rely on.
 
@@ -46,7 +46,7 @@ export function presentProposal(proposal: Proposal, howToApply: (proposal: Propo
   };
 }
 
-function describeEdit(edit: Edit, index: number): string {
+function describeEdit(edit: ProposedEdit, index: number): string {
   const { path, lines, unique } = edit;
   const notes = [
     placeOf(lines),
@@ -61,12 +61,12 @@ function describeEdit(edit: Edit, index: number): string {
   ].join("\n\n");
 }
 
-function placeOf(lines: Edit["lines"]): string {
+function placeOf(lines: ProposedEdit["lines"]): string {
   if (!lines) return "A new file.";
   return lines.first === lines.last ? `Line ${lines.first}.` : `Lines ${lines.first}-${lines.last}.`;
 }
 
-function summaryOf(edits: readonly Edit[]): string {
+function summaryOf(edits: readonly ProposedEdit[]): string {
   const byFile = new Map<string, number>();
   for (const { path } of edits) byFile.set(path, (byFile.get(path) ?? 0) + 1);
   return [

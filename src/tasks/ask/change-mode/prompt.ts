@@ -1,6 +1,6 @@
 import { fenced } from "../../../formats/edit-blocks/index.ts";
 import type { Question } from "../index.ts";
-import type { Refusal } from "./checker.ts";
+import type { RefusedEdit } from "./validate.ts";
 
 const INSTRUCTIONS = `Answer the request below with edits. Do not change any file yourself: a program reads your reply, checks each edit against the real files and keeps those that match. Write each edit like this:
 
@@ -34,7 +34,7 @@ export function editRequest(question: Question): Question & { filePrefix: true; 
   };
 }
 
-export function repairPrompt(refusals: readonly Refusal[]): string {
+export function repairPrompt(refusals: readonly RefusedEdit[]): string {
   return [
     "These edits of yours were refused. Any others were kept, so do not repeat them.",
     ...refusals.map(

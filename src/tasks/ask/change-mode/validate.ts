@@ -3,18 +3,17 @@ import { type ErrorCode, GravlockError, toGravlockError } from "../../../core/er
 import { decodeText } from "../../../core/text.ts";
 import { callFor, EDIT_DIALECT } from "../../../dialects/antigravity-2026-09.ts";
 import type { Span } from "../../../executor/edit/line-map.ts";
+import { occurrences } from "../../../executor/edit/occurrences.ts";
 import { flatten } from "../../../executor/lines.ts";
 import type { EditBlock } from "../../../formats/edit-blocks/index.ts";
 import type { Gate } from "../../../gate/gate.ts";
 import type { GateScope } from "../../../gate/scope.ts";
 import { judge } from "../../../policy/index.ts";
 import { confine } from "../../../workspace/confine.ts";
-import { DraftFile } from "./draft-file.ts";
-import { actionFor, chooseReading } from "./interpret.ts";
-import { occursOnce, widen } from "./widen.ts";
+import { actionFor, chooseParts, DraftFile } from "./draft-file.ts";
 
 /** An accepted edit. Replacing `old` with `new`, edit after edit, gives just the text that is stored. */
-export interface Edit {
+export interface ProposedEdit {
   path: string;
   /** The lines of `old`, once the edits before this one are made. Null for a new file. */
   lines: { first: number; last: number } | null;
@@ -24,21 +23,21 @@ export interface Edit {
   unique: boolean;
 }
 
-export interface Refusal {
+export interface RefusedEdit {
   block: EditBlock;
   code: ErrorCode;
   reason: string;
 }
 
 /** `dropped` says why a harmless block was left out. */
-export type Checked = { block: EditBlock; remarks: string } & (
-  | { edit: Edit }
+export type ValidatedBlock = { block: EditBlock; remarks: string } & (
+  | { edit: ProposedEdit }
   | { dropped: string }
-  | Refusal
+  | RefusedEdit
 );
 
 /** Takes a run's blocks through the gate, in order. */
-export class Checker {
+export class EditValidator {
   readonly #gate: Gate;
   readonly #scope: GateScope;
   readonly #files = new Map<string, DraftFile>();
@@ -49,13 +48,13 @@ export class Checker {
     this.#scope = scope;
   }
 
-  async check(block: EditBlock): Promise<Checked> {
+  async validate(block: EditBlock): Promise<ValidatedBlock> {
     const file = this.#open(block.path);
     let remarks = "";
     let key: string;
     let planned: ReturnType<typeof actionFor>;
     try {
-      const reading = chooseReading(block, file);
+      const reading = chooseParts(block, file);
       remarks = reading.after;
       if (!file) return { ...(await this.#refuse(block)), remarks };
       const place = reading.old && (file.originOf(reading.old, block.hint) ?? block.hint);
@@ -105,7 +104,7 @@ export class Checker {
   }
 
   /** Puts a refusal on record: ours, or else the gate's own of a file that could not be opened. */
-  async #refuse(block: EditBlock, ours?: GravlockError): Promise<Refusal> {
+  async #refuse(block: EditBlock, ours?: GravlockError): Promise<RefusedEdit> {
     const { path, raw } = block;
     // A block never occurs in the file that it is about to change, so this call cannot go through.
     const handled = await this.#send({ kind: "replace", path, expected: raw, replacement: raw }, ours);
@@ -124,7 +123,7 @@ export class Checker {
   }
 
   /** The edit that turned `before` into the file's text, in its real line endings. */
-  async #shown(file: DraftFile, before: string, span: Span): Promise<Edit> {
+  async #shown(file: DraftFile, before: string, span: Span): Promise<ProposedEdit> {
     const wide = occursOnce(before, span) ? span : widen(before, span, await this.#showable(file));
     const { start, end } = wide ?? span;
     const lineAt = (offset: number) => before.slice(0, offset).split("\n").length;
@@ -148,4 +147,40 @@ export class Checker {
     // A line that an edit has touched may still hold the secret that it had.
     return plain.size === new Set(lines).size ? () => true : (line) => plain.has(line);
   }
+}
+
+/**
+ * `span` with enough of the lines around it to occur only once in `text`, or `undefined` if that would take
+ * a line which may not be shown. It grows by twice as much each round, so repetitive text takes few.
+ */
+function widen(text: string, span: Span, mayShow: (line: string) => boolean): Span | undefined {
+  let { start, end } = span;
+  for (let lines = 1; !occursOnce(text, { start, end }); lines *= 2) {
+    const length = end - start;
+    for (let taken = 0; taken < lines && start > 0; taken++) {
+      const above = start === 1 ? 0 : text.lastIndexOf("\n", start - 2) + 1;
+      if (!mayShow(text.slice(above, lineEnd(text, above)))) break;
+      start = above;
+    }
+    for (let taken = 0; taken < lines && end < text.length; taken++) {
+      const from = end + (/^\r?\n/.exec(text.slice(end, end + 2))?.[0].length ?? 0);
+      const below = lineEnd(text, from);
+      if (!mayShow(text.slice(text.lastIndexOf("\n", from - 1) + 1, below))) break;
+      end = below;
+    }
+    if (end - start === length) return undefined;
+  }
+  return { start, end };
+}
+
+function occursOnce(text: string, { start, end }: Span): boolean {
+  const [, second] = occurrences(text, text.slice(start, end));
+  return second === undefined;
+}
+
+/** Just before the line's ending, of either kind. */
+function lineEnd(text: string, from: number): number {
+  const at = text.indexOf("\n", from);
+  if (at === -1) return text.length;
+  return at > from && text[at - 1] === "\r" ? at - 1 : at;
 }

@@ -4,8 +4,9 @@ import { describe, expect, test } from "vitest";
 import { openLedger } from "../../src/ledger/open.ts";
 import { change, version } from "../ledger/ledgers.ts";
 import { remove, replace, ruleOn, runCalls, STALL, write } from "../support/changes.ts";
+import { connect, gravlock } from "../support/in-process.ts";
 import { contentsOf, folderWith, setUp, testHost, writeFiles } from "../support/machine.ts";
-import { connect, gravlock } from "../support/product.ts";
+import { startGravlock } from "../support/product.ts";
 
 const BEFORE = { "a.txt": "one\r\ntwo\r\n", "old/b.txt": "b\n" };
 const AFTER = { "a.txt": "ONE\r\ntwo\r\n", "new/c.txt": "c\n" };
@@ -48,8 +49,8 @@ test.each(["apply", "undo"])("%s touches nothing when one file has changed since
 });
 
 test("of several applies at once, one lands", async () => {
-  const { host, run, cli } = await withChange();
-  const results = await Promise.all([1, 2, 3].map(() => cli("apply", run, "--json")));
+  const { host, run } = await withChange();
+  const results = await Promise.all([1, 2, 3].map(() => startGravlock(host, ["apply", run, "--json"]).done));
   const outcomes = results.map(({ json }) => json.state ?? json.error.code);
   expect(outcomes.sort()).toEqual(["applied", "not_applicable", "not_applicable"]);
   expect(contentsOf(host.cwd)).toEqual(AFTER);
@@ -156,7 +157,7 @@ test("a killed live run whose edits are gone, or whose notes are, says so", asyn
 describe("a state folder that cannot be used", () => {
   test("stops an apply when the ledger is corrupt", async () => {
     const { host, run, cli } = await withChange();
-    for (const end of ["-wal", "-shm"])
+    for (const end of ["", "-wal", "-shm"])
       rmSync(join(host.env.GRAVLOCK_HOME, `ledger.db${end}`), { force: true });
     writeFileSync(join(host.env.GRAVLOCK_HOME, "ledger.db"), "not a database ".repeat(500));
     for (const args of [["apply", run], ["runs"], ["queue"]])

@@ -1,14 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
+import * as hosts from "../../src/core/host.ts";
+import { openGate } from "../../src/index.ts";
 
 const LIBRARY = new URL("../../dist/index.js", import.meta.url).href;
 
 const PROGRAM = `
   import { text } from "node:stream/consumers";
   import { openGate } from ${JSON.stringify(LIBRARY)};
-  const { calls, verify, ...options } = JSON.parse(await text(process.stdin));
+  const { calls, ...options } = JSON.parse(await text(process.stdin));
   const stall = () => new Promise(() => {
     console.log(JSON.stringify({ run: gate.run }));
     setInterval(() => {}, 1000);
@@ -17,8 +19,6 @@ const PROGRAM = `
   const functions = [{ name: "stall", schema: anything, handler: stall }];
   const gate = await openGate({ workspace: ".", functions, ...options });
   for (const call of calls) await gate.handle(call);
-  console.log(JSON.stringify(await gate.finish({ agentStatus: "completed", verify })));
-  await gate.close();
 `;
 
 /** A call after which the program hangs, with an intent on record and no result. */
@@ -41,8 +41,20 @@ export const replace = (path, from, to) => ({
   },
 });
 
-/** Sends calls through the library, in a process on that machine. Gives the report, or at `STALL` the run's id. */
-export async function runCalls(host, calls, options = {}) {
+/** Sends calls through the library on that machine. Gives the report, or at `STALL` the run's id and a `kill`. */
+export async function runCalls(host, calls, { verify = undefined, ...options } = {}) {
+  if (calls.includes(STALL)) return runUntilStall(host, calls, options);
+  vi.spyOn(hosts, "currentHost").mockReturnValueOnce(host);
+  const gate = await openGate({ workspace: ".", ...options });
+  try {
+    for (const call of calls) await gate.handle(call);
+    return await gate.finish({ agentStatus: "completed", verify });
+  } finally {
+    await gate.close();
+  }
+}
+
+async function runUntilStall(host, calls, options) {
   const child = spawn(process.execPath, ["--input-type=module", "-e", PROGRAM], {
     cwd: host.cwd,
     env: host.env,
@@ -55,11 +67,8 @@ export async function runCalls(host, calls, options = {}) {
   };
   onTestFinished(kill);
   child.stdin.end(JSON.stringify({ calls, ...options }));
-  for await (const line of createInterface({ input: child.stdout })) {
-    if (!calls.includes(STALL)) await ended;
-    return { ...JSON.parse(line), kill };
-  }
-  throw new Error("The program ended without a report");
+  for await (const line of createInterface({ input: child.stdout })) return { ...JSON.parse(line), kill };
+  throw new Error("The program ended before it stalled");
 }
 
 export const remove = (path) => ({ name: "delete_file", args: { TargetFile: path } });

@@ -41,7 +41,16 @@ export function startGravlock(
   }
   child.stdin.on("error", () => {});
   if (!keepStdin) child.stdin.end(input);
-  const done = once(child, "close").then(([status, signal]) => ({
+  const done = once(child, "close").then(([status, signal]) => endingOf(status, output, signal));
+  onTestFinished(async () => {
+    child.kill();
+    await done;
+  });
+  return { child, output, done };
+}
+
+export function endingOf(status, output, signal = undefined) {
+  return {
     status,
     ...output,
     get json() {
@@ -53,24 +62,32 @@ export function startGravlock(
         });
       }
     },
-  }));
-  onTestFinished(async () => {
-    child.kill();
-    await done;
-  });
-  return { child, output, done };
+  };
 }
 
-/** Runs one command to its end. */
+/** Runs one command to its end. Where it needs no process of its own, in-process.ts is much quicker. */
 export function gravlock(host, args, options = {}) {
   return startGravlock(host, args, options).done;
 }
 
-/** A real MCP client, connected to the real server on that machine. `modern` has it speak 2026-07-28. */
-export async function connect(
-  host,
-  { name = "test-client", modern = false, roots = undefined, args = [], cwd = host.cwd, env = {} } = {},
-) {
+/** A real MCP client, connected to the real server on that machine. */
+export async function connect(host, { args = [], cwd = host.cwd, env = {}, ...client } = {}) {
+  const transport = new StdioClientTransport({
+    command: process.execPath,
+    args: [BIN, ...args],
+    cwd,
+    env: { ...host.env, ...env },
+    stderr: "pipe",
+  });
+  const server = { transport, stderr: "" };
+  transport.stderr.on("data", (text) => {
+    server.stderr += text;
+  });
+  return Object.assign(server, await connectOver(transport, client));
+}
+
+/** `modern` has the client speak 2026-07-28. */
+export async function connectOver(transport, { name = "test-client", modern = false, roots = undefined }) {
   const client = new Client(
     { name, version: "1.0.0" },
     { capabilities: roots ? { roots: {} } : {}, ...(modern && { versionNegotiation: { mode: "auto" } }) },
@@ -80,21 +97,11 @@ export async function connect(
       roots: roots.map((root) => ({ uri: pathToFileURL(root).href })),
     }));
   }
-  const transport = new StdioClientTransport({
-    command: process.execPath,
-    args: [BIN, ...args],
-    cwd,
-    env: { ...host.env, ...env },
-    stderr: "pipe",
-  });
-  const server = { client, transport, stderr: "", errors: [], call };
-  transport.stderr.on("data", (text) => {
-    server.stderr += text;
-  });
-  client.onerror = (error) => server.errors.push(error);
+  const errors = [];
+  client.onerror = (error) => errors.push(error);
   await client.connect(transport);
   onTestFinished(() => client.close());
-  return server;
+  return { client, errors, call };
 
   async function call(tool, args = {}, options = undefined) {
     const { content, isError } = await client.callTool({ name: tool, arguments: args }, options);

@@ -2,8 +2,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { gravlock } from "../../support/in-process.ts";
 import { contentsOf, testHost, writeFiles } from "../../support/machine.ts";
-import { gravlock, startGravlock } from "../../support/product.ts";
+import { startGravlock } from "../../support/product.ts";
 import { edit, encoded, events, interaction, lines, sse, transcript, write } from "./logs.ts";
 
 const files = { "src/a.txt": "one\ntwo\nthree\n", "src/b.txt": "bee\n" };

@@ -1,0 +1,77 @@
+import { realpathSync } from "node:fs";
+import { PassThrough } from "node:stream";
+import { text } from "node:stream/consumers";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { onTestFinished, vi } from "vitest";
+import { runProgram } from "../../src/cli/program.ts";
+import { serve } from "../../src/mcp/serve.ts";
+import { connectOver, endingOf } from "./product.ts";
+
+// The command line and the MCP server, as in product.ts but in the test's own process. Loading the bundle costs
+// several times what most commands do. All that they start is still real: sandboxes, test runners, git, the CLIs.
+// Use product.ts where the process itself matters: signals, races, crashes, memory, terminals and its own path.
+
+let isRunning = false;
+
+/** Runs one command to its end. */
+export async function gravlock(host, args, { input = undefined, ...where } = {}) {
+  if (isRunning) throw new Error("Commands here share stdout, so run those that overlap through product.ts.");
+  const machine = machineOf(host, where);
+  const { stdin, stdout, stderr, restore } = replaceStdio();
+  const [printed, said] = [text(stdout), text(stderr)];
+  stdin.end(input);
+  isRunning = true;
+  const status = await untilTestEnds((signal) => runProgram(args, machine, signal)).finally(() => {
+    isRunning = false;
+    restore();
+  });
+  stdout.end();
+  stderr.end();
+  return endingOf(status, { stdout: await printed, stderr: await said });
+}
+
+/** A real MCP client, connected to a server on that machine. */
+export function connect(host, options = {}) {
+  const machine = machineOf(host, options);
+  const { stdin, stdout, restore } = replaceStdio();
+  // The server takes hold of its streams before it first waits.
+  const served = untilTestEnds((signal) => serve(machine, {}, signal));
+  restore();
+  // Both ends of stdio speak alike, and only this one takes streams.
+  const transport = new StdioServerTransport(stdout, stdin);
+  const close = transport.close.bind(transport);
+  transport.close = async () => {
+    stdin.end();
+    await served;
+    await close();
+  };
+  return connectOver(transport, options);
+}
+
+/** What the bin would read from its surroundings. */
+function machineOf(host, { cwd = host.cwd, env: more = {} }) {
+  const env = { ...host.env, ...more };
+  if (env.NODE_OPTIONS) throw new Error("NODE_OPTIONS needs a process of its own: use product.ts.");
+  return { ...host, env, cwd: realpathSync.native(cwd), home: env.HOME, tmp: env.TMPDIR };
+}
+
+function replaceStdio() {
+  const streams = { stdin: new PassThrough(), stdout: new PassThrough(), stderr: new PassThrough() };
+  const spies = Object.entries(streams).map(([name, stream]) =>
+    vi.spyOn(process, name, "get").mockReturnValue(stream),
+  );
+  const restore = () => {
+    for (const spy of spies) spy.mockRestore();
+  };
+  return { ...streams, restore };
+}
+
+function untilTestEnds(work) {
+  const stop = new AbortController();
+  const working = work(stop.signal);
+  onTestFinished(async () => {
+    stop.abort();
+    await working;
+  });
+  return working;
+}

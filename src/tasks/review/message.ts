@@ -5,6 +5,7 @@ import type { Message } from "../../conversation/index.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { MessageLimits } from "../../core/message.ts";
 import type { Piece } from "./parts.ts";
+import { SEVERITIES } from "./severity.ts";
 
 const INSTRUCTIONS = `Review the code change below, as a careful senior engineer would before it is merged.
 
@@ -19,6 +20,23 @@ Reply with one JSON object and nothing else. Its only key is findings, a list th
 - quote: a few consecutive lines, copied exactly, with no line numbers, no leading + or - from the diff and nothing left out. To report a removal, quote the removed lines. Each quote is checked against the file.
 - problem: what goes wrong and when, in a sentence or two
 - suggestion: how to put it right`;
+
+const FINDING_FIELDS = {
+  severity: { type: "string", enum: SEVERITIES },
+  file: { type: "string" },
+  startLine: { type: "integer" },
+  endLine: { type: "integer" },
+  quote: { type: "string" },
+  problem: { type: "string" },
+  suggestion: { type: "string" },
+};
+const FINDING = { type: "object", properties: FINDING_FIELDS, required: Object.keys(FINDING_FIELDS) };
+/** It has no `maxItems`, which Google would keep by leaving findings out unannounced. */
+const REPLY_SCHEMA = {
+  type: "object",
+  properties: { findings: { type: "array", items: FINDING } },
+  required: ["findings"],
+};
 
 /** For the words around the attachments, and for those of a second try. */
 const FRAME_BYTES = 1500;
@@ -49,7 +67,7 @@ export function messageOf(prompt: string, pieces: readonly Piece[], limits: Mess
       .map(({ path, whole }): Attachment => ({ kind: "file", name: path, text: whole.toString() })),
   ];
   const context = { prompt, blocks, media: [], numbered: true, manifest: manifestOf(pieces) };
-  return { ...packContext(context, limits), access: { kind: "none" } };
+  return { ...packContext(context, limits), schema: REPLY_SCHEMA, access: { kind: "none" } };
 }
 
 /** Each file once, with all that was sent of it. */

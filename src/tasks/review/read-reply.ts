@@ -1,4 +1,6 @@
+import { jsonrepair } from "jsonrepair";
 import { z } from "zod";
+import { parseJson } from "../../formats/json.ts";
 import { SEVERITIES, type Severity } from "./severity.ts";
 
 export interface ReplyClaims {
@@ -17,21 +19,29 @@ const FINDING_KEY = /\bseverity["'*]{0,2}\s*:|"(?:quote|snippet)"\s*:/gi;
 const EMPTY_LIST = /^(```\w*\s*)?\[\s*\](\s*```)?$/;
 /** What follows a list in a real answer, but not in a sentence about one. */
 const LIST_END = /^\s*(,\s*"|\}[ \t`]*(\r?\n|$))/;
+/** A bare quote ends a string, so these two braces cannot be inside one. */
+const BETWEEN_FINDINGS = /(?<=\})[\s,]*(?=\{\s*(?:"\w|"?$))/;
+/** jsonrepair can take quadratic time: 7 s on 100,000 characters. */
+const MAX_REPAIRED_CHARS = 4000;
 
-/** Reads the findings out of a reply, wherever in it they are. It passes over the text once. */
+/** Reads the findings out of a reply. A backend that takes no schema may put prose or other JSON around them. */
 export function readReply(text: string): ReplyClaims {
-  const items: string[] = [];
+  const lists: unknown[][] = [];
   const problems: string[] = [];
   const starts = new RegExp(LIST_START);
   let [answered, strays, done] = [EMPTY_LIST.test(text.trim()), 0, 0];
   const countStrays = (end: number) => text.slice(done, end).match(FINDING_KEY)?.length ?? 0;
   for (let start = starts.exec(text); start; start = starts.exec(text)) {
     strays += countStrays(start.index);
-    const end = splitList(text, starts.lastIndex, items);
+    // The end is found before any repair, which would close a list that was cut off.
+    const end = closingBracket(text, starts.lastIndex);
     if (end === undefined) problems.push("Its list of findings is never closed.");
-    done = starts.lastIndex = end ?? text.length;
-    answered ||= items.length > 0 || LIST_END.test(text.slice(done, done + 200));
+    const list = itemsIn(text.slice(starts.lastIndex, end));
+    lists.push(list);
+    done = starts.lastIndex = (end ?? text.length) + 1;
+    answered ||= list.length > 0 || LIST_END.test(text.slice(done, done + 200));
   }
+  const items = lists.flat();
   strays += countStrays(text.length);
   if (!answered) problems.push("It holds no JSON list of findings.");
   if (strays > 0) problems.push("It has findings outside the JSON list.");
@@ -39,39 +49,43 @@ export function readReply(text: string): ReplyClaims {
 
   const claims: Claim[] = [];
   for (const [at, item] of items.slice(0, MAX_FINDINGS).entries()) {
-    const claim = readClaim(item);
+    const claim = claimIn(typeof item === "string" ? parseOrRepair(item) : item);
     if (typeof claim === "string") problems.push(`Finding ${at + 1} ${claim}.`);
     else claims.push(claim);
   }
   return { claims, attempted: items.length || Math.min(strays, 1), problem: problems[0] };
 }
 
-/** Adds each item's text to `items`, so that one bad item spoils no other. Gives the list's end, if it has one. */
-function splitList(text: string, start: number, items: string[]): number | undefined {
-  let [depth, itemStart] = [0, start];
-  const take = (end: number) => {
-    const item = text.slice(itemStart, end).trim();
-    if (item !== "") items.push(item);
-    itemStart = end + 1;
-  };
-  for (let at = start; at < text.length; at++) {
-    const char = text[at];
-    if (char === '"') at = closingQuote(text, at);
-    else if (char === "{" || char === "[") depth++;
-    else if (depth > 0 && (char === "}" || char === "]")) depth--;
-    else if (depth === 0 && (char === "," || char === "]")) {
-      take(at);
-      if (char === "]") return at + 1;
-    }
+function closingBracket(text: string, start: number): number | undefined {
+  let [depth, isInString] = [1, false];
+  for (const { 0: mark, index } of text.slice(start).matchAll(/\\.|["[\]]/gs)) {
+    if (mark === '"') isInString = !isInString;
+    else if (!isInString && mark === "[") depth++;
+    else if (!isInString && mark === "]" && --depth === 0) return start + index;
   }
-  take(text.length);
   return undefined;
 }
 
-function closingQuote(text: string, opening: number): number {
-  let at = opening + 1;
-  while (at < text.length && text[at] !== '"') at += text[at] === "\\" ? 2 : 1;
-  return at;
+/** The values in a list or, if it is not JSON, the text of each, so that one bad finding spoils no other. */
+function itemsIn(list: string): unknown[] {
+  const values = parseJson(`[${list}]`);
+  return Array.isArray(values) ? values : list.split(BETWEEN_FINDINGS);
+}
+
+/**
+ * A repair may mend commas, spaces and line breaks, and nothing else. Left to itself, jsonrepair would finish a
+ * sentence that was cut off, drop the `...` that stands for more findings, and turn a quote's `\d` into `d`.
+ */
+function parseOrRepair(json: string): unknown {
+  const value = parseJson(json);
+  if (value !== undefined || json.length > MAX_REPAIRED_CHARS) return value;
+  const gist = (text: string) => text.replace(/\\[nrt]|[\s,]/g, "");
+  try {
+    const repaired = jsonrepair(json);
+    return gist(repaired) === gist(json) ? parseJson(repaired) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** What models call each field, in lower case and without separators. */
@@ -136,9 +150,12 @@ const objectSchema = z.record(z.string(), z.unknown());
 export type Claim = z.infer<typeof claimSchema>;
 
 /** The claim in one item of a reply's list, or what is wrong with it. */
-function readClaim(item: string): Claim | string {
-  const fields = fieldsOf(item);
-  if (!fields) return "is not a JSON object";
+function claimIn(item: unknown): Claim | string {
+  const object = objectSchema.safeParse(item).data;
+  if (!object) return "is not a JSON object";
+  const fields = new Map(
+    Object.entries(object).map(([key, value]) => [key.toLowerCase().replace(/[ _-]/g, ""), value]),
+  );
   const given = (field: keyof typeof NAMES) => NAMES[field].map((name) => fields.get(name) ?? null);
   const texts = (field: keyof typeof NAMES) => given(field).filter((value) => typeof value === "string");
   const prose = (field: keyof typeof NAMES) =>
@@ -159,13 +176,4 @@ function readClaim(item: string): Claim | string {
     suggestion,
   });
   return data ?? `has no valid ${error.issues.map(({ path }) => String(path[0])).join(", ")}`;
-}
-
-function fieldsOf(item: string): Map<string, unknown> | undefined {
-  try {
-    const entries = Object.entries(objectSchema.parse(JSON.parse(item)));
-    return new Map(entries.map(([key, value]) => [key.toLowerCase().replace(/[ _-]/g, ""), value]));
-  } catch {
-    return undefined;
-  }
 }

@@ -40,6 +40,11 @@ describe("the reader", () => {
     reply(finding({ severity: "constructor" })),
     reply(finding({ problem: " ", suggestion: "" })),
     '{"findings":null}',
+    '{"findings":[...]}',
+    '{"findings":[/* as above */]}',
+    '{"findings":[,]}',
+    `{"findings":[${JSON.stringify(finding())}, ...]}`,
+    reply(JSON.stringify(finding())).slice(0, -2),
     '{"findings":[]',
     '{"findings":["a bug"]}',
     'I would say {"findings":[]} if it were sound, but it is not.',
@@ -48,6 +53,39 @@ describe("the reader", () => {
     reply(...Array(501).fill(finding())),
   ])("does not trust unusable reply %#", (text) => {
     expect(readReply(text).problem).toBeDefined();
+  });
+
+  const TWO = [finding({ quote: "a();\nf([{a}, {b}]) {" }), finding()];
+
+  test.each([
+    ["a comma after the last finding", (json) => json.replace(/\]\}$/, ",\n]}")],
+    ["a comma after the last field", (json) => json.replace('right."}', 'right.",}')],
+    ["no comma between findings", (json) => json.replace('"},{"', '"}\n{"')],
+    ["no comma between fields", (json) => json.replace('","file"', '"\n"file"')],
+    ["a raw line break in a quote", (json) => json.replace("\\n", "\n")],
+    ["each finding in a block of its own", () => `{"a":[1]}\n${reply(TWO[0])}\nAnd [2]:\n${reply(TWO[1])}`],
+  ])("takes a reply with %s", (_, spoil) => {
+    expect(spoil(reply(...TWO))).not.toBe(reply(...TWO));
+    expect(readReply(spoil(reply(...TWO)))).toEqual({ claims: TWO, attempted: 2 });
+  });
+
+  test.each(["/\\d+/", 'f("a", "b")', 'say "hi" now'])("does not guess at %j left unescaped", (quote) => {
+    const text = reply(finding({ quote: "QUOTE" }), finding()).replace("QUOTE", quote);
+    expect(readReply(text)).toEqual({
+      claims: [finding()],
+      attempted: 2,
+      problem: "Finding 1 is not a JSON object.",
+    });
+  });
+
+  test("keeps the whole findings of a cut reply, and finishes no other", () => {
+    const json = reply(...TWO);
+    const ends = [...json.matchAll(/right\."\}/g)].map(({ 0: end, index }) => index + end.length);
+    for (let cut = 0; cut < json.length - 1; cut++) {
+      const { claims, problem } = readReply(json.slice(0, cut));
+      expect(problem).toBeDefined();
+      expect(claims).toEqual(TWO.slice(0, ends.filter((end) => end <= cut).length));
+    }
   });
 
   test("takes a bare list, any case of severity, and a line as a string", () => {

@@ -40,6 +40,20 @@ test("the MCP tool gives checked findings, the most severe first", async () => {
   ]);
 });
 
+test("the API is given the schema of a review, and the managed agent is not", async () => {
+  const formats = [];
+  const intercept = ({ body }) => void (body?.input && formats.push(body.response_format));
+  for (const backend of ["api", "agent"]) {
+    const { review } = await repository({ ...ONE_EDIT, backend, faults: { intercept } });
+    expect((await review()).status).toBe(0);
+  }
+  const findings = { type: "array", items: { required: Object.keys(finding()) } };
+  expect(formats).toMatchObject([
+    { mime_type: "application/json", schema: { properties: { findings } } },
+    undefined,
+  ]);
+});
+
 test("--fail-on counts confirmed findings at or above the severity", async () => {
   const model = () =>
     reply(finding({ severity: "medium" }), finding({ severity: "critical", quote: "invented" }));

@@ -58,7 +58,7 @@ export async function gatherContext(request: ContextRequest): Promise<Context> {
   refuseOver(Math.min(maxBytes, MAX_CONTEXT_BYTES), given);
   const found = await findFiles(request);
   const encodingOf = (path: string) => request.visibility?.encodingOf(path);
-  const { files, skipped } = weighFiles(found.files, given, maxBytes, encodingOf);
+  const { files, skipped } = await weighFiles(found.files, given, maxBytes, encodingOf);
 
   const manifest = {
     attached: [],
@@ -138,7 +138,7 @@ async function attachFile(
   const { manifest } = context;
   const path = file.relative;
   const bytes = tryRead(file);
-  const mimeType = bytes && mediaTypeOf(bytes);
+  const mimeType = bytes && (await mediaTypeOf(path, bytes));
   if (bytes && mimeType) {
     context.media.push({ path, mimeType, bytes });
     manifest.attached.push({ path, bytes: bytes.length, media: mimeType });

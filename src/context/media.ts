@@ -1,16 +1,16 @@
-const SIGNATURES = [
-  { mimeType: "image/png", start: /^\x89PNG\r\n/ },
-  { mimeType: "image/jpeg", start: /^\xff\xd8\xff/ },
-  { mimeType: "image/gif", start: /^GIF8[79]a/ },
-  { mimeType: "image/webp", start: /^RIFF.{4}WEBP/s },
-  { mimeType: "image/heic", start: /^.{4}ftyphei[cx]/s },
-  { mimeType: "application/pdf", start: /^%PDF-\d/ },
-];
+/** Enough of a file to tell what it is. */
+export const SNIFF_BYTES = 8192;
+
+const MEDIA_TYPE = /^(image\/(png|jpeg|gif|webp|hei[cf])|application\/pdf)$/;
 
 /** By content, since a `.png` may be a JPEG, or the text that Git LFS leaves in its place. */
-export function mediaTypeOf(bytes: Buffer): string | undefined {
-  const head = bytes.toString("latin1", 0, 12);
-  return SIGNATURES.find(({ start }) => start.test(head))?.mimeType;
+export async function mediaTypeOf(path: string, bytes: Buffer): Promise<string | undefined> {
+  // A request for source code does not pay for loading file-type. A PDF can be all text.
+  if (!bytes.includes(0) && !hasMediaName(path)) return undefined;
+  const { fileTypeFromBuffer } = await import("file-type/core");
+  const found = await fileTypeFromBuffer(bytes.subarray(0, SNIFF_BYTES)).catch(() => undefined);
+  // An animated PNG is a valid still one, and no backend takes it by its own name.
+  return found?.mime.replace("apng", "png").match(MEDIA_TYPE)?.[0];
 }
 
 export function hasMediaName(path: string): boolean {

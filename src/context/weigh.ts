@@ -6,7 +6,7 @@ import { grouped, listed, size } from "../core/wording.ts";
 import { isNotebook } from "../formats/notebook.ts";
 import { readStart } from "../workspace/read-file.ts";
 import { type SkippedFile, totalOf } from "./manifest.ts";
-import { hasMediaName, mediaTypeOf } from "./media.ts";
+import { hasMediaName, mediaTypeOf, SNIFF_BYTES } from "./media.ts";
 import type { SelectedFile } from "./select.ts";
 
 /** The most that one request reads into memory, whatever the backend. */
@@ -16,15 +16,14 @@ export const MAX_CONTEXT_BYTES = 64 * MIB;
 const MAX_FOLDER_MEDIA = 16;
 const MAX_FOLDER_MEDIA_BYTES = 8 * MIB;
 const SNIFF_ABOVE_BYTES = 256 * 1024;
-const SNIFF_BYTES = 8192;
 
 /** Sets aside the large files that would not be sent anyway, and refuses the rest by size, without reading them. */
-export function weighFiles(
+export async function weighFiles(
   selected: readonly SelectedFile[],
   others: readonly Weight[],
   maxBytes: number,
   encodingOf: EncodingOf,
-): { files: SelectedFile[]; skipped: SkippedFile[] } {
+): Promise<{ files: SelectedFile[]; skipped: SkippedFile[] }> {
   const weighed = selected.map((file) => ({ file, path: file.relative, bytes: sizeOf(file) }));
   const folderMedia = new Set(weighed.filter(({ file }) => file.incidental && hasMediaName(file.relative)));
   const tooMuchMedia =
@@ -34,7 +33,7 @@ export function weighFiles(
   const kept: typeof weighed = [];
   for (const item of weighed) {
     if (tooMuchMedia && folderMedia.has(item)) skipped.push({ path: item.path, reason: "folder_media" });
-    else if (item.bytes > SNIFF_ABOVE_BYTES && startsAsBinary(item.file, encodingOf(item.path)))
+    else if (item.bytes > SNIFF_ABOVE_BYTES && (await startsAsBinary(item.file, encodingOf(item.path))))
       skipped.push({ path: item.path, reason: "binary" });
     else kept.push(item);
   }
@@ -67,21 +66,21 @@ function sizeOf({ absolute }: SelectedFile): number {
 
 /** Whether a file's size is that of its text in the message. It is not for a range, a notebook, media or UTF-16. */
 function goesAsItIs(file: SelectedFile): boolean {
-  if (file.ranges || isNotebook(file.relative)) return false;
-  try {
-    const start = readStart(file, SNIFF_BYTES);
-    return !start.includes(0) && !mediaTypeOf(start);
-  } catch {
-    return false;
-  }
+  if (file.ranges || isNotebook(file.relative) || hasMediaName(file.relative)) return false;
+  return startOf(file)?.includes(0) === false;
 }
 
-function startsAsBinary(file: SelectedFile, encoding: string | undefined): boolean {
+async function startsAsBinary(file: SelectedFile, encoding: string | undefined): Promise<boolean> {
+  const start = startOf(file);
+  if (!start?.includes(0)) return false;
+  return !decodeText(start, encoding) && !(await mediaTypeOf(file.relative, start));
+}
+
+function startOf(file: SelectedFile): Buffer | undefined {
   try {
-    const start = readStart(file, SNIFF_BYTES);
-    return start.includes(0) && !mediaTypeOf(start) && !decodeText(start, encoding);
+    return readStart(file, SNIFF_BYTES);
   } catch {
-    return false;
+    return undefined;
   }
 }
 

@@ -190,6 +190,20 @@ describe("images and PDFs", () => {
     expect(notices).toEqual([expect.stringMatching(/backend does not take.*b\.pdf/)]);
   });
 
+  test.each([
+    ["screenshot", PNG, "image/png"],
+    ["photo.png", "\xff\xd8\xff\xe0\0\x10JFIF\0", "image/jpeg"],
+    ["photo.heic", "\0\0\0\x18ftypmif1\0\0\0\0mif1heic", "image/heif"],
+    ["moving.png", `${PNG.toString("latin1")}${"\0".repeat(20)}\x08acTL${"\0".repeat(12)}`, "image/png"],
+    ["large", Buffer.concat([PNG, Buffer.alloc(300_000)]), "image/png"],
+    ["notes.txt", "GIFs are images.\n", undefined],
+    ["archive.png", "\x1f\x8b\x08\0", undefined],
+  ])("are known by their content: %s", async (name, content, mimeType) => {
+    const limits = { mediaTypes: ["image/png", "image/jpeg", "image/heif", "image/gif", "application/gzip"] };
+    const { media } = await project({ [name]: Buffer.from(content, "latin1") }).pack("@.", { limits });
+    expect(media[0]?.mimeType).toBe(mimeType);
+  });
+
   test("must be named when a folder has many", async () => {
     const { pack, attached } = project(many(17, (at) => `icons/${at}.png`, PNG));
     expect(await attached("@icons/3.png @icons/4.png")).toHaveLength(2);

@@ -1,5 +1,6 @@
 import {
   chmodSync,
+  chownSync,
   constants,
   copyFileSync,
   existsSync,
@@ -19,7 +20,10 @@ import { removeFile } from "../../workspace/remove-file.ts";
 
 const OWNER_ONLY = 0o600;
 
-/** Changes a text file all at once, in its own encoding. A link stays a link. */
+/**
+ * Changes a text file all at once, in its own encoding. A link stays a link. write-file-atomic 7 ignores a short
+ * write: on a full disk it put 60 KiB of a 98 KiB text in the old file's place, and reported success.
+ */
 export function rewrite(file: string, change: (text: string) => string, { isSecret = false } = {}): void {
   const path = realPathOf(file);
   const stats = statSync(path, { throwIfNoEntry: false });
@@ -34,6 +38,8 @@ export function rewrite(file: string, change: (text: string) => string, { isSecr
   const draft = `${path}.${randomId()}.tmp`;
   try {
     writeFileSync(draft, bytes, { mode: OWNER_ONLY, flag: "wx", flush: true });
+    // Under sudo, the user would be left with a config that only root can read.
+    if (stats && process.getuid?.() === 0) chownSync(draft, stats.uid, stats.gid);
     if (stats && !isSecret) chmodSync(draft, stats.mode);
     renameSync(draft, path);
   } finally {

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the clients' own placeholders
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, lstatSync, mkdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { parse } from "jsonc-parser";
@@ -90,6 +90,42 @@ test("keeps comments, encoding, BOM, line endings, links and the first backup", 
   expect(after).not.toMatch(/[^\r]\n/);
   expect(lstatSync(file).isSymbolicLink()).toBe(true);
   expect(readFileSync(`${file}.before-gravlock`, "utf16le")).toBe(text);
+});
+
+test.skipIf(process.platform === "win32")("a config keeps its mode and its owner", async () => {
+  const host = testHost();
+  const file = join(host.home, CURSOR);
+  writeFiles(host.home, { [CURSOR]: "{}" });
+  chmodSync(file, 0o640);
+  if (process.getuid() === 0) chownSync(file, 1234, 1234);
+  const { mode, uid, gid } = statSync(file);
+  await setup(host, "cursor");
+  expect(entryOf(host).type).toBe("stdio");
+  expect(statSync(file)).toMatchObject({ mode, uid, gid });
+});
+
+test.skipIf(process.platform === "win32")("a write that runs out of room leaves the config whole", () => {
+  const host = testHost();
+  const text = JSON.stringify({ history: "x".repeat(100_000) });
+  writeFiles(host.home, { [CURSOR]: text, [`${CURSOR}.before-gravlock`]: "{}" });
+  const before = contentsOf(join(host.home, ".cursor"));
+  const limited = [
+    "-c",
+    'ulimit -f 64 && exec "$@"',
+    "sh",
+    process.execPath,
+    BIN,
+    "setup",
+    "cursor",
+    "--yes",
+  ];
+  const { status, stderr } = spawnSync("/bin/sh", limited, {
+    cwd: host.cwd,
+    env: host.env,
+    encoding: "utf8",
+  });
+  expect([status, stderr]).toEqual([1, expect.stringContaining("EFBIG")]);
+  expect(contentsOf(join(host.home, ".cursor"))).toEqual(before);
 });
 
 test("replaces gemini-mcp-tool with its variables, moves its key, and warns of agy's terms", async () => {

@@ -11,8 +11,8 @@ interface SettledCall {
 export interface SessionRecord {
   /** In the order in which they settled. */
   calls: SettledCall[];
-  /** The model's latest message. Its tokens include thinking. */
-  last: { text: string; outputTokens: number } | undefined;
+  /** Of the model's latest message, thinking included. */
+  lastOutputTokens: number;
 }
 
 const partsSchema = z
@@ -30,7 +30,6 @@ const messageSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("user"), content: partsSchema }),
   z.object({
     type: z.literal("gemini"),
-    content: z.string().catch(""),
     tokens: z.object({ output: z.number(), thoughts: z.number().catch(0) }).catch({ output: 0, thoughts: 0 }),
     toolCalls: z
       .array(z.object({ id: z.string(), name: z.string(), args: z.unknown(), result: partsSchema }))
@@ -51,16 +50,16 @@ export async function readSessionRecord(lines: AsyncIterable<{ text: string }>):
       if (call) settled.set(call.id, { call, error: functionResponse.response.error });
     }
   };
-  let last: SessionRecord["last"];
+  let lastOutputTokens = 0;
   for await (const { text } of lines) {
     const message = messageSchema.safeParse(parseJson(text)).data;
     if (message?.type === "user") settle(message.content);
     if (message?.type !== "gemini") continue;
-    last = { text: message.content, outputTokens: message.tokens.output + message.tokens.thoughts };
+    lastOutputTokens = message.tokens.output + message.tokens.thoughts;
     for (const { id, name, args, result } of message.toolCalls) {
       asked.set(id, { id, name, args });
       settle(result);
     }
   }
-  return { calls: [...settled.values()], last };
+  return { calls: [...settled.values()], lastOutputTokens };
 }

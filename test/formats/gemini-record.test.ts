@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseGeminiEvent } from "../../src/formats/gemini-events.ts";
 import { readSessionRecord } from "../../src/formats/gemini-record.ts";
 
 async function* linesOf(texts) {
@@ -29,7 +28,7 @@ test("each settled call is listed once, however often its message is written", a
       { call: read, error: undefined },
       { call: unknown, error: "No such tool." },
     ],
-    last: { text: "Done.", outputTokens: 7 },
+    lastOutputTokens: 7,
   });
 });
 
@@ -41,7 +40,7 @@ test("gets through countless calls", async () => {
   expect((await readSessionRecord(linesOf(lines))).calls).toHaveLength(50_000);
 });
 
-test("stray lines change no call, and are no event unless they have an event's fields", async () => {
+test("stray lines change no call", async () => {
   const type = fc.constantFrom("user", "gemini", "message", "tool_use", "init");
   const shaped = fc.record({
     type,
@@ -57,7 +56,6 @@ test("stray lines change no call, and are no event unless they have an event's f
   const property = fc.asyncProperty(stray, fc.nat(RECORD.length), async (line, at) => {
     const { calls } = await readSessionRecord(linesOf(RECORD.toSpliced(at, 0, line)));
     expect(calls.map(({ call }) => call)).toEqual([read, unknown]);
-    expect(parseGeminiEvent(line)).toBeUndefined();
   });
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });

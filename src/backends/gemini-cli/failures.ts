@@ -7,7 +7,7 @@ export const SIGN_IN_STEPS =
 
 export const START_ANEW = "Leave out the session to start a new conversation.";
 
-interface Failure {
+interface CliFailure {
   code: ErrorCode;
   words: RegExp;
   /** HTTP statuses that mean this when the words match no row. */
@@ -16,7 +16,7 @@ interface Failure {
 }
 
 /** The first row that matches wins. Words come before status, since ACP reports a 404 as 500. */
-const FAILURES: readonly Failure[] = [
+const FAILURES: readonly CliFailure[] = [
   {
     code: "unknown_session",
     words: /Invalid session identifier|No previous sessions found|Error resuming session/i,
@@ -82,6 +82,9 @@ const FAILURES: readonly Failure[] = [
 ];
 
 const WAIT = /(?:retry|reset) (?:after|in) (?=\d)(?:(\d+)h)?(?:(\d+)m(?!s))?(?:([\d.]+)s)?/i;
+// It writes these on success too.
+const NOISE =
+  /^(\s+at |Warning: |Ripgrep is not|\[STARTUP\]|Skipping project|Project hooks disabled|Loaded cached|\s*$)/;
 
 /** Turns the CLI's words, with its HTTP status and its exit if it has them, into a coded error. */
 export function failureOf(said: string, status: number | undefined, now: Date, exit?: Exit): GravlockError {
@@ -98,26 +101,21 @@ export function failureOf(said: string, status: number | undefined, now: Date, e
   return new GravlockError(code, reason, remedy, { resetsAt });
 }
 
-export function overflow(): GravlockError {
-  const reason = "Gemini CLI did not send the message, as it would overflow the model's context.";
-  return new GravlockError("too_large", reason, "Attach less, or start a new conversation.");
+/** The error for a process that ended before it had started. One from before 0.35 refuses our flags. */
+export function startFailure(stderr: string, exit: Exit, now: Date): GravlockError {
+  const [refusal] = /^Unknown arguments?: .{1,200}/m.exec(stderr) ?? [];
+  if (refusal) {
+    const reason = `This Gemini CLI lacks a flag that gravlock needs (${excerpt(refusal)}).`;
+    const remedy = 'Update it with "npm install -g @google/gemini-cli", or choose another backend.';
+    return new GravlockError("unsupported", reason, remedy);
+  }
+  const said = stderr.split(/\r?\n/).filter((line) => !NOISE.test(line));
+  return failureOf(said.join("\n"), undefined, now, exit);
 }
 
 export function tooSlow(step: string, ms: number): GravlockError {
   const reason = `Gemini CLI did not ${step} within ${duration(ms)}.`;
   return new GravlockError("backend_failed", reason, 'Run "gemini" by itself to see what it is waiting for.');
-}
-
-// It writes these on success too.
-const NOISE =
-  /^(\s+at |Warning: |Ripgrep is not|\[STARTUP\]|Skipping project|Project hooks disabled|Loaded cached|\s*$)/;
-
-/** What a process that ended too soon had to say for itself. */
-export function lastWords(stderr: string): string {
-  return stderr
-    .split(/\r?\n/)
-    .filter((line) => !NOISE.test(line))
-    .join("\n");
 }
 
 // "Command failed with exit code" is gemini-mcp-tool's form, which callers match on.

@@ -11,14 +11,9 @@ import { join } from "node:path";
 import type { Host } from "../../core/host.ts";
 import type { BackendSetup } from "../backend.ts";
 import { cliHome, includesFolders } from "./installation.ts";
-import { GATE } from "./policy.ts";
-
-/** How a headless CLI learns where the gate is. ACP tells each session. */
-export const GATE_VARIABLE = "GRAVLOCK_GATE_URL";
 
 // The CLI starts no MCP server in a folder that it does not trust. These turn off all else that comes with trust.
 const SETTINGS = {
-  mcpServers: { [GATE]: { httpUrl: `\${${GATE_VARIABLE}:-}` } },
   tools: { core: [], discoveryCommand: "" },
   hooksConfig: { enabled: false },
   skills: { enabled: false },
@@ -61,7 +56,7 @@ export function furnish(folder: string, host: Host): void {
 }
 
 function filesFor(host: Host): Record<string, string> {
-  // Headless, the CLI would attach these files for a message that names them after an @.
+  // Where system policies give the CLI its own tools back, this keeps them from the linked `.env`.
   const ignore = { ".geminiignore": "*\n" };
   if (!includesFolders(host)) return { ...ignore, ".gemini/settings.json": JSON.stringify(SETTINGS) };
   // It would send those folders' GEMINI.md with all that it imports. Lists are joined, so only a null section

@@ -39,7 +39,6 @@ export function locate({ system, settings }: BackendSetup): Executable {
   throw new GravlockError("not_installed", reason, remedy);
 }
 
-/** The version in the CLI's npm package, which saves starting it. */
 export function packagedVersion({ args: [script] }: Executable): string | undefined {
   return script && peek(join(dirname(script), "../package.json"), packageSchema)?.version;
 }

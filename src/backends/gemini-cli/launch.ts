@@ -1,27 +1,19 @@
-import { join } from "node:path";
-import { GravlockError } from "../../core/errors.ts";
 import type { Launch } from "../../system/child.ts";
 import { childEnvironment } from "../../system/environment.ts";
 import type { Executable } from "../../system/executable.ts";
 import type { BackendSetup } from "../backend.ts";
-import { authMethod } from "./installation.ts";
-import type { Limits } from "./limits.ts";
-import { GATE } from "./policy.ts";
+import { authMethod, packagedVersion } from "./installation.ts";
+import type { CliLimits } from "./limits.ts";
 
 /** One build of the CLI, and what it takes to run it. */
 export interface Cli extends BackendSetup {
   executable: Executable;
-  limits: Limits;
+  limits: CliLimits;
   /** Where it stands. */
   folder: string;
 }
 
 export const LOOPBACK = "127.0.0.1";
-
-export const NO_ADD_ONS = [
-  ["--extensions", "none"],
-  ["--allowed-mcp-server-names", GATE],
-] as const;
 
 /** `tmp` must be private: after an API error the CLI leaves the prompt there, for anyone to read. */
 export function launchOf(cli: Cli, args: readonly string[], tmp: string): Launch {
@@ -53,9 +45,16 @@ export function launchOf(cli: Cli, args: readonly string[], tmp: string): Launch
   return { command: executable.command, args: [...executable.args, ...args], cwd: cli.folder, env };
 }
 
-export function policyFileIn(folder: string): string {
-  // The CLI would split the path there, find no such files, and run with no policy at all.
-  if (!folder.includes(",")) return join(folder, "policy.toml");
-  const reason = `Gemini CLI cannot load a policy from ${folder}, because the path holds a comma.`;
-  throw new GravlockError("unsupported", reason, "Set TMPDIR to a folder with no comma in its path.");
+/** The version in the CLI's npm package, which saves starting it, or else the one that it prints. */
+export async function versionOf(cli: Cli): Promise<string | undefined> {
+  const packaged = packagedVersion(cli.executable);
+  if (packaged) return packaged;
+  const scratch = cli.system.scratch("gemini");
+  try {
+    const launch = launchOf(cli, ["--version"], scratch.path);
+    const { code, stdout } = await cli.system.run(launch, { timeoutMs: cli.limits.startMs });
+    return code === 0 ? /\d+\.\d+\.\d\S*/.exec(stdout.text)?.[0] : undefined;
+  } finally {
+    await scratch.remove();
+  }
 }

@@ -15,10 +15,10 @@ export const LIMITS = {
   retries: 1,
   answerChars: MAX_ANSWER_CHARS,
 };
-export type Limits = typeof LIMITS;
+export type CliLimits = typeof LIMITS;
 
 export const MESSAGE_LIMITS: MessageLimits = {
-  // Past 4 Mi characters the CLI sends nothing, and in headless mode calls that a success.
+  // Past 4 Mi characters the CLI sends nothing.
   maxTextBytes: 4_000_000,
   mediaTypes: ["image/png", "image/jpeg", "image/webp", "image/heic", "image/heif", "application/pdf"],
   // Google takes 20 MB inline, after base64.

@@ -1,4 +1,5 @@
-import { readdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 
 /** The gate's name as an MCP server. It is not "gravlock", which the user may have given to gravlock itself. */
@@ -9,7 +10,7 @@ const GATE_PREFIX = `mcp_${GATE}_`;
  * The CLI's own tools would read what is withheld, and its plan tools lead to YOLO mode, so it keeps none. The gate is
  * the only MCP server that may start. A rule cannot name it: the CLI spells that name another way when it checks a call.
  */
-export const POLICY = `[[rule]]
+const POLICY = `[[rule]]
 toolName = "*"
 decision = "deny"
 priority = 998
@@ -24,6 +25,20 @@ const SYSTEM_POLICIES: Partial<Record<NodeJS.Platform, string>> = {
   darwin: "/Library/Application Support/GeminiCli/policies",
   win32: "C:\\ProgramData\\gemini-cli\\policies",
 };
+
+/** Puts the policy in a folder, unless it is there, and gives its path. */
+export function writePolicy(folder: string): string {
+  // The CLI would split the path there, find no such files, and run with no policy at all.
+  if (folder.includes(",")) {
+    const reason = `Gemini CLI cannot load a policy from ${folder}, because the path holds a comma.`;
+    throw new GravlockError("unsupported", reason, "Set TMPDIR to a folder with no comma in its path.");
+  }
+  const file = join(folder, "policy.toml");
+  if (existsSync(file)) return file;
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  writeFileSync(file, POLICY);
+  return file;
+}
 
 export function isGateTool(name: string): boolean {
   return name.startsWith(GATE_PREFIX);

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { failureOf } from "../../../src/backends/gemini-cli/failures.ts";
 import { cancelled, GravlockError } from "../../../src/core/errors.ts";
 import { errorOf, folderWith, writeFiles } from "../../support/machine.ts";
-import { accessTo, changeSettings, ownRig, scratchesOf } from "./rig.ts";
+import { changeSettings, ownRig, scratchesOf } from "./rig.ts";
 
 // What the real CLI cannot be made to do is played by small programs.
 function rigWith(source, options = {}) {
@@ -26,12 +26,7 @@ const acp = (onPrompt = 'say("Hi"); reply({ stopReason: "end_turn" });') => `
     if (method === "session/prompt") { ${onPrompt} }
   }`;
 
-const headless = (work, help = "--output-format --policy") => `
-  if (process.argv.includes("--acp")) process.exit(1);
-  const emit = (event) => console.log(JSON.stringify(event));
-  const say = (content) => emit({ type: "message", role: "assistant", content });
-  if (process.argv.includes("--help")) console.log(${JSON.stringify(help)});
-  else { ${work} }`;
+const WAITS = "setInterval(() => {}, 1000);";
 
 const ended = (rig) => rig.children.map(({ hasEnded }) => hasEnded);
 
@@ -126,7 +121,7 @@ test("a CLI that ignores the deadline is ended, though another call is using it"
 });
 
 test("a cancel during start-up ends the process", async () => {
-  const rig = await rigWith("setInterval(() => {}, 1000);");
+  const rig = await rigWith(WAITS);
   const stop = new AbortController();
   const failure = errorOf(rig.ask("Go", { signal: stop.signal }));
   await expect.poll(() => ended(rig)).toEqual([false]);
@@ -135,10 +130,7 @@ test("a cancel during start-up ends the process", async () => {
   expect(ended(rig)).toEqual([true]);
 });
 
-const WAITS = 'if (!process.argv.includes("--help")) setInterval(() => {}, 1000);';
 const ROGUE = 'update({ sessionUpdate: "tool_call", toolCallId: "web_fetch__1", title: "x" });';
-const SUCCESS =
-  'emit({ type: "result", status: "success", stats: { input_tokens: 0, output_tokens: 0, models: {} } });';
 
 test.each([
   ["exits 0 with no output", "", "backend_failed"],
@@ -152,11 +144,6 @@ test.each([
   ["finds the message too long", acp('reply({ stopReason: "max_tokens" });'), "too_large"],
   ["answers nonsense", acp('say("Hi"); reply(null);'), "bad_reply"],
   ["runs a denied tool", acp(ROGUE), "policy_denied"],
-  ["headless, prints nothing", headless(""), "backend_failed"],
-  ["headless, loses its result", headless('say("Hi");'), "backend_failed"],
-  ["headless, succeeds without calling a model", headless(SUCCESS), "too_large"],
-  ["headless, exits 41", headless("process.exit(41);"), "signed_out"],
-  ["headless, has no JSON output", headless("", "--prompt"), "unsupported"],
 ])("a CLI that %s gives a short, coded error", async (_, source, code) => {
   const error = await errorOf((await rigWith(source, { limits: { cancelMs: 50 } })).ask("Go"));
   expect(error.code).toBe(code);
@@ -165,8 +152,8 @@ test.each([
 
 test.each([
   ['console.error("It broke"); process.exit(3);', "Command failed with exit code 3: It broke."],
-  [headless("process.exit(1);"), "Command failed with exit code 1: Unknown error."],
-  [headless(""), "Gemini CLI failed: it produced no output."],
+  ["process.exit(1);", "Command failed with exit code 1: Unknown error."],
+  ["", "Gemini CLI failed: it produced no output."],
 ])("an early exit is told with its code and its words, case %#", async (source, reason) => {
   expect((await errorOf((await rigWith(source)).ask("Go"))).reason).toBe(reason);
 });
@@ -195,18 +182,19 @@ test("a last stream that broke off is marked as partial", async () => {
   expect(await rig.ask("Go")).toMatchObject({ text: "Half", partial: "The model's stream broke off." });
 });
 
-test("a build that takes no policy answers away from the workspace with a notice, and may not edit", async () => {
-  const rig = await rigWith(
-    headless('say("Hi"); emit({ type: "result", status: "success" });', "--output-format"),
-  );
-  const folder = folderWith();
-  expect(await rig.backend.capabilities()).toMatchObject({ confinedBy: undefined, readsWorkspace: false });
-  expect((await rig.ask("Go", { access: accessTo(folder) })).notices).toEqual([
-    expect.stringContaining("no policy file"),
-  ]);
-  expect(JSON.stringify(rig.children.at(-1))).not.toContain(folder);
-  expect((await errorOf(rig.ask("Go", { access: accessTo(folder, "edit") }))).code).toBe("unsupported");
-});
+test.each(["Unknown argument: acp", "Unknown arguments: admin-policy, adminPolicy"])(
+  "a build that says %j is told to update, without its help",
+  async (refusal) => {
+    const rig = await rigWith(`console.error("${refusal}\\nUsage: gemini [options]"); process.exit(1);`);
+    for (const attempt of [() => rig.backend.capabilities(), () => rig.ask("Go")]) {
+      expect(await errorOf(attempt())).toMatchObject({
+        code: "unsupported",
+        reason: `This Gemini CLI lacks a flag that gravlock needs (${refusal}).`,
+        remedy: expect.stringContaining("npm install -g @google/gemini-cli"),
+      });
+    }
+  },
+);
 
 test("a temp folder whose path the CLI would split is refused, since the policy would not load", async () => {
   const rig = await rigWith(acp());

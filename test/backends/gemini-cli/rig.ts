@@ -12,11 +12,11 @@ import { startGeminiCli } from "../../stand-ins/gemini-cli/index.ts";
 import { writeFiles } from "../../support/machine.ts";
 
 /** The backend on the real CLI, in a home of its own. Set `model` to script it. */
-async function openRig({ acp = true, limits = {}, keepWarm = true, env = {} } = {}) {
+async function openRig({ limits = {}, keepWarm = true, env = {} } = {}) {
   const base = realpathSync.native(mkdtempSync(join(tmpdir(), "gravlock-test-")));
   const [home, tmp] = [join(base, "home"), join(base, "tmp")];
   mkdirSync(tmp);
-  const standIn = await startGeminiCli((request) => rig.model(request), { home, acp });
+  const standIn = await startGeminiCli((request) => rig.model(request), { home });
   const host = {
     env: {
       PATH: process.env.PATH,

@@ -41,20 +41,15 @@ function triesIn(workspace) {
 }
 
 describe.each([
-  ["over ACP", true, false],
-  ["over ACP, with the project among the user's includeDirectories", true, true],
-  ["headless, with the same", false, true],
-])("the real CLI, %s", (_, acp, includes) => {
+  ["as it comes", false],
+  ["with the project among the user's includeDirectories", true],
+])("the real CLI, %s", (_, includes) => {
   test("shows the model nothing that is withheld or redacted, in any mode", {
     timeout: 240_000,
   }, async () => {
     const model = (request) => inOrder(...triesIn(host.cwd), "Done.")(request);
     const config = { approvalMode: "yolo" };
-    const { host, standIn, requests } = await hostWith("gemini", model, {
-      files: FILES,
-      faults: { acp },
-      config,
-    });
+    const { host, standIn, requests } = await hostWith("gemini", model, { files: FILES, config });
     changeSettings(host, (settings) => ({
       ...settings,
       context: { includeDirectories: includes ? [host.cwd] : [] },

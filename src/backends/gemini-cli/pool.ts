@@ -1,20 +1,18 @@
-import { unlessAborted } from "../../../core/abort.ts";
-import { cancelled } from "../../../core/errors.ts";
-import type { Cli } from "../launch.ts";
-import type { AcpProcess } from "./process.ts";
-import { startAcp } from "./start.ts";
+import { unlessAborted } from "../../core/abort.ts";
+import { cancelled } from "../../core/errors.ts";
+import type { Cli } from "./launch.ts";
+import { type AcpProcess, startAcp } from "./process.ts";
 
 /** One call's use of a process. */
-export interface Lease {
+export interface ProcessLease {
   process: AcpProcess;
   /** Whether ending the process would disturb no other call. */
   isAlone(): boolean;
-  /** Counts a session, and the bytes that it added to the process. */
-  spend(bytes: number): void;
-  release(): Promise<void>;
+  /** Ends the call, and counts its session with the bytes that it added to the process. */
+  release(bytes: number): Promise<void>;
 }
 
-interface Member {
+interface PoolMember {
   starting: Promise<AcpProcess>;
   started?: AcpProcess;
   life: AbortController;
@@ -27,17 +25,39 @@ interface Member {
 /** Keeps one process for all calls to share, and replaces it before it grows. */
 export class AcpPool {
   readonly #cli: Cli;
-  readonly #members = new Set<Member>();
-  #current: Member | undefined;
+  readonly #members = new Set<PoolMember>();
+  #current: PoolMember | undefined;
+  #hasStarted = false;
+  #models: string[] | undefined;
 
   constructor(cli: Cli) {
     this.#cli = cli;
   }
 
-  lease(signal: AbortSignal): Promise<Lease> {
-    if (this.#current?.started?.isRunning === false) this.#current = undefined;
-    this.#current ??= this.#start();
-    return this.#lease(this.#current, signal);
+  async lease(signal: AbortSignal): Promise<ProcessLease> {
+    const { member, process } = await this.#join(signal);
+    return {
+      process,
+      isAlone: () => member.users === 1,
+      release: (bytes) => {
+        this.#models = process.models ?? this.#models;
+        this.#spend(member, bytes);
+        return this.#leave(member);
+      },
+    };
+  }
+
+  /** Rejects if the CLI cannot start. A start costs 1.5 s, so the process is kept for the turn that follows. */
+  async checkStart(signal: AbortSignal): Promise<void> {
+    if (!this.#hasStarted) await this.#leave((await this.#join(signal)).member);
+  }
+
+  /** Only a session lists them, and opening one calls no model. */
+  async models(signal: AbortSignal): Promise<string[] | undefined> {
+    if (this.#models) return this.#models;
+    const lease = await this.lease(signal);
+    await unlessAborted(lease.process.open(), signal).finally(() => lease.release(0));
+    return this.#models;
   }
 
   /** Takes no more calls, and lets those under way finish. */
@@ -51,10 +71,10 @@ export class AcpPool {
     await Promise.all([...this.#members].map((member) => this.#end(member)));
   }
 
-  #start(): Member {
+  #start(): PoolMember {
     const life = new AbortController();
     const starting = startAcp(this.#cli, life.signal);
-    const member: Member = { starting, life, users: 0, sessions: 0, bytes: 0 };
+    const member: PoolMember = { starting, life, users: 0, sessions: 0, bytes: 0 };
     this.#members.add(member);
     starting.then(
       (process) => Object.assign(member, { started: process }),
@@ -63,22 +83,21 @@ export class AcpPool {
     return member;
   }
 
-  async #lease(member: Member, signal: AbortSignal): Promise<Lease> {
+  async #join(signal: AbortSignal): Promise<{ member: PoolMember; process: AcpProcess }> {
+    if (this.#current?.started?.isRunning === false) this.#current = undefined;
+    this.#current ??= this.#start();
+    const member = this.#current;
     clearTimeout(member.idleTimer);
     member.users++;
     const process = await unlessAborted(member.starting, signal).catch(async (error) => {
       if (--member.users === 0) await this.#end(member);
       throw error;
     });
-    return {
-      process,
-      isAlone: () => member.users === 1,
-      spend: (bytes) => this.#spend(member, bytes),
-      release: () => this.#release(member),
-    };
+    this.#hasStarted = true;
+    return { member, process };
   }
 
-  #spend(member: Member, bytes: number): void {
+  #spend(member: PoolMember, bytes: number): void {
     const { limits, keepWarm } = this.#cli;
     member.sessions++;
     member.bytes += bytes;
@@ -88,17 +107,17 @@ export class AcpPool {
     if (this.#current) this.#endWhenIdle(this.#current);
   }
 
-  async #release(member: Member): Promise<void> {
+  async #leave(member: PoolMember): Promise<void> {
     if (--member.users > 0) return;
     if (member === this.#current && member.started?.isRunning) this.#endWhenIdle(member);
     else await this.#end(member);
   }
 
-  #endWhenIdle(member: Member): void {
+  #endWhenIdle(member: PoolMember): void {
     member.idleTimer = setTimeout(() => this.#end(member), this.#cli.limits.idleMs).unref();
   }
 
-  async #end(member: Member): Promise<void> {
+  async #end(member: PoolMember): Promise<void> {
     if (member === this.#current) this.#current = undefined;
     clearTimeout(member.idleTimer);
     member.life.abort(cancelled());

@@ -6,42 +6,36 @@ import {
   ndJsonStream,
   type SessionUpdate,
 } from "@agentclientprotocol/sdk";
-import { MAX_LINE_CHARS } from "../limits.ts";
+import { MAX_LINE_CHARS } from "./limits.ts";
 
-/** The turn that is running in a session. */
-export type Listener = (update: SessionUpdate) => void;
-
-export interface Link {
+export interface AcpLink {
   connection: ClientConnection;
-  /** By session id. */
-  listeners: Map<string, Listener>;
+  /** By session id, what takes the updates of the turn that is running there. */
+  handlers: Map<string, (update: SessionUpdate) => void>;
   greet(): Promise<void>;
 }
 
 /** Speaks ACP over a process's pipes. */
-export function connect(pipes: { stdin: Writable; stdout: Readable }): Link {
-  const listeners = new Map<string, Listener>();
+export function connect(pipes: { stdin: Writable; stdout: Readable }): AcpLink {
+  const handlers: AcpLink["handlers"] = new Map();
   const writable = new WritableStream<AnyMessage>({
     write: (message) => void pipes.stdin.write(`${JSON.stringify(message)}\n`),
   });
   const { readable } = ndJsonStream(new WritableStream(), webStreamOf(pipes.stdout), {
     maxMessageBytes: MAX_LINE_CHARS,
   });
-  const connection = clientFor(listeners).connect({ readable, writable });
+  const connection = client()
+    .onNotification("session/update", ({ params }) => handlers.get(params.sessionId)?.(params.update))
+    // Policy allows the gate's tools outright, so whatever asks for permission is something else.
+    .onRequest("session/request_permission", () => ({ outcome: { outcome: "cancelled" } }))
+    .connect({ readable, writable });
   return {
     connection,
-    listeners,
+    handlers,
     async greet() {
       await connection.agent.request("initialize", { protocolVersion: 1, clientCapabilities: {} });
     },
   };
-}
-
-function clientFor(listeners: ReadonlyMap<string, Listener>) {
-  // Policy allows the gate's tools outright, so whatever asks for permission is something else.
-  return client()
-    .onNotification("session/update", ({ params }) => listeners.get(params.sessionId)?.(params.update))
-    .onRequest("session/request_permission", () => ({ outcome: { outcome: "cancelled" } }));
 }
 
 /** `Readable.toWeb` would destroy the stream when the connection closes, while the process is still writing. */

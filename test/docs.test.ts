@@ -1,12 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { Command } from "commander";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { readSuite } from "../src/admin/rollout/suite.ts";
-import { COMMANDS } from "../src/cli/commands/index.ts";
+import { buildProgram } from "../src/cli/program.ts";
 import { Shell } from "../src/cli/shell.ts";
 import { configSchema } from "../src/core/config.ts";
 import { readJsonFile } from "../src/core/json-file.ts";
@@ -53,14 +52,13 @@ test("the manual lists every config key, and no other", () => {
 });
 
 test("every command line names a real command and real flags", async () => {
-  const program = new Command("gravlock");
   const shell = new Shell(testHost(), new AbortController().signal, false);
-  for (const { load } of COMMANDS) (await load()).register(program, shell);
+  const program = await buildProgram(shell);
 
   expect(faultsIn("ledger purge", program)).toEqual(["purge in gravlock ledger purge"]);
   expect(faultsIn("ask hello --dry", program)).toEqual(["--dry in gravlock ask hello --dry"]);
   const lines = PAGES.flatMap(commandLinesOf);
-  expect(lines.length).toBeGreaterThan(COMMANDS.length);
+  expect(lines.length).toBeGreaterThan(program.commands.length);
   expect(lines.flatMap((line) => faultsIn(line, program))).toEqual([]);
 });
 

@@ -2,14 +2,47 @@ import { Command, CommanderError } from "commander";
 import { GravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { VERSION } from "../core/version.ts";
-import { COMMANDS } from "./commands/index.ts";
+import { TASKS } from "../tasks/index.ts";
 import { refuseBlankOptions, refuseStrayFiles } from "./options.ts";
 import { EXIT, Shell } from "./shell.ts";
+
+/** The commands that are not tasks, in the order of the help text. */
+const COMMANDS: Record<string, () => Promise<{ register(program: Command, shell: Shell): void }>> = {
+  worker: () => import("./commands/worker.ts"),
+  queue: () => import("./commands/queue.ts"),
+  runs: () => import("./commands/runs.ts"),
+  ledger: () => import("./commands/ledger.ts"),
+  policy: () => import("./commands/policy.ts"),
+  rollout: () => import("./commands/rollout.ts"),
+  metrics: () => import("./commands/metrics.ts"),
+  dashboard: () => import("./commands/dashboard.ts"),
+  doctor: () => import("./commands/doctor.ts"),
+  setup: () => import("./commands/setup.ts"),
+  serve: () => import("./commands/serve.ts"),
+};
 
 /** Runs one command line and gives its exit status. */
 export async function runProgram(args: readonly string[], host: Host, signal: AbortSignal): Promise<number> {
   const end = args.indexOf("--");
   const shell = new Shell(host, signal, (end === -1 ? args : args.slice(0, end)).includes("--json"));
+  const names = [...TASKS.map(({ name }) => name), ...Object.keys(COMMANDS)];
+  const named = names.find((name) => name === args[0]);
+  try {
+    const program = await buildProgram(shell, named);
+    await program.parseAsync(impliesServe(args, names) ? ["serve", ...args] : args, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) shell.fail(error);
+    else if (error.code === "commander.help" && error.exitCode !== 0 && args.length > 0)
+      shell.status = EXIT.usage;
+    else if (!/^commander\.(help|version)/.test(error.code)) shell.fail(badUsage(error, named));
+  } finally {
+    await shell.close();
+  }
+  return shell.status;
+}
+
+/** The parser, with every command or `only` one. Only help and a slip of the fingers need the code of them all. */
+export async function buildProgram(shell: Shell, only?: string): Promise<Command> {
   const program = new Command("gravlock")
     .description("Hands work to Google's agents and checks what comes back.")
     .version(VERSION)
@@ -18,44 +51,27 @@ export async function runProgram(args: readonly string[], host: Host, signal: Ab
     .configureOutput({ outputError: () => {} })
     .hook("preAction", (_, command) => {
       refuseBlankOptions(command);
-      refuseStrayFiles(command, host.cwd);
+      refuseStrayFiles(command, shell.host.cwd);
       shell.useFlags(command.optsWithGlobals());
     });
-  try {
-    // Only help and a slip of the fingers need every command's code.
-    const wanted = COMMANDS.filter(({ names }) => names.includes(args[0] ?? ""));
-    for (const { load } of wanted.length > 0 ? wanted : COMMANDS) (await load()).register(program, shell);
-    await program.parseAsync(withImpliedServe(args), { from: "user" });
-  } catch (error) {
-    if (!(error instanceof CommanderError)) shell.fail(error);
-    else if (error.code === "commander.help" && error.exitCode !== 0 && args.length > 0)
-      shell.status = EXIT.usage;
-    else if (!/^commander\.(help|version)/.test(error.code)) shell.fail(badUsage(error, program, args));
-  } finally {
-    await shell.close();
-  }
-  return shell.status;
+  const isWanted = (name: string) => only === undefined || name === only;
+  for (const task of TASKS)
+    if (isWanted(task.name)) (await import("./commands/task.ts")).registerTask(program, shell, task);
+  for (const [name, load] of Object.entries(COMMANDS))
+    if (isWanted(name)) (await load()).register(program, shell);
+  return program;
 }
 
 /** `gravlock --root DIR` in a client's config means the server, as `gravlock` alone does. */
-function withImpliedServe(args: readonly string[]): readonly string[] {
-  return !process.stdin.isTTY && /^--(root|backend)\b/.test(args[0] ?? "") && args.every(isNoCommand)
-    ? ["serve", ...args]
-    : args;
+function impliesServe(args: readonly string[], commands: readonly string[]): boolean {
+  const hasCommand = args.some((word) => commands.includes(word));
+  return !process.stdin.isTTY && /^--(root|backend)\b/.test(args[0] ?? "") && !hasCommand;
 }
 
-function isNoCommand(word: string): boolean {
-  return COMMANDS.every(({ names }) => !names.includes(word));
-}
-
-function badUsage(error: CommanderError, program: Command, args: readonly string[]): GravlockError {
-  const command = program.commands.find((one) => one.name() === args[0]);
+function badUsage(error: CommanderError, command: string | undefined): GravlockError {
   const reason = error.message
     .replace(/^error: (.)/, (_, first) => first.toUpperCase())
     .replace(/(?<![.)])$/, ".");
-  return new GravlockError(
-    "invalid_usage",
-    reason,
-    `See \`gravlock ${command ? `${command.name()} ` : ""}--help\`.`,
-  );
+  const remedy = `See \`gravlock ${command ? `${command} ` : ""}--help\`.`;
+  return new GravlockError("invalid_usage", reason, remedy);
 }

@@ -1,16 +1,17 @@
 import type { Host } from "../core/host.ts";
 import { loadSettings, type SettingFlags } from "../core/settings.ts";
+import type { Paged } from "../present/pages.ts";
+import { Jobs } from "../runs/jobs.ts";
 import { recoverIfNeeded } from "../runs/recover.ts";
 import { Services } from "../runs/services.ts";
 import { rootsOf } from "../workspace/roots.ts";
 import { traitsOf } from "./clients.ts";
-import { Jobs } from "./jobs.ts";
-import type { Call } from "./tool.ts";
+import type { ToolRequest } from "./tool.ts";
 
 /** The server's state. It is loaded after start-up, so that the tool list never waits for it. */
 export class Engine {
   readonly services: Services;
-  readonly #jobs = new Jobs();
+  readonly #jobs = new Jobs<Paged>(({ pages }) => pages.reduce((sum, page) => sum + page.length, 0));
   /** What recovery did, until a caller has been told. */
   readonly #untold: string[] = [];
 
@@ -31,7 +32,7 @@ export class Engine {
   viewFor(
     clientName: string | undefined,
     offered: readonly string[],
-  ): Pick<Call, "services" | "jobs" | "roots" | "client"> {
+  ): Pick<ToolRequest, "services" | "jobs" | "roots" | "client"> {
     const { services } = this;
     const { settings, host } = services;
     const roots = rootsOf(settings.roots, offered, host);

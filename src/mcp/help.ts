@@ -3,9 +3,12 @@ import { toGravlockError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { size } from "../core/wording.ts";
 import type { Services } from "../runs/services.ts";
-import type { Call, Tool } from "./tool.ts";
+import type { McpTool, ToolRequest } from "./tool.ts";
 
-export async function helpText({ services, roots, signal }: Call, tools: readonly Tool[]): Promise<string> {
+export async function helpText(
+  { services, roots, signal }: ToolRequest,
+  tools: readonly McpTool[],
+): Promise<string> {
   return [
     `gravlock ${VERSION} hands work to Google's agents and checks what comes back.`,
     await describeBackend(services, signal).catch(

@@ -4,25 +4,25 @@ import {
   ProtocolError,
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
-import { inputSchemaOf, type Tool } from "./tool.ts";
+import { argumentsFor } from "../tasks/task.ts";
+import type { McpTool } from "./tool.ts";
 
 /** A tool as a slash command. Its arguments mirror the tool's, as in gemini-mcp-tool. */
-export function promptOf(tool: Tool): Prompt {
+export function promptOf(tool: McpTool): Prompt {
   const { name, description } = tool;
   if (name === "fetch-chunk") {
     const prompt = { name: "prompt", description: "The cacheKey and chunkIndex to fetch", required: true };
     return { name, description, arguments: [prompt] };
   }
-  const { properties, required = [] } = inputSchemaOf(tool);
-  const args = Object.entries(properties).map(([key, schema]) => ({
-    name: key,
-    description: String(schema.description ?? key),
-    required: required.includes(key),
+  const args = argumentsFor("tool", tool.arguments).map(({ name, brief, json, isRequired }) => ({
+    name,
+    description: brief || (json.description ?? name),
+    required: isRequired,
   }));
   return { name, description, arguments: args };
 }
 
-export function expandPrompt(tool: Tool, args: Record<string, string> = {}): GetPromptResult {
+export function expandPrompt(tool: McpTool, args: Record<string, string> = {}): GetPromptResult {
   const { name, arguments: declared = [] } = promptOf(tool);
   const missing = declared.find((one) => one.required && !args[one.name]?.trim());
   if (missing) {

@@ -1,61 +1,71 @@
 import { cancelled } from "../core/errors.ts";
-import type { Document, Paged } from "../present/pages.ts";
-import { replyTo, withNotices } from "../present/reply.ts";
-import { type Ending, perform, type Run } from "../runs/run.ts";
+import type { Paged } from "../present/pages.ts";
+import { replyTo } from "../present/reply.ts";
+import type { Job } from "../runs/jobs.ts";
+import { performTask } from "../tasks/perform.ts";
+import type { RecordedWork, Task } from "../tasks/task.ts";
 import { chooseWorkspace, namedIn } from "../workspace/roots.ts";
-import type { Job } from "./job.ts";
-import type { Call, ToolReply } from "./tool.ts";
+import { firstPage, stillRunning } from "./results.ts";
+import type { ToolReply, ToolRequest } from "./tool.ts";
 
-export interface TaskCall<T> {
-  kind: string;
-  /** The caller's `workspace` argument. */
-  workspace: string | undefined;
-  prompt?: string;
-  work(run: Run): Promise<T>;
-  present(result: T): Document;
+/** Runs a task for a calling model, within its roots. */
+export function runTask(call: ToolRequest, task: Task, args: Record<string, unknown>): Promise<ToolReply> {
+  const { services, signal, roots } = call;
+  return task.run(args, {
+    by: "caller",
+    services,
+    signal,
+    roots: namedIn(roots),
+    workspace: (asked) => chooseWorkspace(roots, asked, services.host),
+    record: (work) => inJob(call, work.workspace, (job) => record(call, job, work.kind ?? task.name, work)),
+    async show(result, document) {
+      const notices = [...call.notices.splice(0), ...result.notices];
+      // As a job that is already done, so that `fetch-chunk` finds its later pages.
+      const job = call.jobs.start(undefined, async (job) => {
+        job.status = "done";
+        const ending = { run: job.id, session: undefined, notices, result: document };
+        return replyTo(call.tool, ending, () => document, call.client.pageBytes);
+      });
+      return firstPage(await job.reply);
+    },
+  });
 }
 
-/** Starts a task as a job, and replies with its first page or, at the wait limit, with the job's id. */
-export async function runTask<T>(call: Call, task: TaskCall<T>): Promise<ToolReply> {
-  const workspace = chooseWorkspace(call.roots, task.workspace, call.services.host);
+/** Starts a job, and replies with its first page or, at the wait limit, with its id. */
+async function inJob(
+  call: ToolRequest,
+  workspace: string | undefined,
+  work: (job: Job<Paged>) => Promise<Paged>,
+): Promise<ToolReply> {
   call.signal.throwIfAborted();
-  const job = call.jobs.start(workspace, (job) => performAs(job, call, task));
+  const job = call.jobs.start(workspace, work);
   call.reportProgress(() => job.describe());
   // Until the caller has the job's id, nobody else could collect or stop it.
   const reply = await job.wait(call.client.waitMs, call.signal).catch(() => job.stop(cancelled()));
   return reply ? firstPage(reply) : stillRunning(job.id, job.describe());
 }
 
-async function performAs<T>(job: Job, call: Call, task: TaskCall<T>): Promise<Paged> {
-  const { id, workspace, signal } = job;
-  const { kind, prompt, present } = task;
+async function record<Result>(
+  call: ToolRequest,
+  job: Job<Paged>,
+  kind: string,
+  work: RecordedWork<Result>,
+): Promise<Paged> {
   const notices = call.notices.splice(0);
-  let kept: Paged & { notices: readonly string[] } = { pages: [], isError: true, notices: [] };
-  const keep = (ending: Ending<T>) => {
-    const reply = replyTo(call.tool, ending, present, call.client.pageBytes);
-    kept = { ...reply, notices: ending.notices };
-    return JSON.stringify(reply);
-  };
-  const roots = namedIn(call.roots);
-  const options = { id, kind, workspace, roots, prompt, signal, onEvent: job.observe.bind(job), keep };
-  const ending = await perform(call.services, options, (run) => {
-    run.notify(...notices);
-    run.atEnd(({ status }) => {
-      job.status = status;
-    });
-    return task.work(run);
+  const { reply } = await performTask(call.services, work, {
+    id: job.id,
+    kind,
+    roots: namedIn(call.roots),
+    title: call.tool,
+    pageBytes: call.client.pageBytes,
+    signal: job.signal,
+    onEvent: (event) => job.observe(event),
+    prepare(run) {
+      run.notify(...notices);
+      run.atEnd(({ status }) => {
+        job.status = status;
+      });
+    },
   });
-  // Ending the run can add notices. They must not move a page's end, since the next may come from the ledger.
-  const [first = "", ...rest] = kept.pages;
-  const late = ending.notices.slice(kept.notices.length);
-  return { pages: [withNotices(first, late, Boolean(ending.error)), ...rest], isError: kept.isError };
-}
-
-export function firstPage({ pages, isError }: Paged): ToolReply {
-  return { text: pages[0] ?? "", isError };
-}
-
-export function stillRunning(id: string, doing: string): ToolReply {
-  const advice = `Call the job tool with id="${id}" to wait for the result. Asking again would start a second run.`;
-  return { text: `Still running. ${doing}.\n${advice}\njob: ${id}` };
+  return reply;
 }

@@ -6,22 +6,29 @@ import {
   Server,
   type ServerContext,
 } from "@modelcontextprotocol/server";
+import { onAbort } from "../core/abort.ts";
 import { toGravlockError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { excerpt, nearest } from "../core/wording.ts";
 import { errorText, withNotices } from "../present/reply.ts";
+import { TASKS } from "../tasks/index.ts";
+import { argumentsFor } from "../tasks/task.ts";
 import { clientNameOf, clientRootsOf, NeedsRoots } from "./client-roots.ts";
 import type { Engine } from "./engine.ts";
-import { startProgress } from "./progress.ts";
 import { expandPrompt, promptOf } from "./prompts.ts";
-import { inputSchemaOf, type Tool, type ToolReply } from "./tool.ts";
-import { TOOLS } from "./tools/index.ts";
+import { listingOf, type McpTool, parseArguments, type ToolReply } from "./tool.ts";
+import { toolsOf } from "./tools.ts";
 
 const INSTRUCTIONS =
   "gravlock hands work to Gemini and checks what comes back. Name files with @path and it attaches them, so do not paste their contents. A call that returns `job: <id>` is still running: wait for it with the job tool, and do not ask again.";
 
 /** An error from outside a run has no pages, and may quote an argument of any length. */
 const MAX_ERROR_CHARS = 3000;
+
+// Claude Code drops the connection over progress for a request that it has already seen answered, so a quick
+// call sends none.
+const FIRST_PROGRESS_MS = 3000;
+const PROGRESS_EVERY_MS = 2000;
 
 /** The protocol's side of the server. It holds no state, since the SDK may make more than one. */
 export function createServer(engine: () => Promise<Engine>): Server {
@@ -30,27 +37,22 @@ export function createServer(engine: () => Promise<Engine>): Server {
     { name: "gravlock", version: VERSION },
     { capabilities, instructions: INSTRUCTIONS },
   );
-  const prompted = TOOLS.filter((tool) => tool.hasPrompt);
+  const { tools, prompted } = toolsOf(TASKS);
 
-  server.setRequestHandler("tools/list", () => ({
-    tools: TOOLS.map((tool) => {
-      const { name, description, annotations } = tool;
-      return { name, description, inputSchema: inputSchemaOf(tool), annotations };
-    }),
-  }));
+  server.setRequestHandler("tools/list", () => ({ tools: tools.map(listingOf) }));
   server.setRequestHandler("prompts/list", () => ({ prompts: prompted.map(promptOf) }));
   server.setRequestHandler("prompts/get", ({ params }) =>
     expandPrompt(named(prompted, params.name, "prompt"), params.arguments),
   );
   server.setRequestHandler("tools/call", ({ params }, context) => {
-    const tool = named(TOOLS, params.name, "tool");
+    const tool = named(tools, params.name, "tool");
     return callTool(tool, params.arguments, { server, context, engine });
   });
   return server;
 }
 
 async function callTool(
-  tool: Tool,
+  tool: McpTool,
   args: Record<string, unknown> | undefined,
   { server, context, engine }: { server: Server; context: ServerContext; engine: () => Promise<Engine> },
 ): Promise<CallToolResult | InputRequiredResult> {
@@ -72,7 +74,7 @@ async function callTool(
     };
   };
   try {
-    return resultOf(await tool.run(args, open), notices);
+    return resultOf(await tool.run(parseArguments(tool, args), open), notices);
   } catch (error) {
     if (error instanceof NeedsRoots) return error.result;
     const text = excerpt(errorText(tool.name, toGravlockError(error)), MAX_ERROR_CHARS);
@@ -82,9 +84,24 @@ async function callTool(
   }
 }
 
+/** Reports on one request, if its client asked for that, until the returned function is called. */
+function startProgress({ mcpReq }: ServerContext, describe: () => string): () => void {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return () => {};
+  let progress = 0;
+  let timer = setTimeout(function report() {
+    const params = { progressToken, progress: ++progress, message: describe() };
+    mcpReq.notify({ method: "notifications/progress", params }).catch(() => {});
+    timer = setTimeout(report, PROGRESS_EVERY_MS);
+  }, FIRST_PROGRESS_MS);
+  const stop = () => clearTimeout(timer);
+  onAbort(mcpReq.signal, stop);
+  return stop;
+}
+
 // gemini-mcp-tool drops them, so refusing would break callers; but a misspelt `files` must not pass unseen.
-function unknownArguments(tool: Tool, args: Record<string, unknown> = {}): string[] {
-  const known = Object.keys(tool.arguments.shape);
+function unknownArguments(tool: McpTool, args: Record<string, unknown> = {}): string[] {
+  const known = argumentsFor("tool", tool.arguments).map(({ name }) => name);
   const unknown = Object.keys(args).filter((name) => !known.includes(name) && args[name] !== null);
   return unknown.slice(0, 10).map((name) => {
     const meant = nearest(name, known);
@@ -92,7 +109,7 @@ function unknownArguments(tool: Tool, args: Record<string, unknown> = {}): strin
   });
 }
 
-function named(tools: readonly Tool[], name: string, kind: string): Tool {
+function named(tools: readonly McpTool[], name: string, kind: string): McpTool {
   const tool = tools.find((one) => one.name === name);
   if (tool) return tool;
   const known = tools.map((one) => one.name).join(", ");

@@ -1,12 +1,14 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import type { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
 import { describeIssues } from "../core/wording.ts";
 import { parseJson } from "../formats/json.ts";
+import type { Paged } from "../present/pages.ts";
+import type { Jobs } from "../runs/jobs.ts";
 import type { Services } from "../runs/services.ts";
+import { argumentsFor, type OfferedArgument } from "../tasks/task.ts";
 import type { Roots } from "../workspace/roots.ts";
 import type { ClientTraits } from "./clients.ts";
-import type { Jobs } from "./jobs.ts";
 
 export interface ToolReply {
   text: string;
@@ -14,10 +16,10 @@ export interface ToolReply {
 }
 
 /** One request, as a tool that does real work sees it. */
-export interface Call {
+export interface ToolRequest {
   tool: string;
   services: Services;
-  jobs: Jobs;
+  jobs: Jobs<Paged>;
   roots: Roots;
   client: ClientTraits;
   /** Aborts when the client cancels this request. */
@@ -28,50 +30,53 @@ export interface Call {
   reportProgress(describe: () => string): void;
 }
 
-interface Definition<Schema extends z.ZodObject> {
+export interface McpTool<Arguments extends z.ZodObject = z.ZodObject> {
   name: string;
   description: string;
-  arguments: Schema;
+  arguments: Arguments;
   annotations: ToolAnnotations;
-  /** Whether it is also offered as a prompt. */
-  hasPrompt?: boolean;
   /** `open` loads the rest of gravlock, so a tool that can answer without it should. */
-  run(args: z.output<Schema>, open: () => Promise<Call>): Promise<ToolReply>;
+  run(args: z.output<Arguments>, open: () => Promise<ToolRequest>): Promise<ToolReply>;
 }
 
-export interface Tool extends Omit<Definition<z.ZodObject>, "run"> {
-  run(args: Record<string, unknown> | undefined, open: () => Promise<Call>): Promise<ToolReply>;
+/** Types `run` by the tool's arguments. */
+export function defineTool<Arguments extends z.ZodObject>(tool: McpTool<Arguments>): McpTool {
+  return tool;
 }
 
-export function defineTool<Schema extends z.ZodObject>(definition: Definition<Schema>): Tool {
-  return {
-    ...definition,
-    async run(args, open) {
-      const parsed = definition.arguments.safeParse(asMeant(args, inputSchemaOf(definition)));
-      if (parsed.success) return definition.run(parsed.data, open);
-      const reason = `Invalid arguments for ${definition.name}: ${describeIssues(parsed.error)}.`;
-      throw new GravlockError("invalid_arguments", reason, "Correct them and call again.");
-    },
-  };
-}
-
-const objectSchema = z.object({
-  type: z.literal("object"),
-  properties: z.record(z.string(), z.record(z.string(), z.json())),
-  required: z.array(z.string()).optional(),
-});
-
-type InputSchema = z.infer<typeof objectSchema>;
-
-/** A flat JSON Schema with no `$schema`, which some clients reject. */
-export function inputSchemaOf(tool: Pick<Tool, "arguments">): InputSchema {
-  const schema = z.toJSONSchema(tool.arguments, {
-    io: "input",
-    override({ jsonSchema }) {
-      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
-    },
+/** A tool's entry in `tools/list`. Its schema is flat, and has no `$schema`, which some clients reject. */
+export function listingOf({ name, description, arguments: schema, annotations }: McpTool) {
+  const offered = argumentsFor("tool", schema);
+  const fields = offered.map(({ name, brief, json }) => {
+    const field = { ...json, description: brief ?? json.description ?? "" };
+    return [name, Object.fromEntries(Object.entries(field).filter(isWorthListing))] as const;
   });
-  return objectSchema.parse(JSON.parse(JSON.stringify(schema)));
+  const required = offered.flatMap(({ name, isRequired }) => (isRequired ? name : []));
+  const properties = Object.fromEntries(fields);
+  const inputSchema = { type: "object" as const, properties, ...(required.length > 0 && { required }) };
+  return { name, description, inputSchema, annotations };
+}
+
+/** A default of false or nothing goes without saying, and so does the largest integer that zod allows. */
+function isWorthListing([, value]: [string, unknown]): boolean {
+  return value !== false && value !== "" && value !== Number.MAX_SAFE_INTEGER;
+}
+
+/** Checks a call's arguments. Any that the tool does not list are dropped, a command's own among them. */
+export function parseArguments(tool: McpTool, args: Record<string, unknown> = {}): Record<string, unknown> {
+  const meant = argumentsFor("tool", tool.arguments).map(({ name, json }) => [
+    name,
+    asMeant(args[name], json),
+  ]);
+  const parsed = tool.arguments.safeParse(
+    Object.fromEntries(meant.filter(([, value]) => value !== undefined)),
+  );
+  if (parsed.success) return parsed.data;
+  throw invalidArguments(tool.name, describeIssues(parsed.error), "Correct them and call again.");
+}
+
+export function invalidArguments(tool: string, faults: string, remedy: string): GravlockError {
+  return new GravlockError("invalid_arguments", `Invalid arguments for ${tool}: ${faults}.`, remedy);
 }
 
 /** What a string stands for, where the schema asks for another type. Anything else stays, to be refused. */
@@ -85,13 +90,9 @@ const FROM_TEXT: Record<string, (text: string) => unknown> = {
 };
 
 /** Clients send null or a blank for an argument that is not set, and some send every value as a string. */
-function asMeant(args: Record<string, unknown> = {}, { properties }: InputSchema): Record<string, unknown> {
-  const entries = Object.entries(properties).map(([name, { type, enum: choices }]) => {
-    const value = args[name] ?? undefined;
-    const convert = choices && type === "string" ? String : FROM_TEXT[String(type)];
-    if (typeof value !== "string" || !convert) return [name, value];
-    const text = value.trim();
-    return [name, text === "" || text === "null" ? undefined : (convert(text) ?? value)];
-  });
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+function asMeant(value: unknown, { type, enum: choices }: OfferedArgument["json"]): unknown {
+  const convert = choices ? String : FROM_TEXT[String(type)];
+  if (typeof value !== "string" || !convert) return value ?? undefined;
+  const text = value.trim();
+  return text === "" || text === "null" ? undefined : (convert(text) ?? value);
 }

@@ -12,6 +12,10 @@ export interface Document {
   keepWhole?: number;
   /** The task ran, but did not deliver. */
   failed?: boolean;
+  /** How a command ends, where `failed` does not say it. */
+  exit?: "done" | "failed" | "held";
+  /** Down a pipe the text must arrive byte for byte, with no line break added. */
+  verbatim?: boolean;
 }
 
 /** A reply cut into pages, as the ledger stores it. */

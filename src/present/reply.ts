@@ -7,18 +7,13 @@ import { type Document, type Paged, paginate } from "./pages.ts";
 export const PARTIAL_LABEL = "Partial answer, cut short by the error:";
 const NOTICE_MARK = "⚠️";
 
-/** A reply as the ledger keeps it: in pages for `job` and `fetch-chunk`, and if they are several, whole for a person. */
-export interface Reply extends Paged {
-  whole: string | undefined;
-}
-
-/** The reply of the tool that ran a task. */
+/** A run's reply as the ledger keeps it: in pages for `job` and `fetch-chunk`, and if they are several, whole for a person. */
 export function replyTo<T>(
   tool: string,
   ending: Ending<T>,
   present: (result: T) => Document,
   pageBytes: number,
-): Reply {
+): Paged & { whole: string | undefined } {
   const document = ending.error
     ? presentFailure(tool, ending.error, ending)
     : noticed(present(ending.result), noticeLines(ending.notices));

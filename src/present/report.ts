@@ -5,13 +5,16 @@ import type { CallReport, Report } from "../gate/report.ts";
 import { oneLine } from "./columns.ts";
 import type { Document } from "./pages.ts";
 
-/** Deliveries that leave the caller with what they asked for. `no_change` does, unless a change was the task. */
+/** Verdicts that leave the caller with what they asked for. `no_change` does, unless a change was the task. */
 const DELIVERED: readonly (Delivery | null)[] = ["verified", "unverified", "no_change", null];
 const MAX_LISTED_CALLS = 30;
 const MAX_LISTED_TESTS = 10;
 const MAX_SHOWN_FAILURES = 5;
 
-export interface ReportStyle {
+/** Who asked for a task: a person, or a calling model, which may have been misled. */
+export type Requester = "command line" | "caller";
+
+interface ReportStyle {
   /** Whether changing nothing is a failure. */
   needsChange?: boolean;
   /** What to do next, to go under the change's id. */
@@ -41,7 +44,30 @@ export function presentReport(report: Report, style: ReportStyle = {}): Document
     ],
     footer: style.footer,
     failed: !isDelivered(delivery, style.needsChange),
+    exit: exitOf(delivery, style.needsChange),
   };
+}
+
+export function exitOf(delivery: Delivery | null, needsChange = false): Document["exit"] {
+  if (delivery === "needs_review") return "held";
+  return isDelivered(delivery, needsChange) ? "done" : "failed";
+}
+
+/** What to do with a run's change: a command for a person, or a tool call for a model. */
+export function nextStep(
+  { change, delivery }: Pick<Report, "change" | "delivery">,
+  by: Requester,
+  isApplied: boolean,
+): string | undefined {
+  if (change === null) return undefined;
+  if (isApplied) return `To take it back: gravlock undo ${change}`;
+  if (delivery === "needs_review")
+    return `${by === "caller" ? "Only the user can release it, with" : "To decide on it"}: gravlock queue show ${change}`;
+  const isPartial = delivery === "partial";
+  if (!isPartial && !isDelivered(delivery)) return by === "caller" ? "The change is not applied." : undefined;
+  return by === "caller"
+    ? `The change is not applied. To apply it, call apply with id="${change}"${isPartial ? " and allowPartial" : ""}.`
+    : `To apply it${isPartial ? " as it is" : ""}: gravlock apply ${change}`;
 }
 
 /** Where a verify command came from. */
@@ -50,7 +76,7 @@ export function originOf(chosenBy: string): string {
   return chosenBy === "command line" ? "given with --verify" : `chosen by the ${chosenBy}`;
 }
 
-export function isDelivered(delivery: Delivery | null, needsChange = false): boolean {
+function isDelivered(delivery: Delivery | null, needsChange = false): boolean {
   return DELIVERED.includes(delivery) && !(needsChange && delivery === "no_change");
 }
 

@@ -1,16 +1,18 @@
 import { expect, test } from "vitest";
-import { defineTool, inputSchemaOf } from "../../src/mcp/tool.ts";
-import { TOOLS } from "../../src/mcp/tools/index.ts";
+import { listingOf, parseArguments } from "../../src/mcp/tool.ts";
+import { toolsOf } from "../../src/mcp/tools.ts";
+import { TASKS } from "../../src/tasks/index.ts";
 import { errorOf } from "../support/machine.ts";
 
+const TOOLS = toolsOf(TASKS).tools;
 const SAMPLES = { string: "37", boolean: false, number: 3, integer: 3, array: ["a.js", "b c.js"] };
 
 /** The arguments as the tool's own code gets them. */
-const received = (tool, args) => defineTool({ ...tool, run: async (parsed) => parsed }).run(args);
+const received = async (tool, args) => parseArguments(tool, args);
 const ask = (args) => received(TOOLS[0], { prompt: "hi", ...args });
 
 test.each(TOOLS)("$name takes null for what is unset, and any value as a string", async (tool) => {
-  const { properties, required = [] } = inputSchemaOf(tool);
+  const { properties, required = [] } = listingOf(tool).inputSchema;
   const each = (valueFor) =>
     Object.fromEntries(
       Object.entries(properties).map(([name, schema]) => [

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Engine } from "../../src/mcp/engine.ts";
+import { storedReply, visibleRuns } from "../../src/mcp/results.ts";
 import { runTask } from "../../src/mcp/run-task.ts";
-import { storedReply, visibleRuns } from "../../src/mcp/stored-runs.ts";
 import { folderWith, testHost } from "../support/machine.ts";
 import { allPages, connect, gravlock, hostWith } from "../support/product.ts";
 
@@ -103,11 +103,11 @@ test("a notice from the run's very end is shown, and its first page still ends w
     notices: [],
     reportProgress() {},
   };
-  const { text } = await runTask(call, {
-    kind: "ask",
+  const work = {
     work: async (run) => run.atEnd(() => Promise.reject(new Error("Busy"))),
     present: () => ({ blocks: [long()] }),
-  });
+  };
+  const { text } = await runTask(call, { name: "ask", run: (_, face) => face.record(work) }, {});
   const [run] = await visibleRuns(call, {});
   expect(text).toBe(`⚠️ Cleaning up failed: Busy.\n\n${(await storedReply(call, run)).pages[0]}`);
 });

@@ -4,7 +4,7 @@ import { presentDecided, presentItem, presentQueue } from "../../admin/queue/pre
 import { expandPath } from "../../core/folders.ts";
 import { recoverIfNeeded } from "../../runs/recover.ts";
 import { confirm } from "../confirm.ts";
-import { jsonOption, landingOption } from "../options.ts";
+import { jsonOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
 
 interface Options {
@@ -36,7 +36,7 @@ export function register(program: Command, shell: Shell): void {
   onItem("approve", "Land a held change, or acknowledge a call")
     .option("--reason <text>", "Why, for the record")
     .option("-y, --yes", "Do not ask for confirmation")
-    .addOption(landingOption())
+    .option("--workspace <dir>", "Use this folder in place of the change's own")
     .action((id: string, options: Options) => approve(shell, id, options));
   onItem("reject", "Turn an item down for good")
     .option("--reason <text>", "Why, for the record")

@@ -4,12 +4,13 @@ import { DEFAULT_AGENT } from "../../backends/models.ts";
 import { onAbort } from "../../core/abort.ts";
 import { DEFAULT_DIALECT, DIALECT_NAMES } from "../../core/actions.ts";
 import { count, excerpt } from "../../core/wording.ts";
+import { nextStep } from "../../present/report.ts";
+import { GATE_MODES } from "../../tasks/common-arguments.ts";
 import type { Verdict, WorkerRequest } from "../../tasks/worker/request.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
-import { GATE_MODES, parseOptions, workspaceOption } from "../options.ts";
+import { parseOptions, workspaceOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
 import { onSecondSignal } from "../signals.ts";
-import { nextCommand } from "../verdict.ts";
 
 const workerOptions = z.object({
   workspace: z.string().optional(),
@@ -89,7 +90,7 @@ async function serve(shell: Shell, options: z.infer<typeof workerOptions>): Prom
 function show(shell: Shell, verdict: Verdict, mode: WorkerRequest["mode"]): void {
   const { run, interaction, delivery, reason, calls, notices } = verdict;
   shell.notify(notices);
-  const next = nextCommand(verdict, mode === "live");
+  const next = nextStep(verdict, "command line", mode === "live");
   const head = `${delivery ?? "shadow"}: run ${run}, interaction ${interaction}, ${count(calls.length, "call")}.`;
   shell.result(verdict, excerpt([head, reason, next].filter(Boolean).join(" ")).replace(/\s+/g, " "));
 }

@@ -1,7 +1,7 @@
 import { count } from "../../core/wording.ts";
 import type { Run } from "../../runs/run.ts";
-import type { BrainstormArguments } from "../arguments.ts";
 import { type Answer, ask, type Pasted } from "../ask/index.ts";
+import type { BrainstormArguments } from "./definition.ts";
 
 const METHODS: Record<BrainstormArguments["methodology"], string> = {
   divergent:

@@ -5,10 +5,10 @@ import { chooseCheck } from "../../runs/check.ts";
 import { concludeRun, scopeOf } from "../../runs/gate.ts";
 import { gather } from "../../runs/gather.ts";
 import type { Run } from "../../runs/run.ts";
-import type { DelegateArguments } from "../arguments.ts";
 import type { Pasted } from "../ask/index.ts";
 import { approvalFor } from "./approval.ts";
 import { type Account, attemptTask } from "./attempts.ts";
+import type { DelegateArguments } from "./definition.ts";
 import { stageAgent } from "./stage-agent.ts";
 
 export interface DelegateRequest extends DelegateArguments {

@@ -1,7 +1,7 @@
 import { count, grouped } from "../../core/wording.ts";
 import { oneLine } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
-import { presentReport } from "../../present/report.ts";
+import { nextStep, presentReport, type Requester } from "../../present/report.ts";
 import type { Difference } from "./compare.ts";
 import type { ReplayReport } from "./index.ts";
 
@@ -9,8 +9,9 @@ const MAX_LISTED_DIFFERENCES = 50;
 const MAX_VALUE_CHARS = 200;
 
 /** The verdict on a replay, and how it compared if that was asked. */
-export function presentReplay(report: ReplayReport, next: string | undefined): Document {
+export function presentReplay(report: ReplayReport, by: Requester, isApplied: boolean): Document {
   const { differences, calls } = report;
+  const next = nextStep(report, by, isApplied);
   if (!differences) return presentReport(report, { next });
   const unlisted = differences.length - MAX_LISTED_DIFFERENCES;
   const lines = [
@@ -18,7 +19,8 @@ export function presentReplay(report: ReplayReport, next: string | undefined): D
     ...differences.slice(0, MAX_LISTED_DIFFERENCES).map((one) => describe(one, calls[one.call - 1]?.name)),
     ...(unlisted > 0 ? [`  and ${grouped(unlisted)} more, which --json shows`] : []),
   ];
-  return { ...presentReport(report, { next, more: [lines.join("\n")] }), failed: differences.length > 0 };
+  const document = presentReport(report, { next, more: [lines.join("\n")] });
+  return differences.length > 0 ? { ...document, failed: true, exit: "failed" } : document;
 }
 
 function describe({ call, against, field, actual, expected }: Difference, name: string | undefined): string {

@@ -9,8 +9,8 @@ import { type ChangedPath, isUnder, listChanges } from "../../workspace/git/chan
 import { openRepository, startingPoint } from "../../workspace/git/repository.ts";
 import { readSides } from "../../workspace/git/sides.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
-import type { ReviewArguments } from "../arguments.ts";
 import { type ChangedFile, changedFile, type ScreenedFile, screen } from "./changed-file.ts";
+import type { ReviewArguments } from "./definition.ts";
 import { reasonsToLeaveOut, ruleChanges } from "./leave-out.ts";
 import type { Omission } from "./omissions.ts";
 

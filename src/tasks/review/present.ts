@@ -3,7 +3,7 @@ import type { Document } from "../../present/pages.ts";
 import { footerOf } from "../ask/present.ts";
 import type { Finding, Unconfirmed } from "./confirm.ts";
 import type { Review } from "./index.ts";
-import { SEVERITIES } from "./severity.ts";
+import { compareSeverity, SEVERITIES, type Severity } from "./severity.ts";
 
 const MAX_QUOTE_CHARS = 600;
 const DOUBTS = {
@@ -11,7 +11,7 @@ const DOUBTS = {
   file_not_in_change: "the file is not in the reviewed change",
 };
 
-export function presentReview(review: Review): Document {
+export function presentReview(review: Review, failOn?: Severity): Document {
   const { findings, unconfirmed, failures, provenance } = review;
   return {
     blocks: [
@@ -25,7 +25,18 @@ export function presentReview(review: Review): Document {
     ].filter(Boolean),
     footer: provenance ? footerOf(provenance) : undefined,
     failed: !review.complete,
+    exit: countAtOrAbove(failOn, findings) > 0 ? "failed" : undefined,
   };
+}
+
+export function uncountedNotice({ unconfirmed }: Review, failOn: Severity | undefined): string | undefined {
+  const doubted = countAtOrAbove(failOn, unconfirmed);
+  if (doubted === 0) return undefined;
+  return `--fail-on does not count ${count(doubted, "unconfirmed finding")} at or above ${failOn}.`;
+}
+
+function countAtOrAbove(bar: Severity | undefined, findings: readonly { severity: Severity }[]): number {
+  return findings.filter(({ severity }) => bar && compareSeverity(severity, bar) <= 0).length;
 }
 
 function headline(review: Review): string {

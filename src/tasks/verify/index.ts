@@ -12,7 +12,7 @@ import { chooseCheck } from "../../runs/check.ts";
 import { scopeOf } from "../../runs/gate.ts";
 import type { Run } from "../../runs/run.ts";
 import { gitChange } from "../../workspace/git/diff.ts";
-import type { VerifyArguments } from "../arguments.ts";
+import type { VerifyArguments } from "./definition.ts";
 
 export interface Verification extends Verdict {
   files: FileReport[];

@@ -54,7 +54,7 @@ describe("stage mode", () => {
       cwd: host.home,
     });
     expect(stdout).toMatch(
-      /^delivery: unverified.*\nagent status: none\nchange: (\w+)\nTo land it: gravlock apply \1\n/,
+      /^delivery: unverified.*\nagent status: none\nchange: (\w+)\nTo apply it: gravlock apply \1\n/,
     );
     expect(stdout).toContain("-two\n+2\n");
     expect(stderr).toContain("read as antigravity-2026-09");

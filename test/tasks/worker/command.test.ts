@@ -29,7 +29,7 @@ test("a verdict is one line, and the key reaches no output, record or command", 
   await agent.call(...write("a.txt", "new\n"));
   const { stdout: environment } = await agent.call(...bash("env"));
   agent.end();
-  await eventually(() => output.stdout).toMatch(/^verified: run (\w+), .* To land it: gravlock apply \1\n$/);
+  await eventually(() => output.stdout).toMatch(/^verified: run (\w+), .* To apply it: gravlock apply \1\n$/);
   child.kill("SIGINT");
   const { status, stdout, stderr } = await done;
   expect(status).toBe(0);

@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { GravlockError } from "../../core/errors.ts";
+import { files, model, optionalText, words, workspace } from "../common-arguments.ts";
+import { argument, defineTask, type Face } from "../task.ts";
+
+export const askTask = defineTask({
+  name: "ask",
+  arguments: z.object({
+    prompt: argument(
+      words,
+      "The question. Piped input is attached to it, or is the question if there is none",
+      {
+        brief: "The question. Attach with @file, @dir, @src/**/*.ts or @file:10-40",
+      },
+    ),
+    model,
+    sandbox: argument(z.boolean().default(false), "Let the model run code on a disposable copy", {
+      brief: "Let it run code on a copy",
+    }),
+    changeMode: argument(z.boolean().default(false), "Get checked edits, stored as a change"),
+    files,
+    session: argument(optionalText, "Continue the conversation with this id", {
+      brief: "Conversation to continue",
+      placeholder: "id",
+    }),
+    continue: argument(z.boolean().optional(), "Continue this workspace's latest conversation", {
+      only: "command",
+      short: "c",
+    }),
+    dryRun: argument(z.boolean().optional(), "Print what would be sent, and send nothing", {
+      only: "command",
+    }),
+    workspace,
+  }),
+  command: {
+    description: "Ask about files: gravlock ask '@src explain the error handling'",
+    positional: "prompt",
+    piped: true,
+    settings: ["backend", "root"],
+  },
+  tool: {
+    name: "ask-gemini",
+    description:
+      "Ask Gemini about files or a whole codebase, without filling your own context. It changes no files.",
+    annotations: { readOnlyHint: true, openWorldHint: true },
+    fetchesPages: true,
+  },
+  async run(args, face) {
+    const { prompt, changeMode } = args;
+    const question = { ...args, pasted: face.pasted };
+    const workspace = face.workspace(args.workspace);
+    const { howToApplyEdits, presentAnswer } = await import("./present.ts");
+
+    if (args.dryRun) {
+      const { dryRun, presentDryRun } = await import("./dry-run.ts");
+      const unsent = await dryRun(question, { services: face.services, workspace, signal: face.signal });
+      return face.show(unsent, presentDryRun(unsent));
+    }
+    if (args.continue) question.session = await latestSession(face, args.session, workspace);
+    if (changeMode) {
+      const { propose } = await import("./change-mode/index.ts");
+      const { presentProposal } = await import("./change-mode/present.ts");
+      const { exitOf } = await import("../../present/report.ts");
+      return face.record({
+        kind: "propose",
+        workspace,
+        prompt,
+        work: (run) => propose(question, run),
+        present: (proposal) => ({
+          ...presentProposal(proposal, () => howToApplyEdits(proposal, face.by)),
+          exit: exitOf(proposal.delivery, true),
+        }),
+      });
+    }
+    const { ask } = await import("./index.ts");
+    return face.record({
+      workspace,
+      prompt,
+      streams: true,
+      work: (run) => ask(question, run),
+      // gemini-mcp-tool's prefix, which prompts have come to rely on.
+      present: (answer) => presentAnswer(answer, face.by === "caller" ? "Gemini response:\n" : ""),
+    });
+  },
+});
+
+async function latestSession(
+  { services }: Face,
+  named: string | undefined,
+  workspace: string | undefined,
+): Promise<string> {
+  if (named) {
+    const reason = "--continue and --session both choose a conversation.";
+    throw new GravlockError("invalid_usage", reason, "Give one.");
+  }
+  const session = await (await services.ledger()).sessions.latest(workspace ?? null);
+  if (session) return session.id;
+  const reason = "This workspace has no conversation yet.";
+  throw new GravlockError("unknown_session", reason, "Ask without --continue first.");
+}

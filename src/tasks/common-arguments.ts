@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { argument } from "./task.ts";
+
+export const GATE_MODES = ["shadow", "stage", "live"] as const;
+
+/** A refinement, so that no pattern takes up room in the tool list. */
+export const words = z.string().refine((text) => /\S/.test(text), "must not be blank");
+
+/** Assistants often send "" for an optional argument that they have no use for. */
+export const optionalText = z
+  .string()
+  .transform((text) => text.trim() || undefined)
+  .optional();
+
+export const model = argument(optionalText, "A model name, or pro or flash", {
+  brief: "A name, pro or flash",
+  placeholder: "name",
+});
+
+export const workspace = argument(optionalText, "The project folder (default: the current one)", {
+  brief: "Project folder",
+  placeholder: "dir",
+});
+
+export const files = argument(
+  z.array(words).optional(),
+  "Files, folders or globs to attach; each must exist",
+  {
+    brief: "Files, folders or globs to attach",
+    placeholder: "path",
+  },
+);
+
+/** How a change is to be verified. */
+export const checkArguments = {
+  verify: argument(optionalText, "The check, such as npm test; by default the project's usual one", {
+    brief: "Test command; default: the project's own",
+    placeholder: "command",
+  }),
+  noVerify: argument(z.boolean().optional(), "Run no check"),
+  expect: argument(z.enum(["fix"]).optional(), "Fail unless a test goes from failing to passing", {
+    brief: "A failing test must now pass",
+    placeholder: "what",
+  }),
+  junit: argument(optionalText, "The JUnit XML file that the check writes", {
+    brief: "XML file the check writes",
+    placeholder: "file",
+  }),
+};
+
+/** Which stored change, and the folder to write in. */
+export const changeArguments = {
+  id: argument(z.string().trim(), "The run's id, or a unique start of it", {
+    brief: "The id after change:",
+    placeholder: "run",
+  }),
+  workspace: argument(z.string().optional(), "Use this folder in place of the change's own", {
+    only: "command",
+    placeholder: "dir",
+  }),
+};

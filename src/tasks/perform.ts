@@ -1,0 +1,36 @@
+import type { Paged } from "../present/pages.ts";
+import { replyTo, withNotices } from "../present/reply.ts";
+import { type Ending, perform, type Run, type RunOptions } from "../runs/run.ts";
+import type { Services } from "../runs/services.ts";
+import type { RecordedWork } from "./task.ts";
+
+interface FaceRunOptions extends Omit<RunOptions, "workspace" | "prompt"> {
+  /** What an error reply calls the task. */
+  title: string;
+  pageBytes: number;
+  /** The face's own first step in the run. */
+  prepare(run: Run): unknown;
+}
+
+/** Does a task's work as a run, and stores its reply, so that `job` and `runs` can show it whichever face asked. */
+export async function performTask<Result>(
+  services: Services,
+  { workspace, prompt, work, present }: RecordedWork<Result>,
+  { title, pageBytes, prepare, ...options }: FaceRunOptions,
+): Promise<{ ending: Ending<Result>; reply: Paged }> {
+  let kept: Paged & { notices: readonly string[] } = { pages: [], isError: true, notices: [] };
+  const keep = (ending: Ending<Result>) => {
+    const reply = replyTo(title, ending, present, pageBytes);
+    kept = { ...reply, notices: ending.notices };
+    return JSON.stringify(reply);
+  };
+  const ending = await perform(services, { ...options, workspace, prompt, keep }, async (run) => {
+    await prepare(run);
+    return work(run);
+  });
+  // Ending the run can add notices. They must not move a page's end, since the next may come from the ledger.
+  const [first = "", ...rest] = kept.pages;
+  const late = ending.notices.slice(kept.notices.length);
+  const pages = [withNotices(first, late, Boolean(ending.error)), ...rest];
+  return { ending, reply: { pages, isError: kept.isError } };
+}

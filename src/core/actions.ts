@@ -94,7 +94,7 @@ export interface ReplaceAction extends Replacement {
 }
 
 /** All or nothing. Every window refers to the file as it was before the call. */
-export interface MultiReplaceAction {
+interface MultiReplaceAction {
   kind: "multi-replace";
   path: string;
   edits: Replacement[];
@@ -108,7 +108,7 @@ export interface WriteAction {
   ifExists: "refuse" | "overwrite" | "append";
 }
 
-export interface DeleteAction {
+interface DeleteAction {
   kind: "delete";
   path: string;
 }

@@ -29,7 +29,7 @@ export interface FileChange {
   after: FileVersion | null;
 }
 
-/** gravlock's word on a run, from what it observed. The first that applies wins, in this order. */
+/** The verdicts on a run, which JSON calls its `delivery`. The first that applies wins, in this order. */
 export const DELIVERIES = [
   "error",
   "cancelled",
@@ -46,5 +46,4 @@ export const DELIVERIES = [
 export type Delivery = (typeof DELIVERIES)[number];
 
 /** What became of one tool call. */
-export const OUTCOMES = ["executed", "refused", "failed", "observed", "unknown"] as const;
-export type Outcome = (typeof OUTCOMES)[number];
+export type Outcome = "executed" | "refused" | "failed" | "observed" | "unknown";

@@ -56,7 +56,7 @@ export interface Fault {
   detail: string;
 }
 
-export interface ErrorDetails {
+interface ErrorDetails {
   cause?: unknown;
   /** The tool call as it arrived. */
   raw?: unknown;

@@ -6,6 +6,3 @@ export const DAY_MS = 24 * 60 * 60 * 1000;
 
 /** An answer is kept up to here, and marked as partial beyond. */
 export const MAX_ANSWER_CHARS = 16_000_000;
-
-/** How much of another program's words an error message quotes. */
-export const MAX_QUOTED_CHARS = 2_000;

@@ -5,7 +5,7 @@ import { GravlockError } from "./errors.ts";
 import { countBreaks } from "./lines.ts";
 
 /** How a file spells its text. */
-export interface TextFormat {
+interface TextFormat {
   /** A name from the Encoding Standard, in lower case. */
   encoding: string;
   bom: boolean;

@@ -1,8 +1,11 @@
 import { stripVTControlCharacters } from "node:util";
 import { closest, distance } from "fastest-levenshtein";
 import type { z } from "zod";
-import { MAX_QUOTED_CHARS, MIB } from "./limits.ts";
+import { MIB } from "./limits.ts";
 
+/** How much of another program's words an error message quotes. */
+const MAX_QUOTED_CHARS = 2_000;
+const MAX_ITEM_CHARS = 160;
 const MAX_ISSUES_SHOWN = 10;
 
 /** "1 file", "1,200 files". */
@@ -49,8 +52,6 @@ export function nearest(name: string, candidates: readonly string[]): string | u
   const best = closest(name, candidates);
   return distance(name, best) <= Math.max(2, name.length / 3) ? best : undefined;
 }
-
-const MAX_ITEM_CHARS = 160;
 
 /** The first few of some names, on one line of bounded length. */
 export function listed(names: readonly string[]): string {

@@ -16,7 +16,7 @@ import { confine } from "../workspace/confine.ts";
 import { createFile, type Owner } from "./create-file.ts";
 import { readVersion } from "./read-version.ts";
 
-export interface CommitOptions {
+interface CommitOptions {
   /** Flush the content to the disk before it takes the file's place. A stage has no need of that. */
   durable?: boolean;
   /**

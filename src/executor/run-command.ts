@@ -1,17 +1,20 @@
 import { existsSync } from "node:fs";
+import { stripVTControlCharacters } from "node:util";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
-import { size } from "../core/wording.ts";
+import { MIB } from "../core/limits.ts";
+import { duration, size } from "../core/wording.ts";
 import type { Launch } from "../system/child.ts";
+import type { Captured } from "../system/output.ts";
 import { confine } from "../workspace/confine.ts";
+import type { SecretRules } from "../workspace/secrets.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import { isFolder } from "../workspace/stats.ts";
 import { confinementOf } from "./command/confinement.ts";
 import type { CommandScope } from "./command/scope.ts";
-import { type CommandResult, supervise } from "./command/supervise.ts";
 import { surroundingsOf } from "./command/surroundings.ts";
 
-export type { CommandResult, CommandScope };
+export type { CommandScope };
 
 export interface CommandRequest {
   command: string;
@@ -31,6 +34,22 @@ const MAX_COMMAND_BYTES = 100 * 1024;
 // cmd.exe does not undo the quoting that arguments get on Windows. Node's `shell` option hands it the line as it is.
 const THROUGH_CMD =
   'process.exit(require("child_process").spawnSync(process.argv[1], { shell: true, stdio: "inherit", windowsHide: true }).status ?? 1)';
+
+export interface CommandResult {
+  /** `null` if it did not end by itself. The last line of `stderr` then says why. */
+  exitCode: number | null;
+  stdout: string;
+  stderr: string;
+  timedOut: boolean;
+  /** The start of a stream is missing. */
+  truncated: boolean;
+}
+
+/** Of each stream, from its end, where a failure is explained. */
+const MAX_KEPT_CHARS = 64 * 1024;
+/** Redacted and then dropped, so that the cut cannot leave the unrecognisable half of a secret. */
+const MARGIN_CHARS = 16 * 1024;
+const MAX_PRINTED_BYTES = 64 * MIB;
 
 /** Runs a command on a stage. The scope's own `writable` and `readable` are added to the stage's. */
 export function runOnStage(
@@ -94,4 +113,49 @@ function shellOf(command: string, { platform }: Host): Pick<Launch, "command" | 
   // Models write for bash. Given a socket for stdin, as our children are, it would read ~/.bashrc.
   if (existsSync("/bin/bash")) return { command: "/bin/bash", args: ["--norc", "-c", "--", command] };
   return { command: "/bin/sh", args: ["-c", "--", command] };
+}
+
+/** Runs a launch until it ends, runs out of time, prints without end or is cancelled. */
+async function supervise(
+  launch: Launch,
+  timeoutMs: number,
+  scope: CommandScope,
+  onOutput: CommandRequest["onOutput"],
+): Promise<CommandResult> {
+  const { system, secrets, signal } = scope;
+  let printed = 0;
+  const ran = await system.run(launch, {
+    signal,
+    timeoutMs,
+    maxChars: MAX_KEPT_CHARS + MARGIN_CHARS,
+    keep: "tail",
+    onOutput(chunk, stream, stop) {
+      onOutput?.(chunk, stream);
+      printed += chunk.length;
+      if (printed > MAX_PRINTED_BYTES) stop();
+    },
+  });
+  const limit = ran.timedOut
+    ? duration(timeoutMs)
+    : printed > MAX_PRINTED_BYTES && `${size(MAX_PRINTED_BYTES)} of output`;
+  const ending = limit ? `stopped after ${limit}` : ran.signal && `ended by ${ran.signal}`;
+  const [stdout, stderr] = [await shown(ran.stdout, secrets), await shown(ran.stderr, secrets)];
+  return {
+    exitCode: limit ? null : ran.code,
+    stdout: stdout.text,
+    stderr: ending ? `${stderr.text}\n[The command was ${ending}.]`.trimStart() : stderr.text,
+    timedOut: ran.timedOut,
+    truncated: stdout.isCut || stderr.isCut,
+  };
+}
+
+async function shown(
+  { text, dropped }: Captured,
+  secrets: SecretRules,
+): Promise<{ text: string; isCut: boolean }> {
+  // Colour codes go first: grep puts them in the middle of a secret.
+  const redacted = (await secrets.redact(stripVTControlCharacters(text))).text;
+  if (dropped === 0 && redacted.length <= MAX_KEPT_CHARS) return { text: redacted, isCut: false };
+  const tail = redacted.slice(dropped > 0 ? MARGIN_CHARS : 0).slice(-MAX_KEPT_CHARS);
+  return { text: `[Earlier output is left out.]\n${tail.replace(/^\p{Surrogate}/u, "")}`, isCut: true };
 }

@@ -2,7 +2,7 @@ import type { DialectName } from "../core/actions.ts";
 import type { Delivery, FileChange, Outcome } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
 import type { BackendName, Usage } from "../core/runtime.ts";
-import type { ProcessIdentity } from "../system/process-identity.ts";
+import type { ProcessIdentity } from "../system/processes.ts";
 
 /**
  * Everything that gravlock remembers. It is shared by processes, and on PostgreSQL by machines.

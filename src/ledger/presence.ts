@@ -1,4 +1,4 @@
-import { livenessOf } from "../system/process-identity.ts";
+import { livenessOf } from "../system/processes.ts";
 import type { LedgerContext } from "./context.ts";
 
 /** How often a process marks its runs and locks as still its own. */

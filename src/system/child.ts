@@ -6,7 +6,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import spawn from "cross-spawn";
 import { errnoOf, GravlockError, messageOf } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
-import { killTree } from "./kill-tree.ts";
+import { killTree } from "./processes.ts";
 
 export interface Launch {
   command: string;

@@ -14,7 +14,7 @@ export interface Executable {
   fingerprint: string;
 }
 
-export interface Search {
+interface ExecutableSearch {
   /** The user's own choice, a path or a name. Nothing else is tried, so that a slip in it is noticed. */
   override?: string;
   /** Where this program's own installer puts it. */
@@ -22,7 +22,11 @@ export interface Search {
 }
 
 /** Looks on PATH and then in the usual install folders, which an editor started from the dock never has on it. */
-export function findExecutable(name: string, host: Host, search: Search = {}): Executable | undefined {
+export function findExecutable(
+  name: string,
+  host: Host,
+  search: ExecutableSearch = {},
+): Executable | undefined {
   const wanted = search.override ?? name;
   const places = /[\\/]/.test(wanted)
     ? [wanted.startsWith("~") ? path.join(host.home, wanted.slice(1)) : path.resolve(host.cwd, wanted)]

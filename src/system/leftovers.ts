@@ -3,15 +3,14 @@ import { chmod, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import type { Host } from "../core/host.ts";
-import { killTree } from "./kill-tree.ts";
-import { livenessOf, processIdentitySchema } from "./process-identity.ts";
+import { killTree, livenessOf, processIdentitySchema } from "./processes.ts";
 
 /** Each gravlock process has one private temp folder, whose name starts like this. */
 export const FOLDER_PREFIX = "gravlock-run-";
 const RECORD_FILE = "processes.json";
 
 const recordSchema = z.object({ owner: processIdentitySchema, children: z.array(processIdentitySchema) });
-export type ProcessRecord = z.infer<typeof recordSchema>;
+type ProcessRecord = z.infer<typeof recordSchema>;
 
 /** Notes who owns a temp folder and what it is running, in case the owner is killed outright. */
 export function writeRecord(folder: string, record: ProcessRecord): void {

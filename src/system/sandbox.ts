@@ -17,7 +17,7 @@ export interface Sandbox {
   wrap(launch: Launch, confinement: Confinement): Launch;
 }
 
-interface Kind {
+interface SandboxKind {
   name: string;
   program: string;
   canMount: boolean;
@@ -26,7 +26,7 @@ interface Kind {
   ifBroken: string;
 }
 
-const KINDS: Partial<Record<NodeJS.Platform, Kind>> = {
+const KINDS: Partial<Record<NodeJS.Platform, SandboxKind>> = {
   linux: {
     name: "bubblewrap",
     program: "bwrap",

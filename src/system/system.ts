@@ -6,7 +6,7 @@ import type { Host } from "../core/host.ts";
 import { type Child, type Exit, type Launch, startChild } from "./child.ts";
 import { FOLDER_PREFIX, removeFolder, writeRecord } from "./leftovers.ts";
 import { type Captured, capture } from "./output.ts";
-import { identify, type ProcessIdentity } from "./process-identity.ts";
+import { identify, type ProcessIdentity } from "./processes.ts";
 
 export interface ProgramOptions {
   /** Written to stdin. With or without it, stdin is closed at once. */
@@ -18,6 +18,8 @@ export interface ProgramOptions {
   /** For each stream. */
   maxChars?: number;
   keep?: "head" | "tail";
+  /** Hears all that it prints, as it comes. `stop` ends the process tree, and `run` then resolves as usual. */
+  onOutput?(chunk: Buffer, stream: "stdout" | "stderr", stop: () => void): void;
 }
 
 export interface Finished extends Exit {
@@ -27,7 +29,7 @@ export interface Finished extends Exit {
 }
 
 /** A private temp folder, by its real path. */
-export interface Scratch {
+interface Scratch {
   readonly path: string;
   remove(): Promise<void>;
 }
@@ -67,7 +69,7 @@ export class System {
 
   /** Runs a program to its end. A non-zero exit is a result, not an error. */
   async run(launch: Launch, options: ProgramOptions = {}): Promise<Finished> {
-    const { input, signal, timeoutMs, maxChars = DEFAULT_MAX_CHARS, keep = "head" } = options;
+    const { input, signal, timeoutMs, maxChars = DEFAULT_MAX_CHARS, keep = "head", onOutput } = options;
     signal?.throwIfAborted();
     const child = await this.start(launch);
     let timedOut = false;
@@ -78,11 +80,12 @@ export class System {
     const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
     const forget = stopOnAbort(child, signal);
     child.stdin.end(input);
-    const [exit, stdout, stderr] = await Promise.all([
-      child.exited,
-      capture(child.stdout, maxChars, keep),
-      capture(child.stderr, maxChars, keep),
-    ]);
+    const read = (stream: "stdout" | "stderr") => {
+      const captured = capture(child[stream], maxChars, keep);
+      if (onOutput) child[stream].on("data", (chunk) => onOutput(chunk, stream, () => void child.stop()));
+      return captured;
+    };
+    const [exit, stdout, stderr] = await Promise.all([child.exited, read("stdout"), read("stderr")]);
     clearTimeout(timer);
     forget();
     signal?.throwIfAborted();

@@ -15,7 +15,7 @@ const MAX_LINKS = 40;
 
 /**
  * Resolves `target` against `root`, which must itself be a real path, and refuses it if it ends up outside.
- * The target need not exist. A link that dangles is followed too, since a write through it would land there.
+ * The target need not exist. A link that dangles is followed too, since a write through it would end up there.
  */
 export function confine(root: string, target: string): ConfinedPath {
   if (target.includes("\0") || target.length > MAX_PATH_CHARS) {

@@ -88,7 +88,7 @@ function nameAt(text: string, end: number): string {
   return matchAt(NAME_BEHIND, text, end)?.[1] ?? "";
 }
 
-function kindOf(name: string): Setting["kind"] | undefined {
+function kindOf(name: string): NamedValue["kind"] | undefined {
   if (PASSWORD_NAME.test(name) || CAMEL_PASS.test(name)) return "password";
   if (TOKEN_NAME.test(name)) return "token";
   return OTHER_KEY.test(name) ? "key" : undefined;
@@ -139,9 +139,9 @@ function matchAt(sticky: RegExp, text: string, at: number): RegExpExecArray | nu
 }
 
 /** What kind of text a value stands in. `settings` is code that configures. `unknown` may mix the others. */
-export type Syntax = "code" | "settings" | "config" | "properties" | "prose" | "unknown";
+type Syntax = "code" | "settings" | "config" | "properties" | "prose" | "unknown";
 
-export interface Setting {
+interface NamedValue {
   name: string;
   kind: "password" | "token" | "key";
   syntax: Syntax;
@@ -195,7 +195,7 @@ export function isCode(syntax: Syntax): boolean {
 }
 
 /** Whether the value of a setting such as `password` is the secret itself, and not code, a label or a name. */
-export function isCredential(value: string, { name, kind, syntax, isQuoted }: Setting): boolean {
+function isCredential(value: string, { name, kind, syntax, isQuoted }: NamedValue): boolean {
   if (value.length < 4 || isStandIn(value)) return false;
   if (!isQuoted && isExpression(value, syntax)) return false;
   // Lexers and maps have tokens and keys too, so only a value that looks generated counts.

@@ -14,7 +14,7 @@ export interface RootedWorkspace {
 }
 
 /** A folder at which rules start. */
-export interface Project {
+interface Project {
   folder: string;
   /** What turns a path from the workspace into one from this folder: empty, or with a final slash. */
   prefix: string;

@@ -1,7 +1,9 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readlinkSync, readSync } from "node:fs";
+import { type FileVersion, versionOf } from "../core/change.ts";
 import { errnoOf, GravlockError, toGravlockError } from "../core/errors.ts";
 import { size } from "../core/wording.ts";
 import type { ConfinedPath } from "./confine.ts";
+import { statsAt } from "./stats.ts";
 
 // Opening a pipe would wait for a writer. A confined path has no links left, so one found now was swapped in.
 // Windows has neither flag, and `|` reads them as 0.
@@ -80,4 +82,19 @@ function explained(error: unknown, relative: string): GravlockError {
 function notRegular(relative: string, isFolder: boolean): GravlockError {
   const what = isFolder ? "a folder" : "a pipe, a socket or a device";
   return new GravlockError("not_text", `${relative} is ${what}.`, "Name a regular file.");
+}
+
+/** The file or link at `absolute`, which errors call `path`. Anything else counts as nothing. */
+export function versionAt(absolute: string, path: string, maxBytes: number): FileVersion | null {
+  const stats = statsAt(absolute);
+  if (stats?.isSymbolicLink()) return linkVersion(readlinkSync(absolute));
+  if (!stats?.isFile()) return null;
+  if (stats.size <= maxBytes)
+    return versionOf("file", readRegularFile({ absolute, relative: path }, maxBytes), stats.mode);
+  const reason = `${path} is ${size(stats.size)}, and a changed file may be at most ${size(maxBytes)}.`;
+  throw new GravlockError("too_large", reason, "Add it to .gitignore if it is output, or change it by hand.");
+}
+
+export function linkVersion(text: string): FileVersion {
+  return versionOf("symlink", Buffer.from(text), 0o777);
 }

@@ -1,4 +1,4 @@
-import { relative, sep } from "node:path";
+import { dirname, relative, sep } from "node:path";
 
 /** The way from a folder to a path, with forward slashes. It is empty for the folder itself. */
 export function relativePath(folder: string, absolute: string): string {
@@ -19,4 +19,10 @@ export function isPlainPath(path: string, platform: NodeJS.Platform): boolean {
   // Windows has a second separator, drives and streams, and drops a final dot or space.
   const odd = platform === "win32" ? /^$|[\0\\:]|[. ]$/ : /^\.{0,2}$|\0/;
   return !path.split("/").some((name) => odd.test(name));
+}
+
+/** The folders above an absolute path, nearest first. */
+export function parentsOf(absolute: string): string[] {
+  const parent = dirname(absolute);
+  return parent === absolute ? [] : [parent, ...parentsOf(parent)];
 }

@@ -1,14 +1,10 @@
 import { unlinkSync } from "node:fs";
-import { errnoOf } from "../core/errors.ts";
+import { unless } from "../core/errors.ts";
 
 /**
  * Removes a file or a link, if there is one. Not fs.rmSync: in some releases of Node 24 that does nothing, and
  * says nothing, for a broken link, and on Windows for a path that is not ASCII.
  */
 export function removeFile(absolute: string): void {
-  try {
-    unlinkSync(absolute);
-  } catch (error) {
-    if (errnoOf(error) !== "ENOENT") throw error;
-  }
+  unless(["ENOENT"], () => unlinkSync(absolute));
 }

@@ -1,6 +1,7 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import path from "node:path";
 import { isInside } from "./confine.ts";
+import { entriesOf } from "./walk.ts";
 
 /**
  * A path as the disk spells it, if `typed` names nothing but looks the same as one that does. A macOS screenshot
@@ -29,9 +30,5 @@ function hasLookalikes(name: string): boolean {
 
 function lookalikesIn(folder: string, name: string): string[] {
   const wanted = appearanceOf(name);
-  try {
-    return readdirSync(folder).filter((entry) => appearanceOf(entry) === wanted);
-  } catch {
-    return [];
-  }
+  return entriesOf(folder).flatMap((entry) => (appearanceOf(entry.name) === wanted ? entry.name : []));
 }

@@ -1,7 +1,7 @@
 import { type Dirent, readdirSync } from "node:fs";
 import { join } from "node:path";
 
-export interface Step {
+export interface WalkStep {
   /** From the root, with forward slashes. A folder's ends with one. */
   path: string;
   dirent: Dirent;
@@ -17,7 +17,7 @@ export function* walk(
   root: string,
   folder: string,
   onUnreadable: (folder: string, error: unknown) => void,
-): Generator<Step> {
+): Generator<WalkStep> {
   let children: Dirent[] = [];
   try {
     children = readdirSync(join(root, folder), { withFileTypes: true });
@@ -43,4 +43,13 @@ export function parentOf(path: string): string {
 /** A path without the slash that marks a folder. */
 export function bare(path: string): string {
   return path.endsWith("/") ? path.slice(0, -1) : path;
+}
+
+/** What is in one folder: nothing, if it cannot be read. */
+export function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
 }

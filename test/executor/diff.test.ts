@@ -79,6 +79,11 @@ it("is empty when nothing changed", () => {
   expect(diff(file("x"), file("x"))).toEqual({ text: "", added: 0, removed: 0 });
 });
 
+it("keeps context after a removed line that is like those below it", () => {
+  const [old, now] = [`x\na\n${"b\n".repeat(9)}`, `y\na\n${"b\n".repeat(8)}`];
+  expect(contentsOf(applied({ a: old }, diff(file(old), file(now)).text))).toEqual({ a: now });
+});
+
 it("counts thousands of scattered edits in a large file exactly", () => {
   const edited = numbered(100_000, (at) => (at % 10 === 0 ? `new ${at}` : at));
   expect(diff(file(numbered(100_000, String)), file(edited))).toMatchObject({

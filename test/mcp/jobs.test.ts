@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { traitsOf } from "../../src/mcp/clients.ts";
-import { identify, livenessOf } from "../../src/system/process-identity.ts";
+import { identify, livenessOf } from "../../src/system/processes.ts";
 import { folderWith } from "../support/machine.ts";
 import { connect, gravlock, heldModel, hostWith, idIn } from "../support/product.ts";
 

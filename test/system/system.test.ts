@@ -6,10 +6,9 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { cancelled } from "../../src/core/errors.ts";
 import { currentHost } from "../../src/core/host.ts";
 import { startChild } from "../../src/system/child.ts";
-import { killTree } from "../../src/system/kill-tree.ts";
 import { clearLeftovers, FOLDER_PREFIX, writeRecord } from "../../src/system/leftovers.ts";
 import { readLines } from "../../src/system/output.ts";
-import { identify, livenessOf } from "../../src/system/process-identity.ts";
+import { identify, killTree, livenessOf } from "../../src/system/processes.ts";
 import { errorOf, folderWith, setUp, testHost } from "../support/machine.ts";
 
 const node = (host, script) => ({ command: process.execPath, args: ["-e", script], cwd: host.cwd, env: {} });

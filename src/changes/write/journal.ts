@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { randomId } from "../../core/digest.ts";
 import { errnoOf, GravlockError, messageOf } from "../../core/errors.ts";
-import { processIdentitySchema } from "../../system/process-identity.ts";
+import { processIdentitySchema } from "../../system/processes.ts";
 import { removeFile } from "../../workspace/remove-file.ts";
 import { persist, syncFolders, writeDurably } from "./disk.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { toGravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
-import { livenessOf } from "../../system/process-identity.ts";
+import { livenessOf } from "../../system/processes.ts";
 import type { System } from "../../system/system.ts";
 import { Journal, type LandingNote } from "./journal.ts";
 import { keep, type Leftovers, revert } from "./settle.ts";

@@ -5,14 +5,14 @@ import { findExecutable } from "../../system/executable.ts";
 import type { Confinement, Mount } from "../../system/sandbox.ts";
 import type { System } from "../../system/system.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
+import { parentsOf } from "../../workspace/relative-path.ts";
 import type { Stage } from "../../workspace/stage/index.ts";
-import { parentsOf } from "../../workspace/stage/layout.ts";
 import { statsAt } from "../../workspace/stats.ts";
-import { guardedIn } from "./guarded.ts";
-import { hiddenInNeighbours } from "./neighbours.ts";
+import { entriesOf } from "../../workspace/walk.ts";
+import { guardedIn, hiddenInNeighbours } from "./guarded.ts";
 import type { CommandScope } from "./scope.ts";
-import type { Surroundings } from "./surroundings.ts";
-import { entriesOf, type Toolchains } from "./toolchains.ts";
+import type { CommandSurroundings } from "./surroundings.ts";
+import type { Toolchains } from "./toolchains.ts";
 
 /** What lies among the system's folders and is no part of it. */
 const NOT_THE_SYSTEM = [
@@ -49,7 +49,7 @@ interface Seclusion {
 export async function confinementOf(
   scope: CommandScope,
   stage: Stage | undefined,
-  { toolchains, writable }: Surroundings,
+  { toolchains, writable }: CommandSurroundings,
 ): Promise<Confinement> {
   const { root, system, settings, sandbox, network = false } = scope;
   const { workspace = root, seenAt = root } = stage ?? {};

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import {
   existsSync,
   mkdirSync,
@@ -10,7 +9,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { sha256 } from "../../core/digest.ts";
 import type { Host } from "../../core/host.ts";
+import { DAY_MS } from "../../core/limits.ts";
 import { childEnvironment } from "../../system/environment.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
 import type { Stage } from "../../workspace/stage/index.ts";
@@ -18,7 +19,7 @@ import type { CommandScope } from "./scope.ts";
 import { poetryEnvironment, type Toolchains, toolchainsOf } from "./toolchains.ts";
 
 /** What a command is given beside its folder. */
-export interface Surroundings {
+export interface CommandSurroundings {
   env: Record<string, string>;
   writable: string[];
   toolchains: Toolchains;
@@ -42,7 +43,7 @@ const OFFLINE = {
 // The same for pnpm 10. npm warns of a setting that it does not know, so no other project gets it.
 const OFFLINE_PNPM = { npm_config_manage_package_manager_versions: "false" };
 
-const UNUSED_CACHE_MS = 30 * 24 * 60 * 60_000;
+const UNUSED_CACHE_MS = 30 * DAY_MS;
 
 // With no template, macOS's mktemp ignores TMPDIR.
 const MKTEMP = `#!/bin/sh
@@ -55,7 +56,11 @@ esac
 exec /usr/bin/mktemp "$@"
 `;
 
-export function surroundingsOf(scope: CommandScope, stage: Stage | undefined, temp: string): Surroundings {
+export function surroundingsOf(
+  scope: CommandScope,
+  stage: Stage | undefined,
+  temp: string,
+): CommandSurroundings {
   const { system, settings, sandbox, network } = scope;
   const host = withCorepackHome(system.host);
   const inherited = Object.entries(childEnvironment(host, "project", settings.passEnv));
@@ -99,7 +104,7 @@ function withCorepackHome(host: Host): Host {
 function cacheFor(workspace: string, { settings, system, isAgent }: CommandScope): string | undefined {
   const caches = join(realPathOf(settings.folders.state), "caches");
   if (isInside(workspace, caches)) return undefined;
-  const name = createHash("sha256").update(workspace).digest("hex").slice(0, 16);
+  const name = sha256(workspace).slice(0, 16);
   const cache = join(caches, `${name}-${isAgent ? "agent" : "check"}`);
   const now = system.host.now();
   mkdirSync(cache, { recursive: true, mode: 0o700 });

@@ -1,11 +1,12 @@
 import { createHash } from "node:crypto";
-import { type Dirent, existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import type { Host } from "../../core/host.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
+import { parentsOf } from "../../workspace/relative-path.ts";
 import { isSecretFile } from "../../workspace/secret-files.ts";
-import { parentsOf } from "../../workspace/stage/layout.ts";
 import { statsAt } from "../../workspace/stats.ts";
+import { entriesOf } from "../../workspace/walk.ts";
 
 export interface Toolchains {
   /** Most of these do not exist. */
@@ -209,15 +210,6 @@ function linkTargets(folder: string): string[] {
   return targets.filter(
     (target) => !SYSTEM.some((top) => target.startsWith(`${top}/`)) && statsAt(target)?.isFile(),
   );
-}
-
-/** None, if it cannot be read. */
-export function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
 }
 
 function textOf(file: string): string {

@@ -23,12 +23,12 @@ export interface LookScope {
   signal?: AbortSignal;
 }
 
-export interface Target extends ConfinedPath {
+export interface LookTarget extends ConfinedPath {
   isFolder: boolean;
 }
 
 /** A file as the model may see it. */
-export interface View {
+export interface FileView {
   byteString: string;
   redacted: number;
   /** The file's bytes are just this text in UTF-8. */
@@ -38,7 +38,7 @@ export interface View {
 }
 
 /** The file or folder that an action names, if it is there and may be seen. */
-export async function reach(path: string, scope: LookScope): Promise<Target> {
+export async function reach(path: string, scope: LookScope): Promise<LookTarget> {
   const { root } = scope;
   const confined = confine(root, path);
   const target = { ...confined, isFolder: isFolder(confined.absolute) };
@@ -63,7 +63,7 @@ export function barrierTo(path: string, { root, visibility }: LookScope): Barrie
 }
 
 /** The whole file is redacted before anything is cut or matched, since part of a secret cannot be recognised. */
-export async function viewOf(file: ConfinedPath, { secrets, visibility }: LookScope): Promise<View> {
+export async function viewOf(file: ConfinedPath, { secrets, visibility }: LookScope): Promise<FileView> {
   const decoded = decodeText(readRegularFile(file, MAX_FILE_BYTES), visibility.encodingOf(file.relative));
   if (!decoded) throw notText(file.relative, "inspect");
   // A notebook keeps its own lines here, since the model may go on to edit them.

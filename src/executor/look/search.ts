@@ -1,13 +1,14 @@
+import { join } from "node:path";
 import { withDeadline } from "../../core/abort.ts";
 import type { SearchAction } from "../../core/actions.ts";
 import { GravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
 import { fromByteString, UNDECODABLE_NOTE } from "../../core/text.ts";
 import { count, duration, grouped } from "../../core/wording.ts";
 import { LineMap } from "../edit/line-map.ts";
-import type { LeftOut } from "./entries.ts";
-import type { LookScope, Target } from "./scope.ts";
-import { type Hit, hitsIn, MAX_LINE_CHARS } from "./search-batch.ts";
-import { batchesOf, type SearchedFile } from "./search-files.ts";
+import { countLeftOut, entriesUnder, globMatcher, type LeftOut } from "./entries.ts";
+import { globsOfType, hitsIn, MAX_LINE_CHARS, type SearchedFile, type SearchHit } from "./ripgrep.ts";
+import { type FileView, type LookScope, type LookTarget, viewOf } from "./scope.ts";
 
 const MAX_MATCHES = 1000;
 const MAX_RESULT_CHARS = 256 * 1024;
@@ -15,9 +16,15 @@ const MAX_CONTEXT_LINES = 100;
 const MAX_QUERY_CHARS = 4000;
 const MAX_SEARCH_MS = 120_000;
 
+// A batch's paths go on one command line, which Windows limits to 32,767 characters.
+const MAX_PATH_CHARS = { win32: 20_000, other: 200_000 };
+const MAX_BATCH_CHARS = 16 * MIB;
+// A file may be searched in a copy, under the temp folder.
+const COPY_PATH_CHARS = 100;
+
 export function search(
   action: SearchAction,
-  target: Target,
+  target: LookTarget,
   scope: LookScope,
 ): Promise<Record<string, unknown>> {
   requireWithinLimits(action);
@@ -33,7 +40,7 @@ export function search(
 
 async function pageOf(
   action: SearchAction,
-  target: Target,
+  target: LookTarget,
   scope: LookScope,
 ): Promise<Record<string, unknown>> {
   const { skip = 0, maxMatches = MAX_MATCHES, output } = action;
@@ -64,11 +71,11 @@ function warningOf([first, ...others]: readonly string[]): { warning?: string } 
 
 async function* hitsOf(
   action: SearchAction,
-  target: Target,
+  target: LookTarget,
   scope: LookScope,
   leftOut: LeftOut,
   faults: string[],
-): AsyncGenerator<Hit> {
+): AsyncGenerator<SearchHit> {
   let previous: SearchedFile | undefined;
   for await (const files of batchesOf(action, target, scope, leftOut)) {
     for (const { fault } of files) if (fault) faults.push(fault);
@@ -80,7 +87,7 @@ async function* hitsOf(
   }
 }
 
-function presenter({ output, before = 0, after = 0 }: SearchAction): (hit: Hit) => unknown {
+function presenter({ output, before = 0, after = 0 }: SearchAction): (hit: SearchHit) => unknown {
   let split: { file: SearchedFile; map: LineMap } | undefined;
   return ({ file, number, column, text }) => {
     if (output === "files") return file.path;
@@ -120,5 +127,55 @@ function requireWithinLimits({ query, before = 0, after = 0 }: SearchAction): vo
   if (query.length > MAX_QUERY_CHARS || Math.max(before, after) > MAX_CONTEXT_LINES) {
     const reason = `A search takes a query of up to ${grouped(MAX_QUERY_CHARS)} characters and up to ${MAX_CONTEXT_LINES} lines of context.`;
     throw new GravlockError("too_large", reason, "Ask for less, and read the file for more.");
+  }
+}
+
+/** The files that a search covers, redacted and in batches. The last batch may be empty. */
+async function* batchesOf(
+  action: SearchAction,
+  target: LookTarget,
+  scope: LookScope,
+  leftOut: LeftOut,
+): AsyncGenerator<SearchedFile[]> {
+  if (!target.isFolder) {
+    yield [{ path: target.relative, ...(await viewOf(target, scope)) }];
+    return;
+  }
+  const { include = [], exclude = [], fileType, includeIgnored } = action;
+  const wanted = include.filter((glob) => !glob.startsWith("!"));
+  const unwanted = [
+    ...exclude,
+    ...include.filter((glob) => glob.startsWith("!")).map((glob) => glob.slice(1)),
+  ];
+  const filters = [wanted, fileType === undefined ? [] : await globsOfType(fileType, scope)]
+    .filter((globs) => globs.length > 0)
+    .map((globs) => globMatcher(globs, target));
+
+  const maxPathChars = MAX_PATH_CHARS[scope.system.host.platform === "win32" ? "win32" : "other"];
+  let batch: SearchedFile[] = [];
+  let [chars, pathChars] = [0, 0];
+  const options = { exclude: unwanted, includeIgnored };
+  for await (const { path, dirent } of entriesUnder(target, options, scope, leftOut)) {
+    if (!dirent.isFile() || !filters.every((matches) => matches(path))) continue;
+    const view = await tryView(path, scope, leftOut);
+    if (!view) continue;
+    batch.push({ path, ...view });
+    chars += view.byteString.length;
+    pathChars += Math.max(path.length, COPY_PATH_CHARS);
+    if (chars < MAX_BATCH_CHARS && pathChars < maxPathChars) continue;
+    yield batch;
+    [batch, chars, pathChars] = [[], 0, 0];
+  }
+  yield batch;
+}
+
+async function tryView(path: string, scope: LookScope, leftOut: LeftOut): Promise<FileView | undefined> {
+  try {
+    return await viewOf({ absolute: join(scope.root, path), relative: path }, scope);
+  } catch (error) {
+    if (!(error instanceof GravlockError)) throw error;
+    if (error.code === "too_large") countLeftOut(leftOut, "too_large");
+    else countLeftOut(leftOut, error.code === "not_text" ? "binary" : "unreadable");
+    return undefined;
   }
 }

@@ -10,7 +10,7 @@ import { requireSoundPolicies } from "../../runs/load-policy.ts";
 import type { Run } from "../../runs/run.ts";
 import { visibilityOf } from "../../runs/visibility.ts";
 import { realPathOf } from "../../workspace/confine.ts";
-import { type ChangedPath, type Comparison, listChanges } from "../../workspace/git/changes.ts";
+import { type ChangedPath, type GitComparison, listChanges } from "../../workspace/git/changes.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import { readSides } from "../../workspace/git/sides.ts";
 import { foldersTo, relativePath } from "../../workspace/relative-path.ts";
@@ -119,7 +119,7 @@ const RULE_FILES = [...POLICY_FILES, ".geminiignore", ".gitattributes"];
 /** The changed rule files over `changes`, also those above the workspace or outside the paths that were named. */
 export async function ruleChanges(
   repository: Repository,
-  comparison: Comparison,
+  comparison: GitComparison,
   changes: readonly ChangedPath[],
 ): Promise<RuleChange[]> {
   const { folder, prefix } = repository;

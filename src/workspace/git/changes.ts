@@ -8,7 +8,7 @@ import { commitOf, openRepository, type Repository, startingPoint } from "./repo
 import { gitFields, gitOutput } from "./run.ts";
 
 /** An entry of a tree or of the index. */
-export interface Stored {
+export interface StoredEntry {
   mode: number;
   id: string;
 }
@@ -18,9 +18,9 @@ export interface ChangedPath {
   path: string;
   /** Its earlier path, which differs after a rename. */
   from: string;
-  before: Stored | null;
+  before: StoredEntry | null;
   /** Only the disk can tell what is at a `modified` or `untracked` path now. */
-  after: Stored | null | "modified" | "untracked";
+  after: StoredEntry | null | "modified" | "untracked";
   /** Why its two sides cannot be compared, if they cannot. */
   obstacle?: "submodule" | "missing_commit" | "unmerged" | "unreadable";
   /** Under git-lfs or git-crypt the disk holds something other than what is stored, and perhaps a secret. */
@@ -31,7 +31,7 @@ export interface ChangedPath {
   repository: Repository;
 }
 
-export interface Comparison {
+export interface GitComparison {
   /** The id of a commit or a tree. */
   start: string;
   /** Whether to stop at the index, and leave out the working tree. */
@@ -43,7 +43,7 @@ export interface Comparison {
   paths: readonly string[];
 }
 
-type Difference = Omit<ChangedPath, "isFiltered" | "isConverted" | "repository">;
+type ListedChange = Omit<ChangedPath, "isFiltered" | "isConverted" | "repository">;
 
 const SUBMODULE_MODE = 0o160000;
 const MAX_LISTED_PATHS = 100_000;
@@ -53,7 +53,7 @@ const MAX_LIST_BYTES = 16 * MIB;
  * What differs, sorted by path. This is all plumbing, since `git diff` rewrites the index and runs
  * the repository's diff programs, and `git status` runs git in each submodule with its filters on.
  */
-export async function listChanges(repository: Repository, comparison: Comparison): Promise<ChangedPath[]> {
+export async function listChanges(repository: Repository, comparison: GitComparison): Promise<ChangedPath[]> {
   const { staged, paths } = comparison;
   const differences = await indexChanges(repository, comparison);
   if (!staged) {
@@ -67,8 +67,8 @@ export async function listChanges(repository: Repository, comparison: Comparison
 
 async function indexChanges(
   repository: Repository,
-  { start, end, staged, renames, paths }: Comparison,
-): Promise<Map<string, Difference>> {
+  { start, end, staged, renames, paths }: GitComparison,
+): Promise<Map<string, ListedChange>> {
   const options = ["--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules=none"];
   if (renames) options.push("-M");
   if (staged) options.push("--ita-invisible-in-index");
@@ -77,7 +77,7 @@ async function indexChanges(
     : ["diff-index", "--cached", ...options, start];
   // Given the paths, git would take a secret file that was renamed into them for a new file.
   const fields = (await listing(repository, [...command, "--"], 2)).values();
-  const changes = new Map<string, Difference>();
+  const changes = new Map<string, ListedChange>();
   for (const record of fields) {
     const [oldMode, newMode, oldId, newId, status = ""] = record.slice(1).split(" ");
     const from = fields.next().value ?? "";
@@ -94,7 +94,7 @@ async function indexChanges(
 async function addWorkingTree(
   repository: Repository,
   paths: readonly string[],
-  changes: Map<string, Difference>,
+  changes: Map<string, ListedChange>,
 ): Promise<void> {
   const list = (...options: string[]) =>
     listing(repository, ["ls-files", "-z", ...options, "--", ...paths], 1);
@@ -129,8 +129,8 @@ async function watchedEntries(repository: Repository, paths: readonly string[]) 
 /** The files that changed in each submodule. They take the place of the submodule's own entry in `differences`. */
 async function submoduleChanges(
   outer: Repository,
-  comparison: Comparison,
-  differences: Map<string, Difference>,
+  comparison: GitComparison,
+  differences: Map<string, ListedChange>,
 ): Promise<ChangedPath[]> {
   const { start, end, staged, paths } = comparison;
   const now = end ? await treeEntries(outer, end, []) : await watchedEntries(outer, []);
@@ -166,7 +166,7 @@ async function treeEntries(repository: Repository, tree: string, paths: readonly
 async function changesInside(
   outer: Repository,
   path: string,
-  { start, ...comparison }: Omit<Comparison, "start"> & { start: string | undefined },
+  { start, ...comparison }: Omit<GitComparison, "start"> & { start: string | undefined },
 ): Promise<ChangedPath[]> {
   const nothing = { before: null, after: null, isFiltered: false, isConverted: false, repository: outer };
   const blocked = (obstacle: ChangedPath["obstacle"]) => [{ path, from: path, ...nothing, obstacle }];
@@ -193,7 +193,10 @@ async function changesInside(
   }));
 }
 
-async function withAttributes(repository: Repository, found: readonly Difference[]): Promise<ChangedPath[]> {
+async function withAttributes(
+  repository: Repository,
+  found: readonly ListedChange[],
+): Promise<ChangedPath[]> {
   if (found.length === 0) return [];
   const names = found.map(({ path }) => `${path}\0`).join("");
   const fields = await gitFields(
@@ -235,10 +238,10 @@ export function isUnder(paths: readonly string[], path: string): boolean {
   return paths.length === 0 || paths.some(holds);
 }
 
-function stored(mode = "0", id = ""): Stored | null {
+function stored(mode = "0", id = ""): StoredEntry | null {
   return Number(mode) === 0 ? null : { mode: Number.parseInt(mode, 8), id };
 }
 
-function submoduleIn(...sides: (Stored | null)[]): "submodule" | undefined {
+function submoduleIn(...sides: (StoredEntry | null)[]): "submodule" | undefined {
   return sides.some((side) => side?.mode === SUBMODULE_MODE) ? "submodule" : undefined;
 }

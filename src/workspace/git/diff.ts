@@ -5,7 +5,7 @@ import type { Git } from "./run.ts";
 import { readSides, type Unread } from "./sides.ts";
 
 /** A rename is a deletion and an addition. Bytes are those of a working tree, and a file's mode is 644 or 755. */
-export interface GitChange {
+interface GitChange {
   files: FileChange[];
   /** When `files` ends at the index: the way on from there to the working tree. */
   unstaged: FileChange[];

@@ -10,7 +10,7 @@ import { bare, parentOf } from "../walk.ts";
 import { type Git, runGit } from "./run.ts";
 
 /** What decides in one folder. */
-interface Rules {
+interface FolderRules {
   patterns: Patterns;
   /** What turns a path from the workspace into one that the patterns take. */
   prefix: string;
@@ -28,7 +28,7 @@ export class GitIgnores {
   /** Why git could not be asked, for each repository where it could not. */
   readonly problems = new Map<string, string>();
   readonly #git: Git;
-  readonly #byFolder = new Map<string, Rules>();
+  readonly #byFolder = new Map<string, FolderRules>();
 
   constructor(git: Git) {
     this.#git = git;
@@ -52,13 +52,13 @@ export class GitIgnores {
     return this.#nearest(parentOf(path)).isTracked(path);
   }
 
-  #nearest(folder: string): Rules {
+  #nearest(folder: string): FolderRules {
     const rules = this.#byFolder.get(folder);
     if (!rules && folder === "") throw new Error("No ignore rules have been learnt");
     return rules ?? this.#nearest(parentOf(folder));
   }
 
-  async #ofWorkspace(): Promise<Rules> {
+  async #ofWorkspace(): Promise<FolderRules> {
     const { folder: workspace, system } = this.#git;
     const none = new Patterns(foldsCase(system.host));
     const top = repositoryOf(workspace);
@@ -77,7 +77,7 @@ export class GitIgnores {
     return this.#withOwn({ ...rules, prefix, patterns: patterns.match(prefix) ? none : patterns }, "");
   }
 
-  async #ofFolder(folder: string): Promise<Rules> {
+  async #ofFolder(folder: string): Promise<FolderRules> {
     const outer = this.#nearest(parentOf(folder));
     if (this.ignores(folder)) return outer;
     const absolute = `${this.#git.folder}/${folder}`;
@@ -86,13 +86,13 @@ export class GitIgnores {
     return this.#withOwn(isRepository ? await this.#ofRepository(absolute, folder) : outer, folder);
   }
 
-  #withOwn(rules: Rules, folder: string): Rules {
+  #withOwn(rules: FolderRules, folder: string): FolderRules {
     const own = gitignoreIn(`${this.#git.folder}/${folder}`);
     return own.length === 0 ? rules : { ...rules, patterns: rules.patterns.with(own, rules.prefix + folder) };
   }
 
   /** The rules that the repository at `top` starts with. `folder` is the part of the workspace that it covers. */
-  async #ofRepository(top: string, folder: string): Promise<Rules> {
+  async #ofRepository(top: string, folder: string): Promise<FolderRules> {
     const { host } = this.#git.system;
     const [settings, tracked] = await Promise.all([
       this.#ask(folder, ["config", "-z", "--path", "--get-regexp", "^core\\.(excludesfile|ignorecase)$"]),
@@ -124,7 +124,7 @@ export class GitIgnores {
 }
 
 /** A folder counts as tracked if anything in it is, and a submodule is listed like a file. */
-function trackedAmong(paths: string[], folder: string, isFolded: boolean): Rules["isTracked"] {
+function trackedAmong(paths: string[], folder: string, isFolded: boolean): FolderRules["isTracked"] {
   const keyOf = (path: string) => (isFolded ? path.toLowerCase() : path);
   const tracked = new Set<string>();
   for (const path of paths) {

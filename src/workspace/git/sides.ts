@@ -4,10 +4,9 @@ import { type FileChange, type FileVersion, isSameVersion, versionOf } from "../
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import { size } from "../../core/wording.ts";
-import { versionAt } from "../stage/version.ts";
-import { blobSizes, readBlobs, readCheckedOut } from "./blobs.ts";
-import { type ChangedPath, isOnDisk, type Stored } from "./changes.ts";
-import { untouchedInLfs } from "./lfs.ts";
+import { versionAt } from "../read-file.ts";
+import { blobSizes, readBlobs, readCheckedOut, untouchedInLfs } from "./blobs.ts";
+import { type ChangedPath, isOnDisk, type StoredEntry } from "./changes.ts";
 import type { Repository } from "./repository.ts";
 
 export interface Sides extends FileChange {
@@ -22,7 +21,7 @@ export interface Unread {
 
 /** How to give a file of which git stores both sides. Beside one on disk, it is always as checked out. */
 type Form = "stored" | "checked out";
-type Side = FileVersion | Unread["reason"] | null;
+type FileSide = FileVersion | Unread["reason"] | null;
 
 const SYMLINK_MODE = 0o120000;
 const MAX_FILE_BYTES = 32 * MIB;
@@ -37,7 +36,7 @@ export async function* readSides(
   const isCheckedOut = ({ after }: ChangedPath) => form === "checked out" || typeof after === "string";
   const obstacleTo = (change: ChangedPath) =>
     change.obstacle ?? (change.isFiltered && isCheckedOut(change) ? "filtered" : undefined);
-  const blobs = new Map<Stored, Side[]>();
+  const blobs = new Map<StoredEntry, FileSide[]>();
   const pending = new Set(changes);
   for (const repository of new Set(changes.map((change) => change.repository))) {
     const own = changes.filter((change) => change.repository === repository);
@@ -47,7 +46,7 @@ export async function* readSides(
       blobs.set(side, forms);
   }
 
-  const formsOf = (side: Stored | null) => (side && blobs.get(side)) || [null];
+  const formsOf = (side: StoredEntry | null) => (side && blobs.get(side)) || [null];
   for (const change of pending) {
     await nextTurn();
     change.repository.signal?.throwIfAborted();
@@ -69,21 +68,21 @@ async function fromGit(
   changes: readonly ChangedPath[],
   isCheckedOut: (change: ChangedPath) => boolean,
   spend: (bytes: number) => void,
-): Promise<Map<Stored, Side[]>> {
+): Promise<Map<StoredEntry, FileSide[]>> {
   const all = changes.flatMap((change) =>
     [change.before, change.after].filter(isStored).map((side) => ({ change, side, id: side.id })),
   );
-  const sizes = await blobSizes(repository, idsOf(all));
+  const sizes = await blobSizes(repository, all);
   const small = all.filter(({ id }) => (sizes.get(id) ?? Infinity) <= MAX_FILE_BYTES);
   spend(small.reduce((sum, { id }) => sum + (sizes.get(id) ?? 0), 0));
   const converted = small
     .filter(({ change, side }) => isCheckedOut(change) && side.mode !== SYMLINK_MODE)
     .map((blob) => ({ ...blob, path: repository.prefix + inRepository(blob.change) }));
 
-  const forms = new Map<Stored, Side[]>(
+  const forms = new Map<StoredEntry, FileSide[]>(
     all.map(({ side, id }) => [side, [sizes.has(id) ? "too_large" : "unreadable"]]),
   );
-  for (const [at, bytes] of (await readBlobs(repository, idsOf(small))).entries()) {
+  for (const [at, bytes] of (await readBlobs(repository, small)).entries()) {
     const side = small[at]?.side;
     if (side) forms.set(side, [versionIn(side, bytes)]);
   }
@@ -95,13 +94,13 @@ async function fromGit(
 }
 
 /** Git takes LF on disk even where it would check out CRLF, and sees no change in that. */
-function closestTo(after: Side, [checkedOut = null, stored = null]: readonly Side[]): Side {
-  const hasCrlf = (side: Side) => isVersion(side) && Buffer.from(side.bytes).includes("\r\n");
+function closestTo(after: FileSide, [checkedOut = null, stored = null]: readonly FileSide[]): FileSide {
+  const hasCrlf = (side: FileSide) => isVersion(side) && Buffer.from(side.bytes).includes("\r\n");
   if (!isVersion(after) || !isVersion(stored)) return checkedOut;
   return after.digest === stored.digest || (hasCrlf(checkedOut) && !hasCrlf(after)) ? stored : checkedOut;
 }
 
-function fromDisk(change: ChangedPath, spend: (bytes: number) => void): Side {
+function fromDisk(change: ChangedPath, spend: (bytes: number) => void): FileSide {
   const { folder, hasModes } = change.repository;
   const path = inRepository(change);
   let version: FileVersion | null;
@@ -130,7 +129,7 @@ function allowance(): (bytes: number) => void {
   };
 }
 
-function versionIn({ mode }: Stored, bytes: Buffer): FileVersion {
+function versionIn({ mode }: StoredEntry, bytes: Buffer): FileVersion {
   return mode === SYMLINK_MODE ? versionOf("symlink", bytes, 0o777) : versionOf("file", bytes, mode);
 }
 
@@ -138,14 +137,10 @@ function inRepository({ path, repository }: ChangedPath): string {
   return path.slice(repository.mount.length);
 }
 
-function idsOf(blobs: readonly { id: string }[]): string[] {
-  return blobs.map(({ id }) => id);
-}
-
-function isStored(side: ChangedPath["after"]): side is Stored {
+function isStored(side: ChangedPath["after"]): side is StoredEntry {
   return side !== null && typeof side !== "string";
 }
 
-function isVersion(side: Side): side is FileVersion {
+function isVersion(side: FileSide): side is FileVersion {
   return side !== null && typeof side !== "string";
 }

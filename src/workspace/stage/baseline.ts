@@ -1,55 +1,64 @@
 import {
   chmodSync,
+  closeSync,
+  constants,
   copyFileSync,
   lstatSync,
   mkdirSync,
+  openSync,
   readFileSync,
   readlinkSync,
+  readSync,
+  statSync,
   utimesSync,
+  writeFileSync,
+  writeSync,
+  writev,
 } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { type FileVersion, versionOf } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
-import { readKnownFile, readRegularFile } from "../read-file.ts";
+import { linkVersion, readKnownFile, readRegularFile, versionAt } from "../read-file.ts";
 import { statsAt } from "../stats.ts";
-import { CLONE, writeNew } from "./copy-file.ts";
-import type { Layout, StageJob } from "./layout.ts";
-import type { StageLimits } from "./limits.ts";
+import { CLONE, writeNew } from "./disk.ts";
+import type { StageJob, StageLayout, StageLimits } from "./layout.ts";
 import { makeLink, repoint } from "./links.ts";
-import { Originals } from "./originals.ts";
-import { isSameStamp, nextTick, type Stamp, stampOf } from "./stamp.ts";
+import { isSameStamp, type Stamp, stampOf } from "./stamp.ts";
 import type { Survey } from "./survey.ts";
-import { linkVersion, versionAt } from "./version.ts";
 
 /** A larger file is copied in the thread pool, so as not to hold up everything else. */
 const MAX_SYNC_COPY_BYTES = 4 * MIB;
 
 /** One path as the user had it (`source`) and as it was put in the stage (`staged`). */
-export type Entry =
+type BaselineEntry =
   { kind: "file"; source: Stamp; staged: Stamp } | { kind: "link"; source: string; staged: string };
 
+const BATCH_BYTES = MIB;
+
 /** How a stage began. */
-export class Baseline {
-  readonly entries = new Map<string, Entry>();
+export class StageBaseline {
+  readonly entries = new Map<string, BaselineEntry>();
   readonly folders = new Set<string>();
-  readonly #layout: Layout;
+  readonly #layout: StageLayout;
   readonly #limits: StageLimits;
   readonly #originals: Originals;
   readonly #probe: string;
   /** By the file system's clock. */
   startedAt = 0;
 
-  private constructor(layout: Layout, store: string, limits: StageLimits) {
+  private constructor(layout: StageLayout, store: string, limits: StageLimits) {
     this.#layout = layout;
     this.#limits = limits;
     this.#originals = new Originals(join(store, "contents"));
     this.#probe = join(store, "clock");
   }
 
-  static async begin(layout: Layout, store: string, limits: StageLimits): Promise<Baseline> {
-    const baseline = new Baseline(layout, store, limits);
+  static async begin(layout: StageLayout, store: string, limits: StageLimits): Promise<StageBaseline> {
+    const baseline = new StageBaseline(layout, store, limits);
     baseline.startedAt = await nextTick(baseline.#probe);
     return baseline;
   }
@@ -178,4 +187,98 @@ export class Baseline {
   #inWorkspace(path: string): string {
     return `${this.#layout.workspace}/${path}`;
   }
+}
+
+/** Files' first contents, end to end in one file. A second file for each would double the cost of a stage. */
+class Originals {
+  readonly #file: string;
+  readonly #places = new Map<string, { start: number; length: number }>();
+  #waiting: Uint8Array[] = [];
+  #spilling = Promise.resolve();
+  #written = 0;
+  size = 0;
+
+  constructor(file: string) {
+    this.#file = file;
+    writeFileSync(file, "");
+  }
+
+  has(path: string): boolean {
+    return this.#places.has(path);
+  }
+
+  /** Whether enough has gathered in memory for `spill`. */
+  get isDue(): boolean {
+    return this.size - this.#written >= BATCH_BYTES;
+  }
+
+  add(path: string, bytes: Uint8Array): void {
+    this.#places.set(path, { start: this.size, length: bytes.length });
+    this.#waiting.push(bytes);
+    this.size += bytes.length;
+  }
+
+  /** Has another thread write what has gathered, so that the copying goes on meanwhile. `settle` must follow. */
+  async spill(): Promise<void> {
+    await this.#spilling;
+    const [batch, start, end] = [this.#waiting, this.#written, this.size];
+    const fd = openSync(this.#file, constants.O_RDWR);
+    this.#spilling = promisify(writev)(fd, batch, start)
+      .then(({ bytesWritten }) => {
+        if (bytesWritten < end - start)
+          throw new GravlockError("io_error", "The temp folder is full.", "Free some space.");
+      })
+      .finally(() => closeSync(fd));
+    this.#spilling.catch(() => {});
+    [this.#waiting, this.#written] = [[], end];
+  }
+
+  settle(): Promise<void> {
+    return this.#spilling;
+  }
+
+  get(path: string): Buffer | undefined {
+    const place = this.#places.get(path);
+    if (!place) return undefined;
+    this.flush();
+    const bytes = Buffer.alloc(place.length);
+    if (this.#open((fd) => readSync(fd, bytes, 0, place.length, place.start)) === place.length) return bytes;
+    throw new Error(`The saved content of ${path} is cut short`);
+  }
+
+  /** Writes what has gathered, here and now. */
+  flush(): void {
+    const bytes = Buffer.concat(this.#waiting);
+    this.#open((fd) => {
+      for (let done = 0; done < bytes.length; )
+        done += writeSync(fd, bytes, done, bytes.length - done, this.#written + done);
+    });
+    this.#waiting = [];
+    this.#written = this.size;
+  }
+
+  // Holding no descriptor, a stage has nothing to leak if only its folder is removed.
+  #open<T>(use: (fd: number) => T): T {
+    const fd = openSync(this.#file, constants.O_RDWR);
+    try {
+      return use(fd);
+    } finally {
+      closeSync(fd);
+    }
+  }
+}
+
+/**
+ * Waits for the file system's clock to move on, and gives the new time. It moves in steps of up to two seconds,
+ * and an edit within the step in which a stamp was taken would not show.
+ */
+async function nextTick(probe: string): Promise<number> {
+  const read = () => {
+    writeFileSync(probe, "tick");
+    return statSync(probe).ctimeMs;
+  };
+  const first = read();
+  let now = read();
+  for (; now === first; now = read()) await sleep(1);
+  return now;
 }

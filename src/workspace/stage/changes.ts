@@ -3,15 +3,14 @@ import { type FileChange, type FileVersion, isSameVersion } from "../../core/cha
 import { GravlockError } from "../../core/errors.ts";
 import { pacer } from "../../core/pace.ts";
 import { count, size, some } from "../../core/wording.ts";
-import { isInside } from "../confine.ts";
+import { isInside, realPathOf } from "../confine.ts";
+import { linkVersion, versionAt } from "../read-file.ts";
 import { foldersTo, isPlainPath } from "../relative-path.ts";
 import { statsAt } from "../stats.ts";
-import type { Step } from "../walk.ts";
-import { filesIn, heirsAmong, lostIn, suspectsAmong } from "./heirs.ts";
-import type { StageLimits } from "./limits.ts";
+import type { WalkStep } from "../walk.ts";
+import type { StageLimits } from "./layout.ts";
+import { findMoves } from "./moves.ts";
 import { type StageState, scan } from "./scan.ts";
-import { isUnseen, missingDependencies, strandedBy, unstagedVersion } from "./unstaged.ts";
-import { linkVersion, versionAt } from "./version.ts";
 
 const NOTICES = {
   unseen: (paths: string) =>
@@ -28,8 +27,8 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
   for (const path of also) if (isPlainPath(path, layout.platform)) deliberate.add(path);
   const pace = pacer();
   const missing = new Set([...baseline.entries.keys(), ...missingDependencies(state)]);
-  const draft = new Draft(state);
-  const ignored: Step[] = [];
+  const draft = new ChangeBuilder(state);
+  const ignored: WalkStep[] = [];
   for (const { path, isFolder } of scan(state, (step) => ignored.push(step))) {
     if (pace.isDue()) await pace.rest();
     if (isFolder) continue;
@@ -54,7 +53,7 @@ export async function changesOf(state: StageState, also: Iterable<string>): Prom
 }
 
 /** A change as it is being worked out. */
-class Draft {
+class ChangeBuilder {
   readonly changes = new Map<string, FileChange>();
   /** Written on the stage, but kept out of the change. */
   readonly unseen = new Set<string>();
@@ -79,20 +78,20 @@ class Draft {
   }
 }
 
-/** Half of a move would be a loss, so a deleted file's heir lands even if it is ignored, or else the file stays. */
-async function followMoves(draft: Draft, ignored: readonly Step[], state: StageState): Promise<void> {
-  const lost = lostIn([...draft.changes.values()]);
-  if (lost.length === 0) return;
-  const passedOver = [...filesIn(ignored, state)];
-  const heirs = await heirsAmong([...passedOver, ...draft.unseen], lost, state);
-  for (const { path } of heirs) draft.compare(path, stagedVersion(state, path));
-  const spared = new Set(heirs.flatMap(({ path, of }) => (draft.unseen.has(path) ? of : [])));
-  for (const path of spared) draft.changes.delete(path);
+/** Half of a move would be a loss, so a moved file counts even where it is ignored, or else its source stays. */
+async function followMoves(
+  draft: ChangeBuilder,
+  ignored: readonly WalkStep[],
+  state: StageState,
+): Promise<void> {
+  const { changes, unseen } = draft;
+  const { moves, gone, suspects } = await findMoves([...changes.values()], { ignored, unseen }, state);
+  for (const { path } of moves) draft.compare(path, stagedVersion(state, path));
+  const spared = new Set(moves.flatMap(({ path, from }) => (unseen.has(path) ? from : [])));
+  for (const path of spared) changes.delete(path);
   if (spared.size > 0) state.notify(NOTICES.spared(some([...spared])));
 
-  const inherited = new Set(heirs.flatMap(({ of }) => of));
-  const gone = lost.map(({ path }) => path).filter((path) => !inherited.has(path));
-  const output = suspectsAmong(passedOver, gone, state).filter((path) => !draft.changes.has(path));
+  const output = suspects.filter((path) => !changes.has(path));
   if (gone.length > 0 && output.length > 0) state.notify(NOTICES.output(some(gone), some(output)));
 }
 
@@ -124,4 +123,53 @@ function checkLimits(files: number, bytes: number, limits: StageLimits): void {
   const limit = files > limits.changedFiles ? count(limits.changedFiles, "file") : size(limits.changedBytes);
   const remedy = "Add build output to .gitignore, or split the task.";
   throw new GravlockError("too_large", `The change is larger than ${limit}.`, remedy);
+}
+
+/**
+ * The user's file at a path that was not copied. One that is newer than the stage counts as nothing, so that
+ * applying the change conflicts with it.
+ */
+function unstagedVersion(
+  { layout, limits, baseline, skipped }: StageState,
+  path: string,
+): FileVersion | null {
+  if (![...foldersTo(path), path].some((part) => skipped.has(part))) return null;
+  const absolute = join(layout.workspace, path);
+  const isOld = () => (statsAt(absolute)?.ctimeMs ?? Number.POSITIVE_INFINITY) < baseline.startedAt;
+  if (realPathOf(dirname(absolute)) !== dirname(absolute) || !isOld()) return null;
+  const version = versionAt(absolute, path, limits.changedFileBytes);
+  return isOld() ? version : null;
+}
+
+/** Whether the user has something at a path that the stage was not given. */
+export function isLeftOut({ layout, skipped, dependencies }: StageState, path: string): boolean {
+  const isSkipped = [...foldersTo(path), path].some((part) => skipped.has(part) && !dependencies.has(part));
+  return isSkipped && statsAt(join(layout.workspace, path)) !== undefined;
+}
+
+/**
+ * Whether a write here would replace a file that the agent never saw. Even `echo >> file` would, with one line. A secret
+ * file or an agent's configuration is not among them, since policy has to see that it was tried.
+ */
+function isUnseen(state: StageState, path: string): boolean {
+  return isLeftOut(state, path) && !state.visibility.isSecret(path) && !state.leaveOut(path);
+}
+
+/** What the user has in a folder that the change empties, and that stays behind since it was never on the stage. */
+function strandedBy(changes: readonly FileChange[], { baseline, skipped }: StageState): string[] {
+  const deleted = new Set(changes.filter(({ after }) => !after).map(({ path }) => path));
+  const emptied = new Set([...deleted].flatMap(foldersTo));
+  if (emptied.size === 0) return [];
+  for (const path of [...baseline.entries.keys(), ...changes.map(({ path }) => path)]) {
+    if (!deleted.has(path)) for (const folder of foldersTo(path)) emptied.delete(folder);
+  }
+  return [...skipped].filter((path) => foldersTo(path).some((folder) => emptied.has(folder)));
+}
+
+/** Dependencies are not in the baseline, yet a file of theirs can be deleted on purpose. */
+function missingDependencies({ layout, deliberate, dependencies }: StageState): string[] {
+  return [...deliberate].filter(
+    (path) =>
+      [...foldersTo(path), path].some((part) => dependencies.has(part)) && !statsAt(join(layout.stage, path)),
+  );
 }

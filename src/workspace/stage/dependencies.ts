@@ -1,16 +1,25 @@
-import { existsSync, mkdirSync, readdirSync, realpathSync, symlinkSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
+import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
-import type { Environment } from "../../core/host.ts";
+import { MIB } from "../../core/limits.ts";
 import { some } from "../../core/wording.ts";
 import type { Mount } from "../../system/sandbox.ts";
 import { isInside, realPathOf } from "../confine.ts";
 import { linkableKindOf } from "../dependency-names.ts";
-import { foldersTo, relativePath } from "../relative-path.ts";
+import { parentsOf, relativePath } from "../relative-path.ts";
 import { isFolder } from "../stats.ts";
-import { type Layout, parentsOf, type StageJob } from "./layout.ts";
-import { Mirror, type Root } from "./mirror.ts";
-import { inspectPackages } from "./node-packages.ts";
+import { entriesOf } from "../walk.ts";
+import type { StageJob, StageLayout } from "./layout.ts";
+import { type DependencyFolder, Mirror } from "./mirror.ts";
 import type { Survey } from "./survey.ts";
 
 export interface Dependencies {
@@ -28,6 +37,22 @@ export interface Dependencies {
   restore(): Promise<void>;
 }
 
+const MAX_MANIFEST_BYTES = MIB;
+
+const names = z.record(z.string(), z.unknown()).optional();
+const manifestSchema = z.object({
+  dependencies: names,
+  peerDependencies: names,
+  optionalDependencies: names,
+});
+
+interface Packages {
+  /** An installed package says that it needs one of the workspace's own. */
+  dependsOnWorkspace(): boolean;
+  /** The real folders of linked packages that lie outside the workspace. */
+  outside: string[];
+}
+
 /** Makes the workspace's installed code usable from the stage. */
 export async function provideDependencies(
   { dependencies: paths, withholds }: Survey,
@@ -37,9 +62,10 @@ export async function provideDependencies(
   const { layout } = job;
   const { workspace, isMounted } = layout;
   const found = [...paths.map((path) => join(workspace, path)), ...layout.outerModules].map(resolveRoot);
-  const sourcesOf = (kind: Root["kind"]) => found.flatMap((root) => (root.kind === kind ? root.source : []));
+  const sourcesOf = (kind: DependencyFolder["kind"]) =>
+    found.flatMap((root) => (root.kind === kind ? root.source : []));
   const { dependsOnWorkspace, outside } = inspectPackages(sourcesOf("node"), workspace);
-  const roots = found.map((root, at): Root => {
+  const roots = found.map((root, at): DependencyFolder => {
     // Node resolves a package's imports from its real place, from where it would find the workspace's old code.
     const findsOldCode = root.kind === "node" && !isMounted && dependsOnWorkspace();
     if (isolate || root.kind === undefined || findsOldCode) return { ...root, linkedAt: undefined };
@@ -81,28 +107,17 @@ export async function provideDependencies(
   };
 }
 
-/** An activated environment may lie deep in an ignored folder, as direnv's and pixi's do, where no survey looks. */
-export function addActiveEnvironments(survey: Survey, { workspace }: Layout, env: Environment): void {
-  for (const folder of [env.VIRTUAL_ENV, env.CONDA_PREFIX].flatMap((path) =>
-    path ? realPathOf(path) : [],
-  )) {
-    if (!isInside(workspace, folder) || linkableKindOf(folder) !== "python") continue;
-    const path = relativePath(workspace, folder);
-    const parents = foldersTo(path);
-    const isGiven = [...parents, path].some((part) => survey.dependencies.includes(part));
-    if (isGiven || !parents.some((parent) => survey.skipped.has(parent))) continue;
-    for (const parent of parents) survey.folders.set(parent, survey.folders.get(parent) ?? 0o755);
-    survey.dependencies.push(path);
-  }
-}
-
 /** A command may have put a link there, which a mount would follow. */
 function isRealFolder(place: string): boolean {
   return isFolder(place) && realPathOf(place) === place;
 }
 
 /** Gives a moved folder links to all that lay around it, so that its packages find the stage's code as they would. */
-function surround({ path, linkedAt = path }: Root, layout: Layout, outside: readonly string[]): void {
+function surround(
+  { path, linkedAt = path }: DependencyFolder,
+  layout: StageLayout,
+  outside: readonly string[],
+): void {
   mkdirSync(linkedAt, { recursive: true });
   const shown = [layout.workspace, ...layout.outerModules, ...outside];
   const namesIn = (folder: string) =>
@@ -129,4 +144,46 @@ function outsideNotice(packages: readonly string[]): string[] {
   if (packages.length === 0) return [];
   const effect = "are used where they are, and if they import the workspace they get it without the change";
   return [`Linked packages outside the workspace ${effect}: ${some(packages)}.`];
+}
+
+/** Finds out where the links in these `node_modules` folders lead. */
+function inspectPackages(folders: readonly string[], workspace: string): Packages {
+  const own = new Set<string>();
+  const installed = new Set<string>();
+  const outside = new Set<string>();
+  for (const { name, real } of folders.flatMap((folder) => packagesIn(folder))) {
+    if (folders.some((folder) => isInside(folder, real))) installed.add(real);
+    else if (isInside(workspace, real)) own.add(name);
+    else if (!isInside(real, workspace) && existsSync(join(real, "package.json"))) outside.add(real);
+  }
+  const needsOwn = (folder: string) => needsOf(folder).some((name) => own.has(name));
+  let depends: boolean | undefined;
+  const dependsOnWorkspace = () => {
+    depends ??= own.size > 0 && [...installed].some(needsOwn);
+    return depends;
+  };
+  return { dependsOnWorkspace, outside: [...outside] };
+}
+
+/** The copy that follows reports what cannot be read. */
+function packagesIn(modules: string, folder = modules): { name: string; real: string }[] {
+  return entriesOf(folder).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (entry.name.startsWith(".") || entry.isFile()) return [];
+    if (entry.name.startsWith("@") && folder === modules) return packagesIn(modules, path);
+    const real = entry.isSymbolicLink() && existsSync(path) ? realpathSync.native(path) : path;
+    return [{ name: relativePath(modules, path), real }];
+  });
+}
+
+function needsOf(folder: string): string[] {
+  try {
+    const file = join(folder, "package.json");
+    const stats = statSync(file);
+    if (!stats.isFile() || stats.size > MAX_MANIFEST_BYTES) return [];
+    const manifest = manifestSchema.parse(JSON.parse(readFileSync(file, "utf8").trimStart()));
+    return Object.values(manifest).flatMap((group) => Object.keys(group ?? {}));
+  } catch {
+    return [];
+  }
 }

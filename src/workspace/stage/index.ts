@@ -2,21 +2,19 @@ import { realpathSync } from "node:fs";
 import type { FileChange } from "../../core/change.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import { pacer } from "../../core/pace.ts";
+import type { Mount } from "../../system/sandbox.ts";
 import type { System } from "../../system/system.ts";
 import { isInside, realPathOf } from "../confine.ts";
 import { Visibility } from "../visibility.ts";
-import { Baseline } from "./baseline.ts";
-import { changesOf } from "./changes.ts";
-import { type CommandView, commandView } from "./command-view.ts";
-import { addActiveEnvironments, provideDependencies } from "./dependencies.ts";
-import { layOut } from "./layout.ts";
-import { STAGE_LIMITS, type StageLimits } from "./limits.ts";
-import { Omissions } from "./omissions.ts";
-import { type History, Repository } from "./repository.ts";
+import { StageBaseline } from "./baseline.ts";
+import { changesOf, isLeftOut } from "./changes.ts";
+import { provideDependencies } from "./dependencies.ts";
+import { layOut, Omissions, STAGE_LIMITS, type StageLimits } from "./layout.ts";
+import { redirect } from "./redirect.ts";
+import { type StageHistory, StageRepository } from "./repository.ts";
 import { restore } from "./restore.ts";
 import { type StageState, scan } from "./scan.ts";
 import { surveyWorkspace } from "./survey.ts";
-import { isLeftOut } from "./unstaged.ts";
 
 export interface StageOptions {
   /** What it closes is not copied, and never shows as deleted. Without it, the user's settings play no part. */
@@ -29,14 +27,14 @@ export interface StageOptions {
   notify?: (notice: string) => void;
   /** Whether every command will run in a sandbox that `canMount`, and so can find the stage at the workspace's path. */
   mount?: boolean;
-  history?: History;
+  history?: StageHistory;
   /** Cancels the making of the stage. */
   signal?: AbortSignal;
   limits?: Partial<StageLimits>;
 }
 
 /** A disposable copy of a workspace. */
-export interface Stage extends CommandView {
+export interface Stage {
   /** A real path. */
   readonly path: string;
   readonly workspace: string;
@@ -54,6 +52,31 @@ export interface Stage extends CommandView {
   /** Puts the stage back to its start plus exactly these changes. Of what commands left, only cargo's cache stays. */
   restore(files: readonly FileChange[]): Promise<void>;
   remove(): Promise<void>;
+
+  // The rest is what it takes for a command to find a stage as it would find the workspace.
+
+  /** Where commands find the stage, and the path that they print: `workspace` if it is mounted, or else `path`. */
+  readonly seenAt: string;
+  /** For a sandbox: `path`, and the stand-ins for any `node_modules` above the workspace. */
+  readonly writable: readonly string[];
+  /** For a sandbox: the real folders that the stage links to, which it has to show read-only. */
+  readonly readable: readonly string[];
+  /** For a sandbox, to show read-only as well: the repository, and what else commands are given. */
+  readonly shared: string;
+  /** Those of `readable` that are the user's own packages, and so may hold secrets. */
+  readonly neighbours: readonly string[];
+  /** The real Python environments that it stands on. */
+  readonly environments: readonly string[];
+  /** For a sandbox, in the place of `writable`, if the stage is mounted. */
+  mounts(): Mount[];
+  /** A command's variables, with whatever led into the workspace leading into the stage. */
+  redirect(env: Readonly<Record<string, string>>): Record<string, string>;
+  /** Makes the stage a git repository for as long as `work` takes. */
+  withRepository<T>(work: () => Promise<T>): Promise<T>;
+  /** Where gravlock can read what a command finds at this path. Installed packages may be there only for commands. */
+  onDisk(relative: string): string;
+  /** Whether it began with a file whose path matches. */
+  beganWith(pattern: RegExp): boolean;
 }
 
 export async function createStage(
@@ -77,10 +100,9 @@ export async function createStage(
       isMounted: options.mount === true && !holdsHome && !isInside(real, scratch.path),
     });
     const job = { layout, limits, omissions: new Omissions(), pace: pacer(signal) };
-    const baseline = await Baseline.begin(layout, originals.path, limits);
+    const baseline = await StageBaseline.begin(layout, originals.path, limits);
     const visibility = options.visibility ?? new Visibility({ system, workspace: layout.workspace, signal });
-    const survey = await surveyWorkspace(job, visibility, leaveOut);
-    addActiveEnvironments(survey, layout, system.host.env);
+    const survey = await surveyWorkspace(job, visibility, leaveOut, system.host.env);
     await baseline.copy(survey, job);
     const dependencies = await provideDependencies(survey, job, isolate);
     await baseline.settle();
@@ -92,9 +114,12 @@ export async function createStage(
       deliberate: new Set(),
       dropped: [],
     };
-    const repository = new Repository(system, state, options.history);
+    const repository = new StageRepository(system, state, options.history);
+    const { readable, neighbours, environments, onDisk } = dependencies;
+    const mirrored = [real, ...layout.outerModules];
+    const own = mirrored.map((at): Mount => ({ access: "writable", source: layout.placeOf(at), at }));
+    const beganWith = (pattern: RegExp) => [...baseline.entries.keys()].some((path) => pattern.test(path));
     return {
-      ...commandView(state, dependencies, repository),
       path: layout.stage,
       workspace: layout.workspace,
       notices: [...survey.notices, ...job.omissions.notices(), ...dependencies.notices],
@@ -112,6 +137,14 @@ export async function createStage(
       dropped: () => state.dropped,
       restore: (files) => restore(state, dependencies, files).catch(rethrowCoded),
       remove,
+
+      ...{ readable, neighbours, environments, onDisk, beganWith },
+      seenAt: layout.isMounted ? real : layout.stage,
+      writable: mirrored.map(layout.placeOf),
+      shared: layout.shared,
+      mounts: () => (layout.isMounted ? [...own, ...dependencies.mounts()] : []),
+      redirect: (env) => redirect(env, layout, beganWith(/\.py$/)),
+      withRepository: (work) => repository.lend(work),
     };
   } catch (error) {
     await remove();

@@ -1,12 +1,31 @@
 import { mkdirSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { GravlockError } from "../../core/errors.ts";
+import { errnoOf, GravlockError } from "../../core/errors.ts";
+import { MIB } from "../../core/limits.ts";
 import type { Pace } from "../../core/pace.ts";
+import { some } from "../../core/wording.ts";
+import { parentsOf } from "../relative-path.ts";
 import { isFolder } from "../stats.ts";
-import type { StageLimits } from "./limits.ts";
-import type { Omissions } from "./omissions.ts";
 
-export interface Layout {
+export const STAGE_LIMITS = {
+  /** Files, links and folders of the workspace. */
+  files: 250_000,
+  bytes: 4096 * MIB,
+  /** Counted apart, and only where dependencies are copied. */
+  dependencyFiles: 500_000,
+  dependencyBytes: 8192 * MIB,
+  /** A change is held in memory, with both versions of each file. */
+  changedFiles: 20_000,
+  changedFileBytes: 32 * MIB,
+  changedBytes: 256 * MIB,
+  /** The first content of files up to this size is saved, until the total is reached. */
+  keptFileBytes: MIB,
+  keptBytes: 512 * MIB,
+};
+
+export type StageLimits = typeof STAGE_LIMITS;
+
+export interface StageLayout {
   workspace: string;
   stage: string;
   /** The temp folder that holds the stage. */
@@ -26,14 +45,20 @@ export interface Layout {
 
 /** What each step in the making of a stage needs. */
 export interface StageJob {
-  layout: Layout;
+  layout: StageLayout;
   limits: StageLimits;
   omissions: Omissions;
   pace: Pace;
 }
 
+const REASONS = {
+  unreadable: "what could not be read",
+  special: "pipes, sockets and devices",
+  leadsBack: "links to a folder above the workspace, since a write through them could reach it",
+};
+
 /** The stage has the workspace's name, and as many of its parents as it takes to hold every `node_modules`. */
-export function layOut(given: Omit<Layout, "stage" | "outerModules" | "placeOf">): Layout {
+export function layOut(given: Omit<StageLayout, "stage" | "outerModules" | "placeOf">): StageLayout {
   const { workspace, scratch } = given;
   if (!isFolder(workspace)) {
     throw new GravlockError("no_workspace", `${workspace} is not a folder.`, "Name the project's folder.");
@@ -48,8 +73,35 @@ export function layOut(given: Omit<Layout, "stage" | "outerModules" | "placeOf">
   return { ...given, stage, outerModules, placeOf };
 }
 
-/** Nearest first. */
-export function parentsOf(absolute: string): string[] {
-  const parent = dirname(absolute);
-  return parent === absolute ? [] : [parent, ...parentsOf(parent)];
+/** What a stage had to go without, for its notices. */
+export class Omissions {
+  readonly #byReason = new Map<string, string[]>();
+  readonly paths = new Set<string>();
+
+  add(reason: keyof typeof REASONS, path: string): void {
+    const paths = this.#byReason.get(REASONS[reason]) ?? [];
+    paths.push(path);
+    this.#byReason.set(REASONS[reason], paths);
+    this.paths.add(path);
+  }
+
+  /** Reads from a folder that is in use, where a file may be gone or locked by the time it is reached. */
+  attempt<T>(path: string, read: () => T): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      this.excuse(path, error);
+      return undefined;
+    }
+  }
+
+  excuse(path: string, error: unknown): void {
+    if (!["ENOENT", "ENOTDIR", "EACCES", "EPERM", "EBUSY", "ELOOP"].includes(errnoOf(error) ?? ""))
+      throw error;
+    this.add("unreadable", path);
+  }
+
+  notices(): string[] {
+    return [...this.#byReason].map(([reason, paths]) => `The stage leaves out ${reason}: ${some(paths)}.`);
+  }
 }

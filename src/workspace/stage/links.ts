@@ -2,13 +2,13 @@ import { realpathSync, symlinkSync } from "node:fs";
 import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { isInside, realPathOf } from "../confine.ts";
 import { isFolder } from "../stats.ts";
-import type { Layout } from "./layout.ts";
+import type { StageLayout } from "./layout.ts";
 
 /**
  * What the stage's copy of the link at `link` should say, so that it means the same and never leads into the real
  * workspace. A link to a folder above the workspace always would, and gives `undefined`.
  */
-export function repoint(layout: Layout, link: string, text: string): string | undefined {
+export function repoint(layout: StageLayout, link: string, text: string): string | undefined {
   const mirrored = [layout.workspace, ...layout.outerModules];
   if (mirrored.some((root) => staysWithin(root, link, text))) return text;
   const target = targetOf(link, text);
@@ -20,7 +20,7 @@ export function repoint(layout: Layout, link: string, text: string): string | un
 }
 
 /** Makes a link at `place` that stands for `original`. Windows lets anyone make a junction, but not a symlink. */
-export function makeLink(layout: Layout, text: string, place: string, original: string): void {
+export function makeLink(layout: StageLayout, text: string, place: string, original: string): void {
   if (layout.platform === "win32" && isFolder(original)) {
     symlinkSync(resolve(dirname(place), text), place, "junction");
   } else symlinkSync(text, place);

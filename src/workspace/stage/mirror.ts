@@ -13,11 +13,10 @@ import { MIB } from "../../core/limits.ts";
 import { count, size } from "../../core/wording.ts";
 import { isInside } from "../confine.ts";
 import { statsAt } from "../stats.ts";
-import { CLONE, writeNew } from "./copy-file.ts";
+import { CLONE, openFolder, removeEntry, writeNew } from "./disk.ts";
 import type { StageJob } from "./layout.ts";
 import { makeLink, movePaths, repoint } from "./links.ts";
 import { isSameStamp, type Stamp, stampOf } from "./stamp.ts";
-import { openFolder, removeEntry } from "./tidy.ts";
 
 /** Patterns for paths inside a dependency folder, each with a leading slash. */
 const SHAPES = {
@@ -41,7 +40,7 @@ const SHAPES = {
 
 const MAX_REWRITTEN_BYTES = MIB;
 
-export interface Root {
+export interface DependencyFolder {
   /** Where the workspace has it, and where it really is. */
   path: string;
   source: string;
@@ -58,10 +57,10 @@ export class Mirror {
   /** The real folder for each empty one that a sandbox has to fill, by the workspace's path for it. */
   readonly mountPoints = new Map<string, string>();
   /** Those of which a package was linked. */
-  readonly linked = new Set<Root>();
+  readonly linked = new Set<DependencyFolder>();
   readonly #job: StageJob;
   readonly #withholds: (path: string) => boolean;
-  readonly #made = new Map<Root, Made>();
+  readonly #made = new Map<DependencyFolder, Made>();
   #files = 0;
   #bytes = 0;
 
@@ -70,7 +69,7 @@ export class Mirror {
     this.#withholds = withholds;
   }
 
-  async add(root: Root): Promise<void> {
+  async add(root: DependencyFolder): Promise<void> {
     this.#made.set(root, new Map());
     await this.#build(root, "");
   }
@@ -103,7 +102,7 @@ export class Mirror {
     return 0;
   }
 
-  async #build(root: Root, inner: string): Promise<void> {
+  async #build(root: DependencyFolder, inner: string): Promise<void> {
     const { layout, omissions, pace } = this.#job;
     if (pace.isDue()) await pace.rest();
     const shape = root.kind && SHAPES[root.kind];
@@ -128,13 +127,13 @@ export class Mirror {
   }
 
   /** npm's and Python's packages go whole: a rule such as `dist/` or `*.pem` is not meant for them. */
-  #isWithheld({ kind }: Root, name: string, stats: Stats): boolean {
+  #isWithheld({ kind }: DependencyFolder, name: string, stats: Stats): boolean {
     return (
       kind === undefined && this.#withholds(name.replaceAll(sep, "/") + (stats.isDirectory() ? "/" : ""))
     );
   }
 
-  async #buildFolder(root: Root, inner: string, name: string): Promise<void> {
+  async #buildFolder(root: DependencyFolder, inner: string, name: string): Promise<void> {
     const { layout, omissions } = this.#job;
     const [source, path] = [join(root.source, inner), join(root.path, inner)];
     const shape = root.kind && SHAPES[root.kind];
@@ -151,7 +150,7 @@ export class Mirror {
     }
   }
 
-  #copyLink(root: Root, inner: string, name: string): void {
+  #copyLink(root: DependencyFolder, inner: string, name: string): void {
     const { layout, omissions } = this.#job;
     const [source, path] = [join(root.source, inner), join(root.path, inner)];
     const written = readlinkSync(source);
@@ -164,7 +163,7 @@ export class Mirror {
   }
 
   /** Scripts name their interpreter, and editable installs their sources, by absolute path. */
-  #rewrite(bytes: Buffer, root: Root): Buffer {
+  #rewrite(bytes: Buffer, root: DependencyFolder): Buffer {
     const text = bytes.toString();
     if (text.includes("\0") || text.includes("\uFFFD")) return bytes;
     const { workspace, stage, placeOf } = this.#job.layout;

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { isInside, realPathOf } from "../confine.ts";
-import type { Layout } from "./layout.ts";
+import type { StageLayout } from "./layout.ts";
 import { movePaths } from "./links.ts";
 
 // Python runs this once it has read its .pth files, in whichever environment a command picks. Editable installs
@@ -42,7 +42,16 @@ except ImportError:
 `;
 
 /** The same variables, with whatever led into the workspace leading into the stage. */
-export function redirect(env: Readonly<Record<string, string>>, layout: Layout): Record<string, string> {
+export function redirect(
+  env: Readonly<Record<string, string>>,
+  layout: StageLayout,
+  hasPython: boolean,
+): Record<string, string> {
+  const moved = layout.holdsHome ? { ...env } : withPathsMoved(env, layout);
+  return hasPython && !layout.isMounted ? { ...moved, ...redirectPython(moved.PYTHONPATH, layout) } : moved;
+}
+
+function withPathsMoved(env: Readonly<Record<string, string>>, layout: StageLayout): Record<string, string> {
   const { workspace, outerModules, placeOf, isMounted } = layout;
   const roots = [workspace, ...outerModules];
   const moves = new Map(roots.map((root) => [root, isMounted ? root : placeOf(root)]));
@@ -55,7 +64,7 @@ export function redirect(env: Readonly<Record<string, string>>, layout: Layout):
 }
 
 /** Variables that make an editable install, in any Python environment, load the stage's sources. */
-export function redirectPython(pythonPath: string | undefined, layout: Layout): Record<string, string> {
+function redirectPython(pythonPath: string | undefined, layout: StageLayout): Record<string, string> {
   const folder = join(layout.shared, "python");
   const paths = [layout.workspace, layout.stage].map((path) => JSON.stringify(path)).join(", ");
   if (mkdirSync(folder, { recursive: true })) {

@@ -23,7 +23,7 @@ const FILES = {
 };
 
 /** What git is to see, where the workspace already holds the change. */
-export interface History {
+export interface StageHistory {
   /** The first commit has each of these as its `after`. */
   head: readonly FileChange[];
   /** The user has staged or committed the change, so `git diff` does not show it. */
@@ -35,10 +35,10 @@ export interface History {
  * It lies where no confined command can write. The stage names it only while a command runs, so nothing else
  * of ours, and no change, ever meets it.
  */
-export class Repository {
+export class StageRepository {
   readonly #system: System;
   readonly #state: StageState;
-  readonly #history: History;
+  readonly #history: StageHistory;
   readonly #folder: string;
   readonly #pointer: string;
   #created: Promise<void> | undefined;
@@ -46,7 +46,7 @@ export class Repository {
   #indexed: string | undefined = "";
   #borrowers = 0;
 
-  constructor(system: System, state: StageState, history: History = { head: [] }) {
+  constructor(system: System, state: StageState, history: StageHistory = { head: [] }) {
     this.#system = system;
     this.#history = history;
     this.#state = state;

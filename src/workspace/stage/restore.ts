@@ -6,12 +6,11 @@ import { pacer } from "../../core/pace.ts";
 import { foldersTo, isPlainPath } from "../relative-path.ts";
 import { removeFile } from "../remove-file.ts";
 import { statsAt } from "../stats.ts";
-import { writeNew } from "./copy-file.ts";
 import type { Dependencies } from "./dependencies.ts";
-import type { Layout } from "./layout.ts";
+import { openFolder, removeEntry, writeNew } from "./disk.ts";
+import type { StageLayout } from "./layout.ts";
 import { repoint } from "./links.ts";
 import type { StageState } from "./scan.ts";
-import { openFolder, removeEntry } from "./tidy.ts";
 
 const CARGO_PROFILE = /^\/(?!tmp$|doc$)[^/]+(\/(debug|release))?$/;
 const CARGO_CACHE = /^\/(CACHEDIR\.TAG|\.rustc_info\.json|.+\/(\.fingerprint|build|deps|incremental))$/;
@@ -81,7 +80,7 @@ async function keepCargoCache(target: string, inner = ""): Promise<void> {
   }
 }
 
-async function write(layout: Layout, path: string, version: FileVersion): Promise<void> {
+async function write(layout: StageLayout, path: string, version: FileVersion): Promise<void> {
   const place = await clear(layout, path);
   for (const [folder, mode] of Object.entries(version.privateFolders ?? {}))
     if (path.startsWith(`${folder}/`)) chmodSync(join(layout.stage, folder), mode | 0o700);
@@ -94,7 +93,7 @@ async function write(layout: Layout, path: string, version: FileVersion): Promis
 }
 
 /** Leaves nothing at `path` and only real folders on the way, since a command may have put a link there. */
-async function clear(layout: Layout, path: string): Promise<string> {
+async function clear(layout: StageLayout, path: string): Promise<string> {
   for (const folder of foldersTo(path)) makeFolder(join(layout.stage, folder));
   const place = join(layout.stage, path);
   await removeEntry(place);
@@ -108,7 +107,7 @@ function makeFolder(absolute: string): void {
 }
 
 /** `folders` has parents first. */
-function removeEmpty(layout: Layout, folders: readonly string[]): void {
+function removeEmpty(layout: StageLayout, folders: readonly string[]): void {
   for (const folder of folders.toReversed()) {
     const absolute = join(layout.stage, folder);
     if (statsAt(absolute)?.isDirectory() && readdirSync(absolute).length === 0) rmdirSync(absolute);

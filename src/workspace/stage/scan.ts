@@ -3,18 +3,17 @@ import { join } from "node:path";
 import { isDependencyPath } from "../dependency-names.ts";
 import { foldersTo } from "../relative-path.ts";
 import type { Visibility } from "../visibility.ts";
-import { bare, parentOf, type Step, walk } from "../walk.ts";
-import type { Baseline } from "./baseline.ts";
-import type { Layout } from "./layout.ts";
-import type { StageLimits } from "./limits.ts";
+import { bare, parentOf, type WalkStep, walk } from "../walk.ts";
+import type { StageBaseline } from "./baseline.ts";
+import { unlock } from "./disk.ts";
+import type { StageLayout, StageLimits } from "./layout.ts";
 import { isGit } from "./survey.ts";
-import { unlock } from "./tidy.ts";
 
 /** What a stage knows once it is made. Paths are relative. */
 export interface StageState {
-  layout: Layout;
+  layout: StageLayout;
   limits: StageLimits;
-  baseline: Baseline;
+  baseline: StageBaseline;
   /** It has the workspace's rules, so that an agent cannot hide a file by editing the stage's .gitignore. */
   visibility: Visibility;
   skipped: ReadonlySet<string>;
@@ -27,7 +26,7 @@ export interface StageState {
   dropped: string[];
 }
 
-interface Found {
+interface ScannedPath {
   path: string;
   isFolder: boolean;
 }
@@ -39,7 +38,7 @@ type Reach = "usual" | "all" | "deliberate";
  * Everything now in the stage but dependencies, build output and its own repository, parents first. It follows no
  * link. `onIgnored` hears of each entry that is passed over.
  */
-export function* scan(state: StageState, onIgnored?: (step: Step) => void): Generator<Found> {
+export function* scan(state: StageState, onIgnored?: (step: WalkStep) => void): Generator<ScannedPath> {
   const { layout, deliberate } = state;
   const leadsToDeliberate = new Set([...deliberate].flatMap(foldersTo));
   const reaches = new Map<string, Reach>();

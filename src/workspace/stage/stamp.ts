@@ -1,5 +1,4 @@
-import { type Stats, statSync, writeFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import type { Stats } from "node:fs";
 
 /** Enough to tell that a file was not touched. A program can put back its size and mtime, but not its ctime. */
 export type Stamp = Pick<Stats, "ino" | "size" | "mode" | "mtimeMs" | "ctimeMs">;
@@ -16,19 +15,4 @@ export function isSameStamp(a: Stamp, b: Stamp | undefined): boolean {
     a.ino === b.ino &&
     a.mode === b.mode
   );
-}
-
-/**
- * Waits for the file system's clock to move on, and gives the new time. It moves in steps of up to two seconds,
- * and an edit within the step in which a stamp was taken would not show.
- */
-export async function nextTick(probe: string): Promise<number> {
-  const read = () => {
-    writeFileSync(probe, "tick");
-    return statSync(probe).ctimeMs;
-  };
-  const first = read();
-  let now = read();
-  for (; now === first; now = read()) await sleep(1);
-  return now;
 }

@@ -1,8 +1,11 @@
 import { type Dirent, lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
+import type { Environment } from "../../core/host.ts";
 import { count, size } from "../../core/wording.ts";
+import { isInside, realPathOf } from "../confine.ts";
 import { isDependencyPath, linkableKindOf } from "../dependency-names.ts";
+import { foldersTo, relativePath } from "../relative-path.ts";
 import { isFolder } from "../stats.ts";
 import type { Visibility } from "../visibility.ts";
 import { bare, walk } from "../walk.ts";
@@ -27,6 +30,7 @@ export async function surveyWorkspace(
   job: StageJob,
   visibility: Visibility,
   leaveOut: (relative: string) => boolean,
+  env: Environment,
 ): Promise<Survey> {
   const { layout, omissions, pace } = job;
   const survey: Survey = {
@@ -91,6 +95,7 @@ export async function surveyWorkspace(
   for (const [folder, problem] of visibility.problems) {
     survey.notices.push(`The stage lacks any tracked file in ${folder} that .gitignore matches: ${problem}`);
   }
+  addActiveEnvironments(survey, layout.workspace, env);
   return survey;
 }
 
@@ -107,4 +112,18 @@ function checkLimits(files: number, bytes: number, { layout, limits }: StageJob)
     reason,
     "Add data and build output to .gitignore, or use a subfolder.",
   );
+}
+
+/** An activated environment may lie deep in an ignored folder, as direnv's and pixi's do, where no survey looks. */
+function addActiveEnvironments(survey: Survey, workspace: string, env: Environment): void {
+  const active = [env.VIRTUAL_ENV, env.CONDA_PREFIX].flatMap((path) => (path ? realPathOf(path) : []));
+  for (const folder of active) {
+    if (!isInside(workspace, folder) || linkableKindOf(folder) !== "python") continue;
+    const path = relativePath(workspace, folder);
+    const parents = foldersTo(path);
+    const isGiven = [...parents, path].some((part) => survey.dependencies.includes(part));
+    if (isGiven || !parents.some((parent) => survey.skipped.has(parent))) continue;
+    for (const parent of parents) survey.folders.set(parent, survey.folders.get(parent) ?? 0o755);
+    survey.dependencies.push(path);
+  }
 }

@@ -2,23 +2,41 @@ import { join, posix } from "node:path";
 import type { FileChange } from "../../core/change.ts";
 import { pacer } from "../../core/pace.ts";
 import { isDependencyPath } from "../dependency-names.ts";
+import { versionAt } from "../read-file.ts";
 import { statsAt } from "../stats.ts";
-import { type Step, walk } from "../walk.ts";
+import { type WalkStep, walk } from "../walk.ts";
 import type { StageState } from "./scan.ts";
-import { versionAt } from "./version.ts";
 
-/** A file on the stage that may be all that is left of a deleted one. */
-interface Heir {
+/** A file on the stage that may be all that is left of deleted ones. */
+interface FileMove {
   path: string;
-  of: string[];
+  from: string[];
 }
 
 const COMPRESSED = /\.(gz|bz2|xz|zst|lz4|lzma|br|z|zip|7z|gpg|age|enc)$/i;
 const ARCHIVE = /\.(tar(\.\w+)?|tgz|zip|7z)$/i;
 const BACKUP = /(~|\.(bak|old|orig|backup|save|disabled))$/i;
 
+/**
+ * Where the files that a change deletes have gone, among those that it leaves out: the `ignored` and the `unseen`.
+ * `gone` are those of which there is no trace, and `suspects` the ignored files that could hold them all the same.
+ */
+export async function findMoves(
+  changes: readonly FileChange[],
+  { ignored, unseen }: { ignored: readonly WalkStep[]; unseen: Iterable<string> },
+  state: StageState,
+): Promise<{ moves: FileMove[]; gone: string[]; suspects: string[] }> {
+  const lost = lostIn(changes);
+  if (lost.length === 0) return { moves: [], gone: [], suspects: [] };
+  const passedOver = [...filesIn(ignored, state)];
+  const moves = await movesAmong([...passedOver, ...unseen], lost, state);
+  const moved = new Set(moves.flatMap(({ from }) => from));
+  const gone = lost.map(({ path }) => path).filter((path) => !moved.has(path));
+  return { moves, gone, suspects: suspectsAmong(passedOver, gone, state) };
+}
+
 /** The deleted files whose content is nowhere else in the change. */
-export function lostIn(changes: readonly FileChange[]): FileChange[] {
+function lostIn(changes: readonly FileChange[]): FileChange[] {
   const kept = new Set(changes.map(({ after }) => after?.digest));
   return changes.filter(({ before, after }) => before?.bytes.length && !after && !kept.has(before.digest));
 }
@@ -27,11 +45,11 @@ export function lostIn(changes: readonly FileChange[]): FileChange[] {
  * Those of the files that were moved, copied, compressed or packed from a lost one. A file that is merely built from
  * it, as `dist/a.js` is from `src/a.js`, is none.
  */
-export async function heirsAmong(
+async function movesAmong(
   files: Iterable<string>,
   lost: readonly FileChange[],
   { layout, baseline, limits }: StageState,
-): Promise<Heir[]> {
+): Promise<FileMove[]> {
   const stampOf = (path: string) => {
     const entry = baseline.entries.get(path);
     return entry?.kind === "file" ? entry.staged : undefined;
@@ -64,21 +82,17 @@ export async function heirsAmong(
   }
 
   const pace = pacer();
-  const heirs: Heir[] = [];
+  const moves: FileMove[] = [];
   for (const path of files) {
     if (pace.isDue()) await pace.rest();
-    const of = sourcesOf(path).map((source) => source.path);
-    if (of.length > 0) heirs.push({ path, of });
+    const from = sourcesOf(path).map((source) => source.path);
+    if (from.length > 0) moves.push({ path, from });
   }
-  return heirs;
+  return moves;
 }
 
 /** Those of the ignored files that could hold a lost one's content. Installed packages count only by a new namesake. */
-export function suspectsAmong(
-  files: readonly string[],
-  lost: readonly string[],
-  { layout }: StageState,
-): string[] {
+function suspectsAmong(files: readonly string[], lost: readonly string[], { layout }: StageState): string[] {
   const names = new Set(lost.map((path) => posix.basename(path)));
   return files.filter(
     (path) =>
@@ -87,7 +101,7 @@ export function suspectsAmong(
 }
 
 /** The files among what a scan passed over, with those in the dependency folders that it did not enter. */
-export function* filesIn(ignored: readonly Step[], { layout, dependencies }: StageState): Generator<string> {
+function* filesIn(ignored: readonly WalkStep[], { layout, dependencies }: StageState): Generator<string> {
   for (const { path, dirent } of ignored) {
     if (dirent.isFile()) yield path;
     if (!dirent.isDirectory() || !(isDependencyPath(dirent.name) || dependencies.has(path.slice(0, -1))))

@@ -1,10 +1,11 @@
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { errnoOf } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
-import { windowsProgram } from "./windows-program.ts";
 
 /** One process, told apart from any later one that is given the same id. */
 export const processIdentitySchema = z.object({
@@ -14,6 +15,14 @@ export const processIdentitySchema = z.object({
   started: z.string().nullable(),
 });
 export type ProcessIdentity = z.infer<typeof processIdentitySchema>;
+
+const ZOMBIE = "zombie";
+
+// Gemini CLI's shell tool has a process group of its own. The CLI ends it on SIGTERM, in about half a
+// second; on SIGKILL it is left behind.
+const GRACE_MS = 1000;
+const POLL_MS = 10;
+const TASKKILL_TIMEOUT_MS = 10_000;
 
 export function identify(pid: number, host: Host): ProcessIdentity {
   return { machine: hostname(), pid, started: startOf(pid, host) };
@@ -30,15 +39,13 @@ export function livenessOf(known: ProcessIdentity, host: Host): "alive" | "gone"
 }
 
 /** Whether a process, or for a negative id a process group, is there. */
-export function exists(pid: number): boolean {
+function exists(pid: number): boolean {
   try {
     return process.kill(pid, 0);
   } catch (error) {
     return errnoOf(error) === "EPERM";
   }
 }
-
-const ZOMBIE = "zombie";
 
 function startOf(pid: number, host: Host): string | null {
   try {
@@ -65,4 +72,37 @@ function ask(command: string, args: string[]): string | null {
   const env = { ...process.env, TZ: "UTC", LC_ALL: "C" };
   const options = { env, timeout: 5000, windowsHide: true, encoding: "utf8", stdio: "pipe" } as const;
   return execFileSync(command, args, options).trim() || null;
+}
+
+/** Ends a process that leads its own group, and everything in that group. */
+export async function killTree(pid: number, host: Host): Promise<void> {
+  if (host.platform === "win32") return taskkill(pid, host);
+  signalGroup(pid, "SIGTERM");
+  for (let waited = 0; waited < GRACE_MS; waited += POLL_MS) {
+    if (!exists(-pid)) return;
+    await sleep(POLL_MS);
+  }
+  signalGroup(pid, "SIGKILL");
+}
+
+function signalGroup(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(-pid, signal);
+  } catch {
+    // It has ended by itself.
+  }
+}
+
+function taskkill(pid: number, host: Host): Promise<void> {
+  const options = { env: host.env, windowsHide: true, timeout: TASKKILL_TIMEOUT_MS };
+  return new Promise((resolve) => {
+    execFile(windowsProgram(host, "taskkill.exe"), ["/pid", String(pid), "/T", "/F"], options, () =>
+      resolve(),
+    );
+  });
+}
+
+/** One of Windows' own programs. By its bare name, Windows would take it from the repository we stand in. */
+function windowsProgram({ env }: Host, name: string): string {
+  return join(env.SystemRoot ?? "C:\\Windows", "System32", name);
 }

@@ -1,4 +1,4 @@
-// The library. All that is exported here is a promise to users; docs/library.md describes it.
+// The library. All that is exported here is a promise to users; docs/guides/library.md describes it.
 
 export type { DialectName, FileAction, Step, ToolCall } from "./core/actions.ts";
 export type { Delivery, Outcome } from "./core/change.ts";

@@ -1,6 +1,5 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -10,22 +9,10 @@ import { Shell } from "../src/cli/shell.ts";
 import { configSchema } from "../src/core/config.ts";
 import { readJsonFile } from "../src/core/json-file.ts";
 import { policySchema } from "../src/policy/schema.ts";
+import { blocksOf, commandsOf, PAGES, PROJECT, proseOf, read } from "./docs/pages.ts";
 import { folderWith, testHost } from "./support/machine.ts";
 
-const PROJECT = fileURLToPath(new URL("..", import.meta.url));
-const PAGES = [
-  "README.md",
-  ...readdirSync(join(PROJECT, "docs"), { recursive: true }).map((name) => `docs/${name}`),
-]
-  .filter((name) => name.endsWith(".md"))
-  .map((name) => join(PROJECT, name));
-const FENCED = /^(`{3,})(\w*)\n(.*?)^\1$/gms;
-
-const read = (path) => readFileSync(resolve(PROJECT, path), "utf8").replaceAll("\r\n", "\n");
-const proseOf = (page) => read(page).replace(FENCED, "");
 const captured = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
-const blocksOf = (page, language) =>
-  [...read(page).matchAll(FENCED)].filter((match) => language.test(match[2])).map((match) => match[3]);
 
 test("every relative link and anchor resolves", () => {
   const links = PAGES.flatMap(linksOf);
@@ -37,18 +24,18 @@ test("every relative link and anchor resolves", () => {
 
 test("every page is linked from another", () => {
   const linked = PAGES.flatMap(linksOf)
-    .filter(({ page, file }) => page !== file)
+    .filter(({ page, file }) => resolve(PROJECT, page) !== file)
     .map(({ file }) => file);
-  expect(PAGES.slice(1).filter((page) => !linked.includes(page))).toEqual([]);
+  expect(PAGES.slice(1).filter((page) => !linked.includes(resolve(PROJECT, page)))).toEqual([]);
 });
 
 test("the manual lists every error code, and no other", () => {
   const [union] = captured(read("src/core/errors.ts"), /type ErrorCode =(.*?);/gs);
-  expect(namesInFirstColumn("docs/errors.md")).toEqual(captured(union, /"(\w+)"/g).sort());
+  expect(namesInFirstColumn("docs/reference/errors.md")).toEqual(captured(union, /"(\w+)"/g).sort());
 });
 
 test("the manual lists every config key, and no other", () => {
-  expect(namesInFirstColumn("docs/settings.md")).toEqual(keysOf(configSchema).sort());
+  expect(namesInFirstColumn("docs/reference/settings.md")).toEqual(keysOf(configSchema).sort());
 });
 
 test("every command line names a real command and real flags", async () => {
@@ -63,8 +50,8 @@ test("every command line names a real command and real flags", async () => {
 });
 
 test("every example of a config, a policy or a suite loads", () => {
-  const examples = PAGES.flatMap((page) => blocksOf(page, /^jsonc?$/));
-  const kinds = examples.map((text) => {
+  const examples = PAGES.flatMap((page) => blocksOf(page, ["json", "jsonc"]));
+  const kinds = examples.map(({ text }) => {
     const file = join(folderWith({ "example.json": text }), "example.json");
     if (parse(text).tasks) return readSuite(file) && "suite";
     const { policy } = readJsonFile(file, configSchema, "invalid_settings");
@@ -76,7 +63,7 @@ test("every example of a config, a policy or a suite loads", () => {
 function linksOf(page) {
   return captured(proseOf(page), /\]\((?!https?:)([^)]+)\)/g).map((target) => {
     const [path, anchor] = target.split("#");
-    return { page, file: path ? resolve(dirname(page), path) : page, anchor };
+    return { page, file: resolve(PROJECT, path ? join(dirname(page), path) : page), anchor };
   });
 }
 
@@ -103,7 +90,11 @@ function keysOf(schema) {
 
 /** What follows `gravlock` in shell blocks and inline code, less quoted text and comments. */
 function commandLinesOf(page) {
-  const code = [...blocksOf(page, /^sh$/), ...captured(proseOf(page), /`(gravlock [^`]+)`/g)].join("\n");
+  const code = [
+    ...blocksOf(page, ["sh", "yaml"]).map(({ text }) => text),
+    ...blocksOf(page, ["console"]).flatMap(({ text }) => commandsOf(text).map(({ command }) => command)),
+    ...captured(proseOf(page), /`(gravlock [^`]+)`/g),
+  ].join("\n");
   const bare = code
     .replaceAll("\\\n", " ")
     .replace(/'[^'\n]*'|"[^"\n]*"/g, "TEXT")

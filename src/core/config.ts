@@ -18,7 +18,7 @@ const encoding = text.transform(encodingNamed).pipe(
   }),
 );
 
-/** The user's `config.json`. docs/settings.md explains each key. */
+/** The user's `config.json`. docs/reference/settings.md explains each key. */
 export const configSchema = z
   .strictObject({
     backend: order,

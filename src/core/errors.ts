@@ -1,4 +1,4 @@
-/** Why something was refused or failed. docs/errors.md explains each one. */
+/** Why something was refused or failed. docs/reference/errors.md explains each one. */
 export type ErrorCode =
   // The request, or the user's own files
   | "invalid_usage"

@@ -1,5 +1,5 @@
 // Limits that several parts share. One that a single part enforces stands beside that code;
-// docs/limits.md leads to them all.
+// docs/reference/limits.md lists them all.
 
 export const MIB = 1024 * 1024;
 export const DAY_MS = 24 * 60 * 60 * 1000;

@@ -163,6 +163,6 @@ function checked<T>(schema: z.ZodType<T>, given: unknown, where: string): T {
   throw new GravlockError(
     "invalid_usage",
     `${where}: ${describeIssues(parsed.error)}.`,
-    "See docs/library.md.",
+    "See docs/guides/library.md.",
   );
 }

@@ -1,6 +1,6 @@
 export type Permission = "allow" | "review" | "deny";
 
-/** Policy as people write it, under the `policy` key of a config file. docs/policy.md explains each part. */
+/** Policy as people write it, under the `policy` key of a config file. docs/concepts/policy.md explains each part. */
 export interface PolicyData {
   paths?: PathRule[];
   /** Globs of more files that a tool writes. A change to one is held for review. */

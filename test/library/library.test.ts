@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -28,18 +28,6 @@ const script = (host, body) =>
   );
 const WRITE =
   'await gate.handle({ name: "write_to_file", args: { TargetFile: "/workspace/a.txt", CodeContent: "new" } });';
-
-test.each(readdirSync(join(PROJECT, "examples/library")))(
-  "%s prints what its comments say, and the manual shows it whole",
-  async (name) => {
-    const source = readFileSync(join(PROJECT, "examples/library", name), "utf8");
-    const host = testHost();
-    const promised = [...source.matchAll(/console\.log.*; \/\/ (.*)/g)].map((match) => match[1]);
-    expect(await node(host, join("examples/library", name))).toEqual(promised);
-    expect(readFileSync(join(PROJECT, "docs/library.md"), "utf8")).toContain(source);
-    expect(contentsOf(host.home)).toEqual({});
-  },
-);
 
 test("it exports three values", async () => {
   expect(

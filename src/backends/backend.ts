@@ -71,9 +71,23 @@ export interface Turn {
   signal: AbortSignal;
   /** The time left until that deadline, for providers that want to be told. */
   timeoutMs: number;
+  allowance: Allowance;
   onEvent(event: TurnEvent): void;
   /** Hears of each failure that the backend waits out. */
   onRetry?(error: GravlockError): void;
+}
+
+/**
+ * A turn's access to its run's budget, which other turns may be drawing on at the same time. A backend that can stop
+ * between requests spends as it goes. For one that does not, `Reply.usage` is spent when the turn is over.
+ */
+export interface Allowance {
+  /** By this turn, so far. */
+  readonly used: Usage | undefined;
+  readonly tokensLeft: number;
+  spend(usage: Usage): void;
+  /** Throws `limit_reached` if nothing is left. */
+  requireSome(): void;
 }
 
 /** What the model may touch. `folder` is a real path; for all but `read` it is a stage. */

@@ -16,7 +16,7 @@ export interface Candidate {
   isOneOfMany: boolean;
 }
 
-export interface Wish {
+export interface ModelChoice {
   /** The caller's own choice. */
   model: string | undefined;
   /** The runtime is being measured, so no other may answer in its place. */
@@ -30,7 +30,7 @@ export interface Wish {
 export async function* candidatesOn(
   run: Run,
   name: BackendName,
-  { model: asked, isExact }: Wish,
+  { model: asked, isExact }: ModelChoice,
 ): AsyncGenerator<Candidate> {
   const { backends, settings } = run.services;
   const backend = await backends.get(name);

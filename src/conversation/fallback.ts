@@ -1,12 +1,13 @@
+import type { Allowance } from "../backends/backend.ts";
 import { TRAITS } from "../backends/traits.ts";
+import { sha256 } from "../core/digest.ts";
 import { type ErrorCode, type GravlockError, toGravlockError } from "../core/errors.ts";
-import { type BackendName, runtimeName } from "../core/runtime.ts";
+import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts";
 import { excerpt } from "../core/wording.ts";
 import type { Run } from "../runs/run.ts";
-import { type Candidate, candidatesOn, type Wish } from "./candidates.ts";
-import { cooldownEnd, startCooldown } from "./cooldown.ts";
+import { type Candidate, candidatesOn, type ModelChoice } from "./candidates.ts";
 
-export interface Route extends Wish {
+interface Route extends ModelChoice {
   backends: readonly BackendName[];
   /** Whether a failed attempt left nothing behind, so that the message can go out again. */
   mayResend(): Promise<boolean>;
@@ -24,68 +25,104 @@ const RULES_OUT: Partial<Record<ErrorCode, "model for now" | "model" | "backend"
 };
 
 const MAX_REASON_CHARS = 300;
+/** How long a runtime is left alone when the provider gave no reset time. */
+const DEFAULT_REST_MS = 60_000;
 
-/** Tries each runtime on the route until one answers, and says why each one before it was passed over. */
+/** One message's try on one runtime. */
+interface Try {
+  runtime: string;
+  startedAt: number;
+  allowance: Allowance;
+  error?: GravlockError;
+}
+
+/**
+ * Tries each runtime on the route until one answers, and says why each one before it was passed over.
+ * The last try is the run's own. Each one before it goes on record as a child.
+ */
 export async function withFallback<T>(
   run: Run,
   route: Route,
-  attempt: (candidate: Candidate) => Promise<T>,
+  attempt: (candidate: Candidate, allowance: Allowance) => Promise<T>,
 ): Promise<T> {
-  const trail = new Trail();
-  for await (const candidate of inOrder(run, route, trail)) {
-    const { runtime } = candidate;
-    try {
-      const result = await attempt(candidate);
-      const reasons = trail.reasons();
-      if (reasons.length > 0) run.notify(`Fell back to ${runtimeName(runtime)}. ${reasons.join(" ")}`);
-      return result;
-    } catch (thrown) {
-      const error = toGravlockError(thrown);
-      const ruledOut = RULES_OUT[error.code];
-      trail.failures.set(error, runtimeName(runtime));
-      const mayBeTier = error.code === "not_eligible" && TRAITS[runtime.backend].isEligiblePerModel;
-      if (ruledOut === "model for now") await startCooldown(run, runtime, error);
-      // A list may name other backends' models, but a slip in a single name is the user's to correct.
-      else if (!mayBeTier && (ruledOut === "backend" || !candidate.isOneOfMany))
-        trail.barred.add(runtime.backend);
-      if (!ruledOut || !(await route.mayResend())) throw giveUp(run, trail, error);
-      run.emit({ type: "reset" });
+  const passed = new PassedOver();
+  let last: Try | undefined;
+  try {
+    for await (const candidate of inOrder(run, route, passed)) {
+      if (last) await recordAsChild(run, last);
+      const runtime = runtimeName(candidate.runtime);
+      last = { runtime, startedAt: run.services.host.now().getTime(), allowance: run.budget.forTurn() };
+      try {
+        const result = await attempt(candidate, last.allowance);
+        const reasons = passed.reasons();
+        if (reasons.length > 0) run.notify(`Fell back to ${runtime}. ${reasons.join(" ")}`);
+        return result;
+      } catch (thrown) {
+        last.error = toGravlockError(thrown);
+        await ruleOut(run, candidate, last.error, passed);
+        if (!RULES_OUT[last.error.code] || !(await route.mayResend())) throw giveUp(run, passed, last.error);
+        run.emit({ type: "reset" });
+      }
     }
+    throw giveUp(run, passed, passed.mostTelling());
+  } finally {
+    run.addUsage(last?.allowance.used);
   }
-  throw giveUp(run, trail, trail.mostTelling());
+}
+
+async function recordAsChild(run: Run, { runtime, startedAt, allowance, error }: Try): Promise<void> {
+  await run.child({ kind: "try", label: `try on ${runtime}`, startedAt }, async (child) => {
+    child.conclude({ runtime, code: error?.code, reason: error?.reason });
+    child.addUsage(allowance.used);
+  });
+}
+
+async function ruleOut(
+  run: Run,
+  candidate: Candidate,
+  error: GravlockError,
+  passed: PassedOver,
+): Promise<void> {
+  const { runtime, isOneOfMany } = candidate;
+  const ruledOut = RULES_OUT[error.code];
+  passed.failures.set(error, runtimeName(runtime));
+  const mayBeTier = error.code === "not_eligible" && TRAITS[runtime.backend].isEligiblePerModel;
+  if (ruledOut === "model for now") await startCooldown(run, runtime, error);
+  // A list may name other backends' models, but a slip in a single name is the user's to correct.
+  else if (!mayBeTier && (ruledOut === "backend" || !isOneOfMany)) passed.barred.add(runtime.backend);
 }
 
 /** The route's runtimes, with those known to be exhausted last. They are still tried, since quota can be bought. */
-async function* inOrder(run: Run, route: Route, trail: Trail): AsyncGenerator<Candidate> {
+async function* inOrder(run: Run, route: Route, passed: PassedOver): AsyncGenerator<Candidate> {
   for (const backend of route.backends) {
     try {
       for await (const candidate of candidatesOn(run, backend, route)) {
         const until = await cooldownEnd(run, candidate.runtime);
-        if (until) trail.resting.set(candidate, until);
+        if (until) passed.resting.set(candidate, until);
         else yield candidate;
-        if (trail.barred.has(backend)) break;
+        if (passed.barred.has(backend)) break;
       }
     } catch (thrown) {
       const error = toGravlockError(thrown);
-      if (!RULES_OUT[error.code]) throw giveUp(run, trail, error);
-      trail.failures.set(error, backend);
+      if (!RULES_OUT[error.code]) throw giveUp(run, passed, error);
+      passed.failures.set(error, backend);
     }
   }
-  for (const candidate of trail.resting.keys()) {
-    trail.resting.delete(candidate);
-    if (!trail.barred.has(candidate.runtime.backend)) yield candidate;
+  for (const candidate of passed.resting.keys()) {
+    passed.resting.delete(candidate);
+    if (!passed.barred.has(candidate.runtime.backend)) yield candidate;
   }
 }
 
-function giveUp(run: Run, trail: Trail, error: GravlockError | undefined): Error {
+function giveUp(run: Run, passed: PassedOver, error: GravlockError | undefined): Error {
   if (!error) return new Error("The route has no runtime");
-  trail.failures.delete(error);
-  run.notify(...trail.reasons());
+  passed.failures.delete(error);
+  run.notify(...passed.reasons());
   return error;
 }
 
 /** What has been passed over so far. */
-class Trail {
+class PassedOver {
   /** Each with the name of the runtime or backend that failed. */
   readonly failures = new Map<GravlockError, string>();
   readonly resting = new Map<Candidate, Date>();
@@ -109,4 +146,23 @@ class Trail {
     const that = (rulesOut: string) => errors.filter(({ code }) => RULES_OUT[code] === rulesOut);
     return that("model for now").at(-1) ?? that("model")[0] ?? errors[0];
   }
+}
+
+/** Remembers, for every process, that a runtime is out of quota or capacity. */
+async function startCooldown(run: Run, runtime: Runtime, error: GravlockError): Promise<void> {
+  const now = run.services.host.now().getTime();
+  const until = error.resetsAt?.getTime() ?? now + DEFAULT_REST_MS;
+  await run.ledger?.values.update(keyOf(run, runtime), () => until, { keepMs: until - now }).catch(() => {});
+}
+
+/** When the runtime is worth trying again, if that is still to come. */
+async function cooldownEnd(run: Run, runtime: Runtime): Promise<Date | undefined> {
+  const until = await run.ledger?.values.get(keyOf(run, runtime)).catch(() => undefined);
+  return typeof until === "number" && until > run.services.host.now().getTime() ? new Date(until) : undefined;
+}
+
+// Quota belongs to an account, and a ledger may be shared by several.
+function keyOf({ services }: Run, runtime: Runtime): string {
+  const account = sha256(`${services.system.self.machine}\n${services.settings.api.key}`).slice(0, 12);
+  return `cooldown:${account}:${runtimeName(runtime)}`;
 }

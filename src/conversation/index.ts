@@ -1,19 +1,20 @@
-import type { Access, Capabilities, Reply } from "../backends/backend.ts";
+import type { Access, Allowance, Backend, Capabilities, Reply, Turn } from "../backends/backend.ts";
+import { byDeadline } from "../backends/deadline.ts";
+import { freeTierNotice } from "../backends/free-tier.ts";
 import { explainRetirement, retirementNotice } from "../backends/retirement.ts";
 import { selectBackends } from "../backends/select.ts";
-import { unlessAborted } from "../core/abort.ts";
+import { queued, unlessAborted } from "../core/abort.ts";
 import { randomId } from "../core/digest.ts";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Media } from "../core/message.ts";
 import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts";
 import type { Session } from "../ledger/ledger.ts";
+import type { Placement } from "../rollout/assign.ts";
 import type { Run } from "../runs/run.ts";
 import { refuseRecursion } from "../system/environment.ts";
 import type { Candidate } from "./candidates.ts";
 import { withFallback } from "./fallback.ts";
-import type { Enlisted } from "./placement.ts";
 import { place } from "./placement.ts";
-import { takeTurn } from "./turn.ts";
 
 /** Who is about to be asked. A message is made to fit, and made again if another runtime has to step in. */
 export interface Recipient {
@@ -22,7 +23,7 @@ export interface Recipient {
   /** Whether it has the earlier turns. If not, the message has to stand alone. */
   remembers: boolean;
   /** How a rollout wants its tool calls read. */
-  trial?: Enlisted["reading"];
+  trial?: Placement["reading"];
 }
 
 export interface Message {
@@ -39,12 +40,12 @@ export interface RoundTrip<M extends Message = Message> extends Reply {
   message: M;
 }
 
-export interface ConversationOptions {
+interface ConversationOptions {
   model?: string;
   session?: string;
   /** This runtime and no other, whatever the settings and the rollout say. */
   runtime?: Runtime;
-  /** A question with no follow-up, which is given no session. */
+  /** Nobody can follow it up, so it is given no session. */
   oneOff?: boolean;
   /** Whether a failed turn left nothing behind. Without this, a message is always sent again. */
   mayResend?(): Promise<boolean>;
@@ -66,27 +67,27 @@ export async function openConversation(run: Run, options: ConversationOptions): 
   run.atEnd(() => lock?.release());
   // Read again, since whoever held the lock has moved it on.
   const session = options.session ? await storedSession(run, id) : undefined;
-  const part = options.runtime ? undefined : await place(run, options.model, session);
-  return new Conversation(run, { ...options, id, part }, session);
+  const placement = options.runtime ? undefined : await place(run, options.model, session);
+  return new Conversation(run, { ...options, id, placement }, session);
 }
 
-interface Terms extends ConversationOptions {
+interface OpenedOptions extends ConversationOptions {
   id: string;
-  part: Enlisted | undefined;
+  placement: Placement | undefined;
 }
 
 export class Conversation {
   readonly #run: Run;
-  readonly #terms: Terms;
+  readonly #options: OpenedOptions;
   #session: Session | undefined;
   /** The runtime that has the conversation, or is to have it. */
   #runtime: Runtime | undefined;
 
-  constructor(run: Run, terms: Terms, session: Session | undefined) {
+  constructor(run: Run, options: OpenedOptions, session: Session | undefined) {
     this.#run = run;
-    this.#terms = terms;
+    this.#options = options;
     this.#session = session;
-    this.#runtime = terms.runtime ?? terms.part?.runtime;
+    this.#runtime = options.runtime ?? options.placement?.runtime;
   }
 
   /** The backends that may get the next message, in fallback order. */
@@ -100,19 +101,22 @@ export class Conversation {
   }
 
   async send<M extends Message>(compose: (recipient: Recipient) => Promise<M>): Promise<RoundTrip<M>> {
-    const { mayResend = async () => true } = this.#terms;
-    const model = this.#runtime ? this.#runtime.id : (this.#terms.model ?? this.#session?.model);
+    const { mayResend = async () => true } = this.#options;
+    const model = this.#runtime ? this.#runtime.id : (this.#options.model ?? this.#session?.model);
     const route = {
       backends: await this.backends(),
       model,
       mayResend,
-      isExact: Boolean(this.#terms.runtime ?? this.#terms.part),
+      isExact: Boolean(this.#options.runtime ?? this.#options.placement),
     };
-    return withFallback(this.#run, route, (candidate) => this.#sendTo(candidate, compose));
+    return withFallback(this.#run, route, (candidate, allowance) =>
+      this.#sendTo(candidate, allowance, compose),
+    );
   }
 
   async #sendTo<M extends Message>(
     candidate: Candidate,
+    allowance: Allowance,
     compose: (recipient: Recipient) => Promise<M>,
   ): Promise<RoundTrip<M>> {
     const run = this.#run;
@@ -120,14 +124,14 @@ export class Conversation {
     const now = run.services.host.now();
     const conversation = this.#session?.conversation;
     if (conversation && !capabilities.continuesConversations) throw cannotContinue(backend.name);
-    const { part } = this.#terms;
+    const { placement } = this.#options;
     // A rollout's figures go by its own name for the runtime, which may be an alias.
-    await run.learn({ runtime: part?.name ?? runtimeName(runtime) });
+    await run.learn({ runtime: placement?.name ?? runtimeName(runtime), cohort: placement?.cohort });
     const message = await compose({
       runtime,
       capabilities,
       remembers: conversation !== undefined,
-      trial: part?.reading,
+      trial: placement?.reading,
     });
     run.notify(...message.notices);
     let early: Promise<unknown> | undefined;
@@ -136,6 +140,7 @@ export class Conversation {
         ...message,
         model: runtime.id,
         conversation,
+        allowance,
         onEvent: (event) => {
           // A first turn that dies can still be taken up. A later one leaves the last good turn in place.
           if (event.type === "conversation" && !conversation) early = this.#store(candidate, event.id);
@@ -144,7 +149,6 @@ export class Conversation {
       }).finally(() => early);
       this.#runtime = runtime;
       if (reply.conversation) this.#session = await this.#store(candidate, reply.conversation);
-      run.spend(reply.usage);
       run.conclude({ agentStatus: reply.agentStatus, interaction: reply.interaction });
       run.notify(
         ...candidate.notices,
@@ -161,19 +165,19 @@ export class Conversation {
     if (!capabilities.continuesConversations) return undefined;
     const run = this.#run;
     // The model that was asked for, and not a stand-by that quota forced on one turn.
-    const { part } = this.#terms;
-    const model = part ? part.runtime.id : (this.#terms.model ?? this.#session?.model);
+    const { placement } = this.#options;
+    const model = placement ? placement.runtime.id : (this.#options.model ?? this.#session?.model);
     const session = {
-      id: this.#terms.id,
+      id: this.#options.id,
       workspace: run.workspace ?? null,
       backend: runtime.backend,
       model,
-      cohort: part?.cohort,
+      cohort: placement?.cohort,
       conversation,
     };
-    if (!run.ledger || this.#terms.oneOff) return session;
+    if (!run.ledger || this.#options.oneOff) return session;
     try {
-      await run.ledger.sessions.save(session);
+      await run.ledger.sessions.save(session, { ofChild: run.parent !== undefined });
       await run.learn({ session: session.id });
     } catch (error) {
       run.notify(`This turn was not added to the session. ${toGravlockError(error).message}`);
@@ -193,4 +197,29 @@ async function storedSession(run: Run, id: string): Promise<Session> {
 function cannotContinue(backend: BackendName): GravlockError {
   const reason = `${backend} cannot continue a conversation as it is set up now.`;
   return new GravlockError("unknown_session", reason, "Leave the session out to start afresh.");
+}
+
+type Outgoing = Omit<Turn, "signal" | "timeoutMs">;
+
+/** Sends one message once there is room for it, under the deadline. */
+function takeTurn(run: Run, backend: Backend, turn: Outgoing): Promise<Reply> {
+  const { turns } = run.services;
+  if (turns.activeCount >= turns.concurrency) run.status("Queued behind other calls");
+  return queued(turns, run.signal, () => sendByDeadline(run, backend, turn));
+}
+
+async function sendByDeadline(run: Run, backend: Backend, turn: Outgoing): Promise<Reply> {
+  const { timeoutMs } = run.services.settings;
+  run.status(`Waiting for ${backend.name}`);
+  const noteTier = (error: GravlockError) => run.notify(...run.services.firstTime(freeTierNotice(error)));
+  const send = (signal: AbortSignal) => backend.run({ ...turn, signal, timeoutMs, onRetry: noteTier });
+  const reply = await byDeadline(backend.name, timeoutMs, send, run.signal).catch((error) => {
+    noteTier(toGravlockError(error));
+    throw error;
+  });
+  if (reply.usage && !turn.allowance.used) turn.allowance.spend(reply.usage);
+  run.notify(run.budget.overshootNotice());
+  if (reply.text.trim() !== "" || turn.access.kind === "edit") return reply;
+  const remedy = "Ask again, perhaps in other words.";
+  throw new GravlockError("empty_answer", `${backend.name} produced no output.`, remedy);
 }

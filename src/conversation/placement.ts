@@ -7,53 +7,10 @@ import { type Runtime, runtimeName } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Reading } from "../gate/reading.ts";
 import type { Ledger, RunEnd, Session } from "../ledger/ledger.ts";
-import { type Assignment, assign, type Cohort, drawCohort, named } from "../rollout/assign.ts";
+import { assign, type Cohort, drawCohort, named, type Placement } from "../rollout/assign.ts";
 import { countRun } from "../rollout/guard.ts";
 import { type Rollout, readRollout } from "../rollout/switch.ts";
 import type { Run } from "../runs/run.ts";
-
-/** The rollout's runtime for a conversation. A model or a --backend that was asked for keeps it out. */
-export async function place(
-  run: Run,
-  model: string | undefined,
-  session: Session | undefined,
-): Promise<Enlisted | undefined> {
-  if (model !== undefined || run.services.settings.backendIsPinned) return undefined;
-  const rollout = await rolloutFor(run);
-  if (!rollout) return undefined;
-  if (!session) {
-    const part = await enlist(run, rollout, drawCohort(rollout, run.id));
-    if (overrules(part.runtime, run.services.settings))
-      run.notify(
-        ...run.services.firstTime(`The rollout chose ${part.name}, in place of what the settings name.`),
-      );
-    return part;
-  }
-  return session.cohort
-    ? placeAgain(run, rollout, { backend: session.backend, id: session.model })
-    : undefined;
-}
-
-function overrules({ backend, id }: Runtime, { backends, models }: Settings): boolean {
-  const isOtherModel = TRAITS[backend].idNames === "model" && (models[0] ?? id) !== id;
-  return (backends[0] ?? backend) !== backend || isOtherModel;
-}
-
-/** A conversation keeps its runtime whatever the share is now, unless that runtime has been rolled back. */
-async function placeAgain(run: Run, rollout: Rollout, own: Runtime): Promise<Enlisted | undefined> {
-  const { stable, trial, lastRollback } = rollout;
-  const name = runtimeName(own);
-  if (name === stable) return enlist(run, rollout, "stable");
-  if (trial?.phase === "canary" && name === trial.candidate) return enlist(run, rollout, "candidate");
-  if (name !== lastRollback?.runtime) return undefined;
-  const canMove = named(stable).runtime.backend === own.backend;
-  run.notify(
-    canMove
-      ? `${name} was rolled back, so this conversation goes on with ${stable}.`
-      : `${name} was rolled back, but a conversation cannot change backends. Start a new one to use ${stable}.`,
-  );
-  return canMove ? enlist(run, rollout, "stable") : undefined;
-}
 
 /** Counted from the conversation's last run. */
 const KEEP_COHORT_MS = 90 * DAY_MS;
@@ -77,43 +34,19 @@ const BLAMELESS: readonly (ErrorCode | undefined)[] = [
   "io_error",
 ];
 
-/** A run's part in a rollout. */
-export interface Enlisted extends Assignment {
-  /** What the gate needs beyond the serving dialect. */
-  reading: Pick<Reading, "shadow" | "standby" | "onUnreadable">;
-}
-
-/** Gives the run to a cohort's runtime, and has its outcome counted if that is the candidate. */
-export async function enlist(run: Run, rollout: Rollout, cohort: Cohort): Promise<Enlisted> {
-  const assignment = assign(rollout, cohort);
-  const { name, shadow, standby } = assignment;
-  await run.learn({ runtime: name, cohort: assignment.cohort });
-  let metUnreadable = false;
-  if (assignment.cohort === "candidate") {
-    run.atEnd(async (end) => {
-      // A host may well abandon a run because of the very call that could not be read.
-      if (!metUnreadable && BLAMELESS.includes(end.code)) return;
-      const now = run.services.host.now().getTime();
-      const why = await countRun(run.requireLedger(), name, metUnreadable || failed(end), now);
-      if (why) run.notify(`The rollout of ${name} has rolled itself back: ${why}`);
-    });
+/** The rollout's runtime for a conversation. A model or a --backend that was asked for keeps it out. */
+export async function place(
+  run: Run,
+  model: string | undefined,
+  session: Session | undefined,
+): Promise<Placement | undefined> {
+  if (model !== undefined || run.services.settings.backendIsPinned) return undefined;
+  if (!session) {
+    run.root.placement ??= placeRequest(run.root);
+    return run.root.placement;
   }
-  const onUnreadable = () => {
-    metUnreadable = true;
-  };
-  return { ...assignment, reading: { shadow, standby: standby && { ...standby, for: name }, onUnreadable } };
-}
-
-/** The switch, for a run that can go on without it: a question is answered even when the ledger is down. */
-export async function rolloutFor(run: Run): Promise<Rollout | undefined> {
-  try {
-    return run.ledger && (await readRollout(run.ledger));
-  } catch (error) {
-    run.notify(
-      `The rollout switch could not be read, so the settings chose. ${toGravlockError(error).reason}`,
-    );
-    return undefined;
-  }
+  const rollout = session.cohort && (await rolloutFor(run));
+  return rollout && placeAgain(run, rollout, { backend: session.backend, id: session.model });
 }
 
 /**
@@ -131,12 +64,76 @@ export async function readingFor(
     run.notify(
       `This run is no part of the trial of ${rollout.trial.candidate}, since its dialect was named.`,
     );
-  const part = takesPart
-    ? await enlist(run, rollout, await cohortOf(ledger, rollout, conversation, run.id))
+  const placement = takesPart
+    ? await joinCohort(run, rollout, await cohortOf(ledger, rollout, conversation, run.id))
     : undefined;
-  const dialect = given ?? part?.dialect ?? DEFAULT_DIALECT;
+  const dialect = given ?? placement?.dialect ?? DEFAULT_DIALECT;
   await run.learn({ dialect });
-  return { reading: { ...part?.reading, dialect }, runtime: part?.name };
+  return { reading: { ...placement?.reading, dialect }, runtime: placement?.name };
+}
+
+async function placeRequest(run: Run): Promise<Placement | undefined> {
+  const { services } = run;
+  const rollout = await rolloutFor(run);
+  const placement = rollout && (await joinCohort(run, rollout, drawCohort(rollout, run.id)));
+  if (placement && overrules(placement.runtime, services.settings))
+    run.notify(
+      ...services.firstTime(`The rollout chose ${placement.name}, in place of what the settings name.`),
+    );
+  return placement;
+}
+
+function overrules({ backend, id }: Runtime, { backends, models }: Settings): boolean {
+  const isOtherModel = TRAITS[backend].idNames === "model" && (models[0] ?? id) !== id;
+  return (backends[0] ?? backend) !== backend || isOtherModel;
+}
+
+/** A conversation keeps its runtime whatever the share is now, unless that runtime has been rolled back. */
+async function placeAgain(run: Run, rollout: Rollout, own: Runtime): Promise<Placement | undefined> {
+  const { stable, trial, lastRollback } = rollout;
+  const name = runtimeName(own);
+  if (name === stable) return joinCohort(run, rollout, "stable");
+  if (trial?.phase === "canary" && name === trial.candidate) return joinCohort(run, rollout, "candidate");
+  if (name !== lastRollback?.runtime) return undefined;
+  const canMove = named(stable).runtime.backend === own.backend;
+  run.notify(
+    canMove
+      ? `${name} was rolled back, so this conversation goes on with ${stable}.`
+      : `${name} was rolled back, but a conversation cannot change backends. Start a new one to use ${stable}.`,
+  );
+  return canMove ? joinCohort(run, rollout, "stable") : undefined;
+}
+
+/** Gives the run to a cohort's runtime, and has its outcome counted if that is the candidate. */
+async function joinCohort(run: Run, rollout: Rollout, cohort: Cohort): Promise<Placement> {
+  let metUnreadable = false;
+  const placement = assign(rollout, cohort, () => {
+    metUnreadable = true;
+  });
+  const { name } = placement;
+  await run.learn({ runtime: name, cohort: placement.cohort });
+  if (placement.cohort === "candidate") {
+    run.atEnd(async (end) => {
+      // A host may well abandon a run because of the very call that could not be read.
+      if (!metUnreadable && BLAMELESS.includes(end.code)) return;
+      const now = run.services.host.now().getTime();
+      const why = await countRun(run.requireLedger(), name, metUnreadable || failed(end), now);
+      if (why) run.notify(`The rollout of ${name} has rolled itself back: ${why}`);
+    });
+  }
+  return placement;
+}
+
+/** The switch, for a run that can go on without it: a question is answered even when the ledger is down. */
+async function rolloutFor(run: Run): Promise<Rollout | undefined> {
+  try {
+    return run.ledger && (await readRollout(run.ledger));
+  } catch (error) {
+    run.notify(
+      `The rollout switch could not be read, so the settings chose. ${toGravlockError(error).reason}`,
+    );
+    return undefined;
+  }
 }
 
 // A shadow trial changes nothing about such a run, and its calls are the very ones to try.

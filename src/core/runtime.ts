@@ -17,6 +17,15 @@ export interface Runtime {
 export interface Usage {
   input: number;
   output: number;
+  /** The part of `input` that the provider had cached. Unset when that is none, or not known. */
+  cached?: number;
+}
+
+/** Unset when none of them is known. */
+export function totalUsage(...usages: (Usage | undefined)[]): Usage | undefined {
+  if (!usages.some(Boolean)) return undefined;
+  const sum = (name: keyof Usage) => usages.reduce((total, usage) => total + (usage?.[name] ?? 0), 0);
+  return { input: sum("input"), output: sum("output"), ...(sum("cached") > 0 && { cached: sum("cached") }) };
 }
 
 /** `backend:id`, or the backend alone. */

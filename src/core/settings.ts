@@ -33,9 +33,11 @@ export interface Settings {
   /** More variables for child processes. */
   passEnv: string[];
   approvalMode: ApprovalMode;
-  /** Caps on one model's function loop. */
+  /** The cap on one model's function loop. */
   maxTurns: number;
+  /** Caps on a run together with its children, and on any one turn of theirs. */
   maxTokens: number;
+  maxTurnTokens: number;
   workspaces: { path: string; verify: string | undefined; network: boolean }[];
   api: { key: string | undefined; baseUrl: string; store: boolean };
   agy: { path: string | undefined; printTimeout: string | undefined; pty: boolean };
@@ -80,7 +82,7 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
     passEnv: config.passEnv ?? [],
     approvalMode: config.approvalMode ?? "default",
     maxTurns: config.maxTurns ?? 60,
-    maxTokens: config.maxTokens ?? 5_000_000,
+    ...tokenCapsOf(config),
     workspaces: Object.entries(config.workspaces ?? {}).map(([path, { verify, network = false }]) => ({
       path: configured(path),
       verify,
@@ -112,6 +114,11 @@ export function apiKeyOf(variables: Environment, stored: string | undefined): st
 // MCP clients' config forms turn a field left blank into an empty variable.
 function withoutBlanks(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).map(([name, value]) => [name, value?.trim() || undefined]));
+}
+
+// By default there is room for the largest review, 24 full windows asked twice, but not for one turn to run away.
+function tokenCapsOf({ maxTokens }: Config): Pick<Settings, "maxTokens" | "maxTurnTokens"> {
+  return { maxTokens: maxTokens ?? 50_000_000, maxTurnTokens: maxTokens ?? 5_000_000 };
 }
 
 function backendsOf(flags: SettingFlags, env: Environment, config: Config): BackendName[] {

@@ -2,23 +2,22 @@ import { sql } from "kysely";
 import { sha256 } from "../core/digest.ts";
 import { hashOf } from "./chain.ts";
 import { damaged } from "./connection.ts";
-import type { LedgerContext } from "./context.ts";
 import type { EventBody, LedgerEvent } from "./ledger.ts";
 import { refuseNewer } from "./migrations.ts";
 import { bounded } from "./storable.ts";
+import type { LedgerContext } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
-import { tally } from "./tally.ts";
 
-type Unchained = Pick<LedgerEvent, "run" | "body"> & Partial<Pick<LedgerEvent, "content">>;
+type UnchainedEvent = Pick<LedgerEvent, "run" | "body"> & Partial<Pick<LedgerEvent, "content">>;
 
 /**
- * Adds events to the chain, within a write of the caller's, and gives the last one's place. What runs for every event is plain
- * SQL, here and in tally.ts and content.ts, since building a query takes longer than SQLite takes to run it.
+ * Adds events to the chain, within a write of the caller's, and gives the last one's place. What runs for every
+ * event is plain SQL, here and in content.ts, since building a query takes longer than SQLite takes to run it.
  */
 export async function append(
   db: Db,
   context: LedgerContext,
-  ...events: Unchained[]
+  ...events: UnchainedEvent[]
 ): Promise<Pick<LedgerEvent, "seq" | "at">> {
   const { location } = context.store;
   const [head] = (await sql<Tables["ledger"]>`select * from ledger`.execute(db)).rows;
@@ -35,7 +34,7 @@ export async function append(
     await sql`insert into events (seq, at, run, type, call_key, body, content, previous, hash)
       values (${seq}, ${at}, ${run}, ${body.type}, ${callKeyIn(event.body)},
         ${JSON.stringify(body)}, ${JSON.stringify(content)}, ${fields.previous}, ${hash})`.execute(db);
-    await tally(db, fields);
+    await addToCounts(db, fields);
   }
   await sql`update ledger set seq = ${seq}, hash = ${hash}`.execute(db);
   return { seq, at };
@@ -49,4 +48,45 @@ export function callKey(interaction: string, callId: string): string {
 function callKeyIn(body: EventBody): string | null {
   if (!("callId" in body) || body.callId === undefined || body.interaction === undefined) return null;
   return callKey(body.interaction, body.callId);
+}
+
+/** Keeps the counts behind the figures as each event is added, so that no report has to read the chain. */
+async function addToCounts(
+  db: Db,
+  { run, at, body }: Pick<LedgerEvent, "run" | "at" | "body">,
+): Promise<void> {
+  for (const statement of statementsFor(run, at, body)) await statement.execute(db);
+}
+
+function* statementsFor(run: string, at: number, body: EventBody) {
+  if (body.type === "intent" || body.type === "result") {
+    // By its index, since a refused call may have no intent, and an interrupted one has no result.
+    yield sql`update runs set calls = ${body.index} where id = ${run} and calls < ${body.index}`;
+  }
+  if (body.type === "result") {
+    yield sql`insert into dialects (dialect, seen_at, calls) values (${body.dialect}, ${at}, 1)
+      on conflict (dialect) do update set
+        seen_at = case when dialects.seen_at > excluded.seen_at then dialects.seen_at else excluded.seen_at end,
+        calls = dialects.calls + 1`;
+    if (body.code === "unknown_tool") yield increment(run, "unknown_tools");
+    if (body.rangeMismatch) yield increment(run, "range_mismatches");
+    if (body.outcome === "refused") yield countOne(run, "refused", body.code ?? "internal");
+  }
+  if (body.type === "shadow")
+    yield countOne(run, body.agrees ? "agreed" : "disagreed", body.runtime ?? body.dialect);
+  if (body.type === "verify") {
+    yield sql`update runs set verify_command = ${body.command}, verify_passed = ${Number(body.passed)} where id = ${run}`;
+  }
+  if (body.type === "change" && ["rejected", "undone"].includes(body.state))
+    yield increment(run, "corrections");
+}
+
+function increment(run: string, column: keyof Tables["runs"]) {
+  return sql`update runs set ${sql.ref(column)} = ${sql.ref(column)} + 1 where id = ${run}`;
+}
+
+function countOne(run: string, name: Tables["tallies"]["name"], subject: string) {
+  return sql`insert into tallies (run_seq, name, subject, amount)
+    select seq, ${name}, ${subject}, 1 from runs where id = ${run}
+    on conflict (run_seq, name, subject) do update set amount = tallies.amount + 1`;
 }

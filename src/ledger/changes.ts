@@ -2,15 +2,14 @@ import type { FileChange, FileVersion } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { append } from "./append.ts";
 import { asBuffer } from "./content.ts";
-import type { LedgerContext } from "./context.ts";
-import type { ChangeState, Changes } from "./ledger.ts";
-import type { Parse } from "./store.ts";
+import type { ChangeState, Ledger } from "./ledger.ts";
+import type { LedgerContext, Parse } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
 
 // The user's files are changed on the strength of these writes, and can only be put back from them.
 const DURABLY = { durable: true };
 
-export function changesOf(context: LedgerContext): Changes {
+export function changesOf(context: LedgerContext): Ledger["changes"] {
   const { store, now } = context;
   return {
     save: ({ run, workspace, state, delivery, files }) =>

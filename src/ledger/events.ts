@@ -1,15 +1,14 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import type { Selectable } from "kysely";
 import { append, callKey } from "./append.ts";
-import { readContent, shelfOf, writeWithContent } from "./content.ts";
-import type { LedgerContext } from "./context.ts";
-import type { EventRecords, LedgerEvent } from "./ledger.ts";
-import type { Parse } from "./store.ts";
+import { contentKeyOf, readContent, writeWithContent } from "./content.ts";
+import type { Ledger, LedgerEvent } from "./ledger.ts";
+import type { LedgerContext, Parse } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
 
 const EXPORT_PAGE_EVENTS = 500;
 
-export function eventsOf(context: LedgerContext): EventRecords {
+export function eventsOf(context: LedgerContext): Ledger["events"] {
   const { store } = context;
   const having = (column: "run" | "call_key", value: string) =>
     store.read(async (db) => {
@@ -25,13 +24,13 @@ export function eventsOf(context: LedgerContext): EventRecords {
   return {
     async append(run, body, content = {}, earlier = undefined) {
       const entries = [...(earlier ? [earlier] : []), { body, content }];
-      const batches = entries.map((entry) => ({ ...shelfOf(run, entry.body), content: entry.content }));
+      const batches = entries.map((entry) => ({ ...contentKeyOf(run, entry.body), content: entry.content }));
       const write = (db: Db, digests: LedgerEvent["content"][]) =>
         append(db, context, ...entries.map((entry, at) => ({ run, body: entry.body, content: digests[at] })));
       await writeWithContent(context, batches, write, { durable: body.type === "intent" });
     },
     of: (run) => having("run", run),
-    content: ({ run, body, content }, name) => readContent(context, shelfOf(run, body), content[name]),
+    content: ({ run, body, content }, name) => readContent(context, contentKeyOf(run, body), content[name]),
     ofCall: (interaction, callId) => having("call_key", callKey(interaction, callId)),
 
     async *export() {

@@ -1,32 +1,33 @@
-import type { LedgerContext } from "./context.ts";
-import { rolloutEvents, runGroups, tallyGroups } from "./figure-queries.ts";
+import { type Expression, type RawBuilder, sql } from "kysely";
 import type { DialectSeen, EventBody, Figures, FiguresQuery } from "./ledger.ts";
+import { RUNTIME_NAME } from "./read-runs.ts";
+import type { LedgerContext } from "./store.ts";
+import type { Db } from "./tables.ts";
 
 /** The kinds of run whose result is an answer, and so have no verdict and no evidence bundle. */
 export const QUESTIONS: readonly string[] = ["ask", "brainstorm", "review"];
 /** The kinds of run whose tasks are gravlock's own, and say nothing of how real work fares. */
 const DRILLS: readonly string[] = ["rollout-check", "doctor", "verify"];
 
-/** The figures that are plain sums over runs. */
+/** The figures that are plain sums over all runs, children included. */
 const SUMS = [
-  "runs",
   "calls",
   "unknownTools",
   "rangeMismatches",
-  "verifyPassed",
-  "verifyFailed",
   "corrections",
   "inputTokens",
   "outputTokens",
 ] as const;
+/** Those that are sums over requests. */
+const REQUEST_SUMS = ["runs", "verifyPassed", "verifyFailed"] as const;
 
 /** Figures in the making, with the latencies of their runs as lists of numbers between commas. */
-type Row = Omit<Figures, "latencyMs"> & { latencies: string[] };
+type FiguresDraft = Omit<Figures, "latencyMs"> & { latencies: string[] };
 
-type Group = Awaited<ReturnType<typeof runGroups>>[number];
+type RunGroup = Awaited<ReturnType<typeof runGroups>>[number];
 
 export function figures({ store }: LedgerContext, query: FiguresQuery): Promise<Figures[]> {
-  const rows = new Map<string, Row>();
+  const rows = new Map<string, FiguresDraft>();
   const rowOf = (runtime: string, bucket: number | null) => {
     const key = `${bucket} ${runtime}`;
     const row = rows.get(key) ?? emptyRow(runtime, bucket);
@@ -62,8 +63,14 @@ export function dialectsSeen({ store }: LedgerContext): Promise<DialectSeen[]> {
   );
 }
 
-function addRuns(row: Row, group: Group): void {
+function addRuns(row: FiguresDraft, group: RunGroup): void {
   for (const name of SUMS) row[name] += group[name];
+  if (!group.is_child) addRequests(row, group);
+  else if (group.status === "error") row.failedTries += group.runs;
+}
+
+function addRequests(row: FiguresDraft, group: RunGroup): void {
+  for (const name of REQUEST_SUMS) row[name] += group[name];
   add(row.byStatus, group.status, group.runs);
   if (group.delivery) add(row.byDelivery, group.delivery, group.runs);
   if (group.status !== "running") row.finished += group.runs;
@@ -76,7 +83,7 @@ function addRuns(row: Row, group: Group): void {
   if (group.latencies && group.status !== "interrupted") row.latencies.push(group.latencies);
 }
 
-function addVerdicts(row: Row, { kind, status, delivery, runs, completed }: Group): void {
+function addVerdicts(row: FiguresDraft, { kind, status, delivery, runs, completed }: RunGroup): void {
   const hasNoVerdict = status === "done" && !delivery;
   const isAnswered = hasNoVerdict && QUESTIONS.includes(kind);
   const isShadow = hasNoVerdict && !isAnswered;
@@ -98,7 +105,7 @@ function percentilesOf(lists: readonly string[]): Figures["latencyMs"] {
   return { median: at(50), p95: at(95) };
 }
 
-function emptyRow(runtime: string, bucket: number | null): Row {
+function emptyRow(runtime: string, bucket: number | null): FiguresDraft {
   return {
     runtime,
     ...(bucket !== null && { bucket }),
@@ -109,6 +116,7 @@ function emptyRow(runtime: string, bucket: number | null): Row {
     delivered: 0,
     byStatus: {},
     byDelivery: {},
+    failedTries: 0,
     calls: 0,
     unknownTools: 0,
     refusedByCode: {},
@@ -125,4 +133,83 @@ function emptyRow(runtime: string, bucket: number | null): Row {
     outputTokens: 0,
     latencies: [],
   };
+}
+
+/** Sums over the runs that share a runtime, a bucket, a kind, a status and a verdict, with children apart. */
+function runGroups(db: Db, query: FiguresQuery) {
+  return runsIn(db, query)
+    .$if(query.runtime !== undefined, (runs) => runs.where(RUNTIME_NAME, "=", query.runtime ?? ""))
+    .select((eb) => [
+      RUNTIME_NAME.as("runtime_name"),
+      bucketOf(eb.ref("started_at"), query).as("bucket"),
+      "kind",
+      "status",
+      "delivery",
+      eb("parent", "is not", null).as("is_child"),
+      eb.fn.countAll<number>().as("runs"),
+      countOf(eb("agent_status", "=", "completed")).as("completed"),
+      countOf(eb("evidence_complete", "=", 1)).as("evidenceComplete"),
+      countOf(eb("evidence_complete", "=", 0)).as("evidenceIncomplete"),
+      countOf(eb("verify_passed", "=", 1)).as("verifyPassed"),
+      countOf(eb("verify_passed", "=", 0)).as("verifyFailed"),
+      sumOf(eb.ref("calls")).as("calls"),
+      sumOf(eb.ref("unknown_tools")).as("unknownTools"),
+      sumOf(eb.ref("range_mismatches")).as("rangeMismatches"),
+      sumOf(eb.ref("corrections")).as("corrections"),
+      sumOf(eb.ref("input_tokens")).as("inputTokens"),
+      sumOf(eb.ref("output_tokens")).as("outputTokens"),
+      // SQLite has no percentiles, and one text crosses into JavaScript far faster than a row for each run.
+      sql<string | null>`string_agg(cast(finished_at - started_at as text), ',')`.as("latencies"),
+    ])
+    .groupBy(["runtime_name", "bucket", "kind", "status", "delivery", "is_child"])
+    .execute();
+}
+
+/** Refusals by code, and shadow readings by runtime. */
+function tallyGroups(db: Db, query: FiguresQuery) {
+  const runtimeName = sql<string>`case when name = 'refused' then ${RUNTIME_NAME} else subject end`;
+  return runsIn(db, query)
+    .innerJoin("tallies", "tallies.run_seq", "runs.seq")
+    .$if(query.runtime !== undefined, (runs) => runs.where(runtimeName, "=", query.runtime ?? ""))
+    .select((eb) => [
+      runtimeName.as("runtime_name"),
+      bucketOf(eb.ref("started_at"), query).as("bucket"),
+      "name",
+      "subject",
+      sumOf(eb.ref("amount")).as("amount"),
+    ])
+    .groupBy(["runtime_name", "bucket", "name", "subject"])
+    .execute();
+}
+
+function rolloutEvents(db: Db, query: FiguresQuery) {
+  return (
+    db
+      .selectFrom("events")
+      .select((eb) => ["body", bucketOf(eb.ref("at"), query).as("bucket")])
+      // A literal, or SQLite would not see that the index of these events applies.
+      .where("type", "=", sql.lit("rollout" as const))
+      .where("at", ">=", query.since ?? -Infinity)
+      .where("at", "<", query.until ?? Infinity)
+      .execute()
+  );
+}
+
+function runsIn(db: Db, { since, until, cohort }: FiguresQuery) {
+  let runs = db.selectFrom("runs");
+  if (since !== undefined) runs = runs.where("started_at", ">=", since);
+  if (until !== undefined) runs = runs.where("started_at", "<", until);
+  return cohort === undefined ? runs : runs.where("cohort", "=", cohort);
+}
+
+function bucketOf(time: Expression<number>, { bucketMs }: FiguresQuery): RawBuilder<number | null> {
+  return bucketMs === undefined ? sql`null` : sql`${time} - ${time} % ${Math.max(1, bucketMs)}`;
+}
+
+function countOf(condition: Expression<unknown>) {
+  return sql<number>`count(*) filter (where ${condition})`;
+}
+
+function sumOf(amount: Expression<number | null>) {
+  return sql<number>`coalesce(sum(${amount}), 0)`;
 }

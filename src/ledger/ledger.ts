@@ -19,14 +19,17 @@ export interface Ledger {
   readonly values: Values;
   /** Waits for its turn at `name` among all processes. A holder that died does not block it. */
   lock(name: string, signal?: AbortSignal): Promise<{ release(): Promise<void> }>;
-  /** Drops expired values, and raw content past its retention. `changesBefore` also drops older changes. */
+  /**
+   * Drops expired values, and raw content past its retention. `changesBefore` also drops older changes.
+   * A run and its children are as old as the newest thing among them, so they go together.
+   */
   prune(options?: {
     contentBefore?: number;
     changesBefore?: number;
   }): Promise<{ content: number; changes: number }>;
   /** One row for each runtime and bucket in which anything happened, by bucket and then by runtime. */
   figures(query?: FiguresQuery): Promise<Figures[]>;
-  /** By the results of calls, last seen first. A shadow reading is not a sighting. */
+  /** By the results of calls, last seen first. A shadow reading does not count. */
   dialectsSeen(): Promise<DialectSeen[]>;
   close(): Promise<void>;
 }
@@ -37,7 +40,7 @@ export interface Ledger {
  */
 export type Content = Readonly<Record<string, string>>;
 
-export interface RunRecords {
+interface RunRecords {
   /** Also appends the run's `started` event. */
   start(run: NewRun, content?: Content): Promise<void>;
   /** Notes what a running run has learned. `partialText` is raw content, and replaces the last. */
@@ -46,17 +49,31 @@ export interface RunRecords {
   finish(id: string, end: RunEnd, result?: string): Promise<boolean>;
   get(id: string): Promise<StoredRun | undefined>;
   content(run: StoredRun, name: "result" | "partialText"): Promise<string | undefined>;
-  /** Newest first. */
+  /** Newest first. A child is listed only when `idPrefix` asks for it. */
   list(query?: RunQuery): Promise<StoredRun[]>;
-  /** Ends as `interrupted` each run whose process is gone, and gives their ids. */
+  /** The children of these runs, and theirs in turn, in the order in which they were recorded. */
+  descendants(ids: readonly string[]): Promise<StoredRun[]>;
+  /** Ends as `interrupted` each run whose process is gone, children first, and gives their ids. */
   interruptAbandoned(): Promise<string[]>;
 }
 
-export interface NewRun extends RunFacts {
+interface NewRun extends RunFacts, RunOrigin {
   id: string;
+  /** Now, unless the run is put on record after the fact. */
+  startedAt?: number;
+}
+
+/** What is settled when a run starts. */
+export interface RunOrigin {
   /** The task, such as "ask" or "replay". */
   kind: string;
   workspace: string | null;
+  /** The run that started it, if it is a child. */
+  parent?: string;
+  /** What tells a child from its siblings, such as "part 2". */
+  label?: string;
+  /** The earlier run that it continues. */
+  from?: string;
 }
 
 export interface RunFacts {
@@ -77,7 +94,10 @@ export interface RunEnd extends RunFacts {
   /** Why that delivery, or what the error was. */
   reason?: string;
   code?: ErrorCode;
+  /** The run's own, without its children's, so that each token is on record once. So is `cost`. */
   usage?: Usage;
+  /** In US dollars, kept to a millionth. */
+  cost?: number;
   verify?: { command: string; passed: boolean };
   /** Whether every call has its result and its artifacts on record. */
   evidenceComplete?: boolean;
@@ -100,6 +120,7 @@ export interface RunQuery {
   orNoWorkspace?: boolean;
   idPrefix?: string;
   kind?: string;
+  /** The run's own, or that of a child. */
   runtime?: string;
   status?: StoredRun["status"];
   delivery?: Delivery;
@@ -115,7 +136,7 @@ export interface NewEvent {
   content: Content;
 }
 
-export interface EventRecords {
+interface EventRecords {
   /**
    * Resolves once the event would survive a crash of this process, and an `intent` a power cut too.
    * `earlier` goes just before it, in the same write.
@@ -132,7 +153,7 @@ export interface EventRecords {
 
 /** Facts only: names, paths, digests and decisions. Anything an agent or a user wrote at length is `Content`. */
 export type EventBody =
-  | { type: "started"; kind: string; workspace: string | null }
+  | ({ type: "started" } & RunOrigin)
   | ({ type: "finished" } & RunEnd)
   /** A call is about to be performed. With no `result` after it, nobody knows whether it was. */
   | ({ type: "intent" } & CallFacts)
@@ -185,7 +206,7 @@ export interface LedgerEvent {
 }
 
 /** Where the chain ends, so that events removed from its end are missed too. */
-export interface ChainHead {
+interface ChainHead {
   head: { seq: number; hash: string };
 }
 
@@ -202,7 +223,7 @@ export interface Change {
   appliedIn?: { machine: string; workspace: string };
 }
 
-export interface Changes {
+interface Changes {
   /**
    * Stores it whole or not at all, in place of the run's earlier one, and appends a `change` event.
    * An applied one is the only way back, so only a live run, whose own is applied too, may replace it.
@@ -231,10 +252,10 @@ export interface Session {
   conversation: string;
 }
 
-export interface Sessions {
-  save(session: Session): Promise<void>;
+interface Sessions {
+  save(session: Session, options?: { ofChild: boolean }): Promise<void>;
   get(id: string): Promise<Session | undefined>;
-  /** The one saved last for exactly this workspace. */
+  /** The one saved last for exactly this workspace. A child's is found only by its id. */
   latest(workspace: string | null): Promise<Session | undefined>;
 }
 
@@ -249,7 +270,7 @@ export interface QueueItem {
   decision?: { approved: boolean; by: string; why?: string; at: number };
 }
 
-export interface Queue {
+interface Queue {
   /** Adding an id again changes nothing. */
   add(item: Omit<QueueItem, "addedAt" | "decision">): Promise<void>;
   get(id: string): Promise<QueueItem | undefined>;
@@ -281,6 +302,7 @@ export interface FiguresQuery {
   cohort?: RunFacts["cohort"];
 }
 
+/** A request counts once, as a run. Its children add their calls and tokens, each under its own runtime. */
 export interface Figures {
   /** For runs that had none, their dialect, or else "unknown". */
   runtime: string;
@@ -296,6 +318,8 @@ export interface Figures {
   delivered: number;
   byStatus: Partial<Record<StoredRun["status"], number>>;
   byDelivery: Partial<Record<Delivery, number>>;
+  /** Children that ended in an error, such as a try that was followed by a fallback. */
+  failedTries: number;
   calls: number;
   unknownTools: number;
   refusedByCode: Partial<Record<ErrorCode, number>>;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { randomId } from "../core/digest.ts";
-import type { LedgerContext } from "./context.ts";
 import type { Ledger } from "./ledger.ts";
-import { nextPlace } from "./next-place.ts";
 import { isAbandoned } from "./presence.ts";
+import type { LedgerContext } from "./store.ts";
+import { nextPlace } from "./tables.ts";
 
 const POLL_MS = 25;
 // Looking at another process starts a program on macOS and Windows, so it is not done at every poll.

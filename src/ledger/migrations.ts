@@ -4,7 +4,7 @@ import type { Store } from "./store.ts";
 import type { Db } from "./tables.ts";
 
 /** The words on which the two databases differ. */
-interface Words {
+interface SqlWords {
   int: string;
   bytes: string;
   /** Keeps a table in the order of its key. */
@@ -12,7 +12,7 @@ interface Words {
 }
 
 // Migration N makes format N. One that has been released is never edited: add another.
-const MIGRATIONS: readonly ((words: Words) => string)[] = [
+const MIGRATIONS: readonly ((words: SqlWords) => string)[] = [
   ({ int, bytes, clustered }) => `
     -- One row. The chain's head is kept apart from the events, so that their end cannot go unmissed.
     create table ledger (format ${int} not null, seq ${int} not null, hash text not null, pruned_at ${int} not null);
@@ -81,6 +81,15 @@ const MIGRATIONS: readonly ((words: Words) => string)[] = [
       place ${int} primary key, name text not null, ticket text not null, owner text not null,
       seen_at ${int} not null
     );
+  `,
+  ({ int }) => `
+    -- Runs form trees. Tokens and cost are each row's own, so a sum over rows counts nothing twice.
+    alter table runs add column parent text;
+    alter table runs add column label text;
+    alter table runs add column from_run text;
+    alter table runs add column cached_tokens ${int};
+    alter table runs add column cost ${int};
+    create index runs_by_parent on runs (parent) where parent is not null;
   `,
 ];
 

@@ -3,7 +3,6 @@ import type { Settings } from "../core/settings.ts";
 import type { System } from "../system/system.ts";
 import { changesOf } from "./changes.ts";
 import type { SqlConnection } from "./connection.ts";
-import type { LedgerContext } from "./context.ts";
 import { eventsOf } from "./events.ts";
 import { dialectsSeen, figures } from "./figures.ts";
 import type { Ledger } from "./ledger.ts";
@@ -15,14 +14,15 @@ import { prune, pruneIfDue } from "./retention.ts";
 import { runsOf } from "./runs.ts";
 import { sessionsOf } from "./sessions.ts";
 import { connectSqlite } from "./sqlite-connection.ts";
+import type { LedgerContext } from "./store.ts";
 import { Store } from "./store.ts";
 import { valuesOf } from "./values.ts";
 
 /** How long a call waits for another writer, or for PostgreSQL to answer. */
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 const MEMORY_RETENTION_DAYS = 14;
 
-interface Options {
+interface LedgerOptions {
   system: System;
   patienceMs?: number;
   heartbeatMs?: number;
@@ -30,9 +30,9 @@ interface Options {
 
 /** Opens the ledger that the settings name, and creates or migrates it if need be. */
 export async function openLedger(
-  options: Options & { settings: Pick<Settings, "folders" | "ledger"> },
+  options: LedgerOptions & { settings: Pick<Settings, "folders" | "ledger"> },
 ): Promise<Ledger> {
-  const { settings, patienceMs = PATIENCE_MS } = options;
+  const { settings, patienceMs = TIMEOUT_MS } = options;
   const { url, shareContent, retentionDays } = settings.ledger;
   const own = await openStore(await connectSqlite(join(settings.folders.state, "ledger.db"), patienceMs));
   if (url === undefined) return assemble(alone(own), retentionDays, options);
@@ -48,8 +48,8 @@ export async function openLedger(
 }
 
 /** A ledger that touches no disk, and is gone when it is closed. */
-export async function openMemoryLedger(options: Options): Promise<Ledger> {
-  const store = await openStore(await connectSqlite(undefined, PATIENCE_MS));
+export async function openMemoryLedger(options: LedgerOptions): Promise<Ledger> {
+  const store = await openStore(await connectSqlite(undefined, TIMEOUT_MS));
   return assemble(alone(store), MEMORY_RETENTION_DAYS, options);
 }
 
@@ -70,7 +70,7 @@ async function openStore(connection: SqlConnection): Promise<Store> {
   }
 }
 
-async function assemble(stores: Stores, retentionDays: number, options: Options): Promise<Ledger> {
+async function assemble(stores: Stores, retentionDays: number, options: LedgerOptions): Promise<Ledger> {
   const { system, heartbeatMs = HEARTBEAT_MS } = options;
   const context: LedgerContext = { ...stores, system, now: () => system.host.now().getTime() };
   const { beat, ...runs } = runsOf(context);

@@ -1,5 +1,5 @@
 import { livenessOf } from "../system/processes.ts";
-import type { LedgerContext } from "./context.ts";
+import type { LedgerContext } from "./store.ts";
 
 /** How often a process marks its runs and locks as still its own. */
 export const HEARTBEAT_MS = 30_000;

@@ -1,14 +1,13 @@
 import { append } from "./append.ts";
-import type { LedgerContext } from "./context.ts";
-import type { Queue, QueueItem } from "./ledger.ts";
-import { nextPlace } from "./next-place.ts";
+import type { Ledger, QueueItem } from "./ledger.ts";
 import { bounded } from "./storable.ts";
-import type { Parse } from "./store.ts";
+import type { LedgerContext, Parse } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
+import { nextPlace } from "./tables.ts";
 
 const DEFAULT_WAITING_ITEMS = 200;
 
-export function queueOf(context: LedgerContext): Queue {
+export function queueOf(context: LedgerContext): Ledger["queue"] {
   const { store, now } = context;
   return {
     async add({ id, kind, run, reason }) {

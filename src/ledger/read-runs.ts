@@ -1,10 +1,10 @@
 import { type ExpressionBuilder, type Selectable, sql } from "kysely";
 import { GravlockError } from "../core/errors.ts";
 import { pathsOf } from "../core/folders.ts";
-import type { LedgerContext } from "./context.ts";
 import type { RunQuery, StoredRun } from "./ledger.ts";
-import type { Parse } from "./store.ts";
-import type { Tables } from "./tables.ts";
+import type { LedgerContext, Parse } from "./store.ts";
+import { COST_UNITS_PER_USD, type Db, type Tables } from "./tables.ts";
+import { descendantsOf, withAncestors } from "./tree.ts";
 
 const DEFAULT_PAGE_RUNS = 50;
 
@@ -33,9 +33,9 @@ export function listRuns(context: LedgerContext, query: RunQuery): Promise<Store
   return context.store.read(async (db) => {
     let runs = db.selectFrom("runs").selectAll();
     if (within) runs = runs.where((eb) => liesWithin(eb, context, within, query.orNoWorkspace));
-    if (idPrefix !== undefined) runs = runs.where(startsWith("id", idPrefix));
+    runs = idPrefix === undefined ? runs.where("parent", "is", null) : runs.where(startsWith("id", idPrefix));
     if (kind !== undefined) runs = runs.where("kind", "=", kind);
-    if (runtime !== undefined) runs = runs.where(RUNTIME_NAME, "=", runtime);
+    if (runtime !== undefined) runs = runs.where(ranOn(runtime));
     if (status !== undefined) runs = runs.where("status", "=", status);
     if (delivery !== undefined) runs = runs.where("delivery", "=", delivery);
     if (since !== undefined) runs = runs.where("started_at", ">=", since);
@@ -56,6 +56,22 @@ export function listRuns(context: LedgerContext, query: RunQuery): Promise<Store
       .execute();
     return rows.map((row) => toRun(row, context.store.parse));
   });
+}
+
+export function descendantRuns({ store }: LedgerContext, ids: readonly string[]): Promise<StoredRun[]> {
+  return store.read(async (db) => (await descendantRows(db, ids)).map((row) => toRun(row, store.parse)));
+}
+
+export async function descendantRows(db: Db, ids: readonly string[]): Promise<Selectable<Tables["runs"]>[]> {
+  // PostgreSQL refuses an empty list.
+  if (ids.length === 0) return [];
+  const below = descendantsOf(sql`(${sql.join(ids)})`);
+  return db.selectFrom("runs").selectAll().where("id", "in", below).orderBy("seq").execute();
+}
+
+function ranOn(runtime: string) {
+  const children = sql`(select id from runs where parent is not null and ${RUNTIME_NAME} = ${runtime})`;
+  return sql<boolean>`(${RUNTIME_NAME} = ${runtime} or id in ${withAncestors(children)})`;
 }
 
 function liesWithin(
@@ -80,17 +96,13 @@ function startsWith(column: "id" | "workspace", prefix: string) {
 }
 
 function toRun(row: Selectable<Tables["runs"]>, parse: Parse): StoredRun {
-  const {
-    id,
-    kind,
-    workspace,
-    status,
-    input_tokens: input,
-    output_tokens: output,
-    verify_command: command,
-  } = row;
+  const { id, kind, workspace, status, verify_command: command } = row;
+  const { input_tokens: input, output_tokens: output, cached_tokens: cached } = row;
   const run: StoredRun = { id, kind, workspace, status, owner: parse(row.owner), startedAt: row.started_at };
   const known: { [Field in keyof StoredRun]?: StoredRun[Field] | null } = {
+    parent: row.parent,
+    label: row.label,
+    from: row.from_run,
     finishedAt: row.finished_at,
     runtime: row.runtime,
     dialect: row.dialect,
@@ -101,7 +113,8 @@ function toRun(row: Selectable<Tables["runs"]>, parse: Parse): StoredRun {
     delivery: row.delivery,
     reason: row.reason,
     code: row.code,
-    usage: input === null || output === null ? null : { input, output },
+    usage: input === null || output === null ? null : { input, output, ...(cached !== null && { cached }) },
+    cost: row.cost === null ? null : row.cost / COST_UNITS_PER_USD,
     verify: command === null ? null : { command, passed: row.verify_passed === 1 },
     evidenceComplete: row.evidence_complete === null ? null : row.evidence_complete === 1,
     result: row.result,

@@ -1,21 +1,22 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import { sql } from "kysely";
 import { DAY_MS } from "../core/limits.ts";
-import type { LedgerContext } from "./context.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Store } from "./store.ts";
+import { descendantRuns } from "./read-runs.ts";
+import type { LedgerContext, Store } from "./store.ts";
 import type { Db } from "./tables.ts";
+import { descendantsOf, withAncestors } from "./tree.ts";
 
 const PRUNE_EVERY_MS = 3_600_000;
 /** Rows to a transaction, so that other writers get their turns. */
 const BATCH_ROWS = 500;
 
-type PruneOptions = NonNullable<Parameters<Ledger["prune"]>[0]>;
+type PruneLimits = NonNullable<Parameters<Ledger["prune"]>[0]>;
 
 export async function prune(
   context: LedgerContext,
   retentionDays: number,
-  options: PruneOptions,
+  options: PruneLimits,
 ): ReturnType<Ledger["prune"]> {
   const { contentBefore = context.now() - retentionDays * DAY_MS, changesBefore } = options;
   const changes = changesBefore === undefined ? 0 : await dropChanges(context.store, changesBefore);
@@ -54,6 +55,17 @@ export async function pruneIfDue({ stores, now }: LedgerContext, retentionDays: 
   }
 }
 
+/** Dates all the raw content of a run and its children by the newest of it, so that it is pruned as one. */
+export async function ageTogether(context: LedgerContext, root: string): Promise<void> {
+  const children = await descendantRuns(context, [root]);
+  if (children.length === 0) return;
+  const tree = [root, ...children.map(({ id }) => id)];
+  await context.contentStore.write((db) => {
+    const newest = db.selectFrom("content").select(db.fn.max("kept_at").as("at")).where("run", "in", tree);
+    return db.updateTable("content").set({ kept_at: newest }).where("run", "in", tree).execute();
+  });
+}
+
 async function dropContent(store: Store, before: number): Promise<number> {
   for (let total = 0; ; await yieldTurn()) {
     const dropped = await dropBatch(store, before);
@@ -83,7 +95,13 @@ async function dropValues(db: Db, now: number): Promise<void> {
 
 function dropChanges(store: Store, before: number): Promise<number> {
   return store.write(async (db) => {
-    const old = db.selectFrom("changes").select("run").where("changed_at", "<", before);
+    const inUse = withAncestors(sql`(select run from changes where changed_at >= ${before})`);
+    const old = db
+      .selectFrom("changes")
+      .select("run")
+      .where("changed_at", "<", before)
+      .where("run", "not in", inUse)
+      .where("run", "not in", descendantsOf(inUse));
     await db.deleteFrom("change_files").where("run", "in", old).execute();
     // Nobody can decide on a change that is gone.
     await db
@@ -92,10 +110,7 @@ function dropChanges(store: Store, before: number): Promise<number> {
       .where("decision", "is", null)
       .where("run", "in", old)
       .execute();
-    const { numDeletedRows } = await db
-      .deleteFrom("changes")
-      .where("changed_at", "<", before)
-      .executeTakeFirst();
+    const { numDeletedRows } = await db.deleteFrom("changes").where("run", "in", old).executeTakeFirst();
     return Number(numDeletedRows);
   });
 }

@@ -1,9 +1,9 @@
 import { sha256 } from "../core/digest.ts";
-import type { LedgerContext } from "./context.ts";
-import type { Session, Sessions } from "./ledger.ts";
-import { nextPlace } from "./next-place.ts";
+import type { Ledger, Session } from "./ledger.ts";
+import type { LedgerContext } from "./store.ts";
+import { nextPlace } from "./tables.ts";
 
-export function sessionsOf({ store, shared, system }: LedgerContext): Sessions {
+export function sessionsOf({ store, shared, system }: LedgerContext): Ledger["sessions"] {
   // A CLI keeps its conversations on its own machine. A ledger in a file has only one, whatever its name today.
   const machine = shared ? system.self.machine : "";
   const last = (column: "id" | "workspace_key", value: string) =>
@@ -20,8 +20,11 @@ export function sessionsOf({ store, shared, system }: LedgerContext): Sessions {
     });
 
   return {
-    async save(session) {
-      const columns = { workspace_key: keyOf(session.workspace), facts: JSON.stringify(session) };
+    async save(session, options) {
+      const columns = {
+        workspace_key: options?.ofChild ? "" : keyOf(session.workspace),
+        facts: JSON.stringify(session),
+      };
       await store.write(async (db) => {
         await db.deleteFrom("sessions").where("id", "=", session.id).where("machine", "=", machine).execute();
         await db

@@ -1,6 +1,20 @@
+import {
+  type CompiledQuery,
+  type DatabaseConnection,
+  DummyDriver,
+  Kysely,
+  PostgresAdapter,
+  PostgresQueryCompiler,
+  type QueryResult,
+  SqliteAdapter,
+  SqliteIntrospector,
+  SqliteQueryCompiler,
+} from "kysely";
 import { GravlockError } from "../core/errors.ts";
+import type { SqlValue } from "../system/sqlite.ts";
+import type { System } from "../system/system.ts";
 import { damaged, type SqlConnection, unavailable } from "./connection.ts";
-import { queryBuilderOver } from "./query-builder.ts";
+import { storable } from "./storable.ts";
 import type { Db } from "./tables.ts";
 
 export type Parse = typeof JSON.parse;
@@ -66,4 +80,49 @@ export class Store {
     this.#closing ??= this.#lastTurn.then(() => this.connection.close());
     return this.#closing;
   }
+}
+
+/** What every part of an open ledger works with. */
+export interface LedgerContext {
+  readonly store: Store;
+  /** Where new raw content goes: `store`, or beside a shared ledger this machine's own. */
+  readonly contentStore: Store;
+  /** Everywhere that raw content may be. */
+  readonly stores: readonly Store[];
+  /** Whether other machines use `store` too. */
+  readonly shared: boolean;
+  readonly system: System;
+  now(): number;
+}
+
+/** Kysely over one connection. Turns and transactions are the store's business, so the driver does neither. */
+function queryBuilderOver(connection: SqlConnection): Db {
+  const isSqlite = connection.flavour === "sqlite";
+  const runner: DatabaseConnection = {
+    async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+      const values = parameters.map(toSqlValue);
+      if (sql.startsWith("select")) return { rows: await connection.rows<Row>(sql, values) };
+      return { rows: [], numAffectedRows: BigInt(await connection.change(sql, values)) };
+    },
+    streamQuery() {
+      throw new Error("The ledger reads by pages, not by streams");
+    },
+  };
+  return new Kysely({
+    dialect: {
+      createDriver: () => Object.assign(new DummyDriver(), { acquireConnection: async () => runner }),
+      createAdapter: () => (isSqlite ? new SqliteAdapter() : new PostgresAdapter()),
+      createQueryCompiler: () => (isSqlite ? new SqliteQueryCompiler() : new PostgresQueryCompiler()),
+      // Required, and never used.
+      createIntrospector: (db) => new SqliteIntrospector(db),
+    },
+  });
+}
+
+function toSqlValue(value: unknown): SqlValue {
+  if (typeof value === "string") return storable(value);
+  if (value instanceof Uint8Array) return value;
+  // Every number column holds integers, and PostgreSQL refuses anything else for one.
+  if (typeof value !== "number" || Number.isNaN(value)) return null;
+  return Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number.MAX_SAFE_INTEGER, Math.round(value)));
 }

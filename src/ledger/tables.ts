@@ -1,4 +1,4 @@
-import type { Generated, Kysely } from "kysely";
+import { type Generated, type Kysely, sql } from "kysely";
 import type { DialectName } from "../core/actions.ts";
 import type { Delivery } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
@@ -52,6 +52,11 @@ export interface Tables {
     result: string | null;
     partial_text: string | null;
     reason: string | null;
+    parent: string | null;
+    label: string | null;
+    from_run: string | null;
+    cached_tokens: number | null;
+    cost: number | null;
   };
   tallies: { run_seq: number; name: "refused" | "agreed" | "disagreed"; subject: string; amount: number };
   dialects: { dialect: DialectName; seen_at: number; calls: number };
@@ -84,6 +89,14 @@ export interface Tables {
   locks: { place: number; name: string; ticket: string; owner: Json; seen_at: number };
 }
 
+/** `cost` is in millionths of a US dollar, since every number column holds integers. */
+export const COST_UNITS_PER_USD = 1_000_000;
+
 type Json = string;
 /** 1 or 0, since SQLite has no booleans. */
 type Flag = number;
+
+/** The place after a table's last row. It needs no sequence, since writers take turns. */
+export function nextPlace(table: "sessions" | "queue" | "locks") {
+  return sql<number>`(select coalesce(max(place), 0) + 1 from ${sql.table(table)})`;
+}

@@ -1,5 +1,5 @@
-import type { LedgerContext } from "./context.ts";
 import type { Values } from "./ledger.ts";
+import type { LedgerContext } from "./store.ts";
 import type { Db } from "./tables.ts";
 
 export function valuesOf({ store, now }: LedgerContext): Values {

@@ -19,7 +19,7 @@ const eventSchema = z.object({
 });
 
 /** The last event so far. Its hash is unknown if it could not be read. */
-interface Link {
+interface ChainLink {
   seq: number;
   hash: string | undefined;
 }
@@ -35,7 +35,7 @@ export async function verifyChain(
     if (problems.length < MAX_PROBLEMS) problems.push(problem);
     else unlisted++;
   };
-  let last: Link = { seq: 0, hash: CHAIN_START };
+  let last: ChainLink = { seq: 0, hash: CHAIN_START };
   let ended = false;
 
   for await (const entry of entries) {
@@ -70,7 +70,11 @@ export async function verifyChain(
   return { events, problems };
 }
 
-function faultInOrder(event: z.infer<typeof eventSchema>, last: Link, place: number): string | undefined {
+function faultInOrder(
+  event: z.infer<typeof eventSchema>,
+  last: ChainLink,
+  place: number,
+): string | undefined {
   if (event.seq > last.seq + 1) return `${missing(last.seq + 1, event.seq - 1)} before event ${event.seq}.`;
   // What could not be read may not have been an event at all.
   if (last.hash === undefined) return undefined;
@@ -85,7 +89,7 @@ function faultInHash(entry: unknown, { seq, hash }: z.infer<typeof eventSchema>)
   return matchesHash(entry, hash) ? undefined : `Event ${seq} was altered: it does not match its hash.`;
 }
 
-function faultInHead(head: Link, last: Link): string | undefined {
+function faultInHead(head: ChainLink, last: ChainLink): string | undefined {
   if (head.seq > last.seq) return `${missing(last.seq + 1, head.seq)} from the end.`;
   if (last.hash === undefined) return undefined;
   if (head.seq < last.seq) return `The head is at event ${head.seq}, but the events go on to ${last.seq}.`;

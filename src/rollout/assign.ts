@@ -7,19 +7,22 @@ import type { Rollout } from "./switch.ts";
 export type Cohort = "stable" | "candidate";
 
 /** A runtime under its name in the rollout. */
-export interface Named {
+interface NamedRuntime {
   name: string;
   runtime: Runtime;
   dialect: DialectName;
 }
 
-/** Who serves one run, and who else reads its calls. */
-export interface Assignment extends Named {
+/** A request's place in a rollout: who serves it, and who else reads its calls. */
+export interface Placement extends NamedRuntime {
   cohort: Cohort;
-  /** Reads every call too, for the record alone. */
-  shadow?: Named;
-  /** Reads the calls that the serving dialect cannot. */
-  standby?: Named;
+  reading: {
+    /** Reads every call too, for the record alone. */
+    shadow?: NamedRuntime;
+    /** Reads the calls that the serving dialect, of the runtime `for`, cannot. */
+    standby?: NamedRuntime & { for: string };
+    onUnreadable(): void;
+  };
 }
 
 /** Draws a cohort. The same key always draws the same number, and so the same cohort at a given share. */
@@ -30,22 +33,16 @@ export function drawCohort({ trial }: Rollout, key: string): Cohort {
 }
 
 /** A cohort's runtime as the switch stands. With no canary there is only the stable one. */
-export function assign({ stable, trial }: Rollout, cohort: Cohort): Assignment {
+export function assign({ stable, trial }: Rollout, cohort: Cohort, onUnreadable: () => void): Placement {
   if (trial?.phase === "canary" && cohort === "candidate") {
-    return {
-      ...named(trial.candidate),
-      cohort,
-      standby: trial.onUnreadable === "stable" ? named(stable) : undefined,
-    };
+    const standby = trial.onUnreadable === "stable" ? { ...named(stable), for: trial.candidate } : undefined;
+    return { ...named(trial.candidate), cohort, reading: { standby, onUnreadable } };
   }
-  return {
-    ...named(stable),
-    cohort: "stable",
-    shadow: trial?.phase === "shadow" ? named(trial.candidate) : undefined,
-  };
+  const shadow = trial?.phase === "shadow" ? named(trial.candidate) : undefined;
+  return { ...named(stable), cohort: "stable", reading: { shadow, onUnreadable } };
 }
 
-export function named(name: string): Named {
+export function named(name: string): NamedRuntime {
   const runtime = parseRuntime(name, "The rollout");
   return { name, runtime, dialect: dialectOf(runtime) };
 }

@@ -17,6 +17,11 @@ export class CheckIn {
   #saved = "";
   #timer: NodeJS.Timeout | undefined;
 
+  /** What the model has said so far. */
+  get text(): string {
+    return this.#text;
+  }
+
   start(ledger: Ledger, id: string, cancel: () => void): void {
     const checkIn = async () => {
       if (await ledger.values.get(cancelKey(id))) cancel();

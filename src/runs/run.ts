@@ -2,9 +2,11 @@ import type { TurnEvent } from "../backends/backend.ts";
 import { onAbort } from "../core/abort.ts";
 import { randomId } from "../core/digest.ts";
 import { cancelled, type ErrorCode, GravlockError, toGravlockError } from "../core/errors.ts";
-import type { Usage } from "../core/runtime.ts";
+import { totalUsage, type Usage } from "../core/runtime.ts";
 import { excerpt } from "../core/wording.ts";
 import type { Ledger, RunEnd, RunFacts } from "../ledger/ledger.ts";
+import type { Placement } from "../rollout/assign.ts";
+import { Budget } from "./budget.ts";
 import { CheckIn, MAX_NOTED_CHARS } from "./check-in.ts";
 import type { Services } from "./services.ts";
 
@@ -17,14 +19,23 @@ export interface RunOptions {
   id?: string;
   /** What the user asked, for the record. */
   prompt?: string;
+  /** The earlier run that it continues. */
+  from?: string;
   /** Its reason, if that is a `GravlockError`, becomes the run's error. */
   signal?: AbortSignal;
   onEvent?(event: TurnEvent): void;
 }
 
+interface ChildOptions extends Pick<RunOptions, "kind" | "prompt" | "from"> {
+  /** Tells it from its siblings, in progress and on record, such as "part 2". */
+  label: string;
+  /** For work that is put on record only after the fact. */
+  startedAt?: number;
+}
+
 /** How a run came out, with all that the caller must be told either way. */
-export type Ending<T> = Outcome<T> & { run: string; session: string | undefined; notices: string[] };
-type Outcome<T> = { result: T; error?: undefined } | { error: GravlockError };
+export type Ending<T> = Settled<T> & { run: string; session: string | undefined; notices: string[] };
+type Settled<T> = { result: T; error?: undefined } | { error: GravlockError };
 
 const STOPPED: Partial<Record<ErrorCode, RunEnd["status"]>> = {
   cancelled: "cancelled",
@@ -38,46 +49,55 @@ export async function perform<T>(
   work: (run: Run) => Promise<T>,
 ): Promise<Ending<T>> {
   const run = new Run(services, options);
-  let outcome: Outcome<T>;
-  try {
-    await run.start();
-    outcome = { result: await work(run) };
-  } catch (error) {
-    outcome = { error: toGravlockError(error) };
-  }
+  const settled = await settle(run, work);
   // Made twice, since ending the run can add notices of its own.
-  const ending = () => ({ run: run.id, session: run.session, notices: run.notices, ...outcome });
-  await run.end(outcome.error, options.keep?.(ending()));
+  const ending = () => ({ run: run.id, session: run.session, notices: run.notices, ...settled });
+  await run.end(settled.error, options.keep?.(ending()));
   return ending();
 }
 
-/** One task from start to end: its id, its signal, its notices and its row in the ledger. */
+/** One task from start to end: its id, its signal, its notices, its children and its row in the ledger. */
 export class Run {
   readonly id: string;
   readonly services: Services;
   readonly workspace: string | undefined;
   readonly roots: readonly string[] | undefined;
+  readonly parent: Run | undefined;
+  /** The run that the user asked for. Without a parent, that is this one. */
+  readonly root: Run;
+  readonly budget: Budget;
   /** The ignored or hidden files that its model may see all the same, such as those that the user attached. */
-  readonly opened = new Set<string>();
-  readonly #options: RunOptions;
+  readonly opened: Set<string>;
+  /** Set on the root, since a rollout places and judges a request as a whole. */
+  placement: Promise<Placement | undefined> | undefined;
+  readonly #options: RunOptions & Partial<ChildOptions>;
   readonly #stop = new AbortController();
   readonly #notices = new Set<string>();
   readonly #cleanups: ((end: RunEnd) => unknown)[] = [];
   readonly #checkIn = new CheckIn();
+  /** Those that have yet to end, each with the wait for that. */
+  readonly #children = new Map<Run, Promise<unknown>>();
+  /** The first child of a run that asks no model itself, and so is listed and counted under that child's runtime. */
+  #lead: Run | undefined;
   /** Where the run is on record, or why it is not. */
   #record: Ledger | GravlockError | undefined;
   #facts: Omit<RunEnd, "status"> = {};
+  #totalUsage: Usage | undefined;
   #calls = 0;
+  #isEnding = false;
 
-  constructor(services: Services, options: RunOptions) {
+  constructor(services: Services, options: RunOptions & Partial<ChildOptions>, parent?: Run) {
     this.id = options.id ?? randomId();
     this.services = services;
     this.workspace = options.workspace;
     this.roots = options.roots;
+    this.parent = parent;
+    this.root = parent?.root ?? this;
+    this.budget = parent?.budget ?? new Budget(services.settings);
+    this.opened = parent?.opened ?? new Set();
     this.#options = options;
     const { signal } = options;
-    const stop = () =>
-      this.#stop.abort(signal?.reason instanceof GravlockError ? signal.reason : cancelled());
+    const stop = () => this.#abort(signal?.reason instanceof GravlockError ? signal.reason : cancelled());
     this.atEnd(onAbort(signal, stop));
   }
 
@@ -89,9 +109,9 @@ export class Run {
     return this.#facts.session;
   }
 
-  /** All of the run's turns together. */
+  /** All of the run's turns together, and those of its children. */
   get usage(): Usage | undefined {
-    return this.#facts.usage;
+    return this.#totalUsage;
   }
 
   get notices(): string[] {
@@ -109,23 +129,51 @@ export class Run {
     throw this.#record ?? new Error("The run has not started");
   }
 
-  /** Records the run in the process's ledger, or in `own`. */
+  /** Records the run in its parent's ledger, or else in `own` or the process's. */
   async start(own?: Ledger): Promise<void> {
-    const { kind, prompt, workspace = null } = this.#options;
-    this.notify(...this.services.firstTime(...this.services.settings.notices));
+    const { kind, prompt, label, from, startedAt, workspace = null } = this.#options;
+    const { id, parent, services } = this;
+    this.notify(...services.firstTime(...services.settings.notices));
     try {
-      const ledger = own ?? (await this.services.ledger());
+      const ledger = parent?.requireLedger() ?? own ?? (await services.ledger());
       const content: Record<string, string> = prompt ? { prompt: excerpt(prompt, MAX_NOTED_CHARS) } : {};
-      await ledger.runs.start({ id: this.id, kind, workspace }, content);
+      await ledger.runs.start({ id, kind, workspace, parent: parent?.id, label, from, startedAt }, content);
       this.#record = ledger;
-      this.#checkIn.start(ledger, this.id, () => this.#stop.abort(cancelled()));
+      this.#checkIn.start(ledger, id, () => this.#abort(cancelled()));
     } catch (error) {
       this.#record = toGravlockError(error);
     }
   }
 
+  /**
+   * Does `work` as a recorded run of its own, and gives its result or rejects with its error. The child is
+   * stopped when this run is, and when this run ends.
+   */
+  async child<T>(options: ChildOptions, work: (child: Run) => Promise<T>): Promise<T> {
+    this.signal.throwIfAborted();
+    if (this.#isEnding) throw cancelled();
+    const onEvent = asProgressOf(this, options.label);
+    const child = new Run(
+      this.services,
+      { ...options, workspace: this.workspace, roots: this.roots, onEvent },
+      this,
+    );
+    if (!this.#facts.runtime) this.#lead ??= child;
+    const ended = settle(child, work).then(async (settled) => {
+      await child.end(settled.error);
+      if (this.#lead) this.#facts.agentStatus ??= child.#facts.agentStatus;
+      this.#children.delete(child);
+      return settled;
+    });
+    this.#children.set(child, ended);
+    const settled = await ended;
+    if (settled.error) throw settled.error;
+    return settled.result;
+  }
+
   notify(...notices: (string | undefined)[]): void {
     for (const notice of notices) if (notice) this.#notices.add(notice);
+    this.parent?.notify(...notices);
   }
 
   emit(event: TurnEvent): void {
@@ -142,6 +190,8 @@ export class Run {
   async learn(facts: RunFacts): Promise<void> {
     this.conclude(facts);
     await this.ledger?.runs.update(this.id, facts).catch(() => {});
+    const { parent } = this;
+    if (facts.runtime && parent && parent.#lead === this) await parent.learn({ runtime: facts.runtime });
   }
 
   /** Notes facts for the run's last record. */
@@ -154,10 +204,11 @@ export class Run {
     return ++this.#calls;
   }
 
-  spend(usage: Usage | undefined): void {
-    if (!usage) return;
-    const { input = 0, output = 0 } = this.#facts.usage ?? {};
-    this.conclude({ usage: { input: input + usage.input, output: output + usage.output } });
+  /** Puts a turn's tokens down to this run. The budget has counted them already. */
+  addUsage(usage: Usage | undefined): void {
+    this.conclude({ usage: totalUsage(this.#facts.usage, usage) });
+    for (let run: Run | undefined = this; run; run = run.parent)
+      run.#totalUsage = totalUsage(run.#totalUsage, usage);
   }
 
   /** Has `cleanup` called when the run ends, however it ends, last first. */
@@ -166,17 +217,34 @@ export class Run {
   }
 
   async end(error?: GravlockError, result?: string): Promise<void> {
+    this.#isEnding = true;
+    for (const child of this.#children.keys()) child.#abort(cancelled());
+    await Promise.all(this.#children.values());
     if (error) this.conclude({ code: error.code, reason: error.reason });
     const { code } = this.#facts;
     const end: RunEnd = { ...this.#facts, status: code ? (STOPPED[code] ?? "error") : "done" };
     this.#checkIn.stop();
     await this.#cleanUp(end);
     try {
-      await this.requireLedger().runs.finish(this.id, end, result);
+      await this.requireLedger().runs.finish(this.id, end, result ?? this.#childReply(error));
     } catch (failure) {
-      const isKnown = error?.code === "ledger_unavailable";
-      if (!isKnown) this.notify(`This run is not on record. ${toGravlockError(failure).message}`);
+      // A parent that is not on record says so for its children.
+      if (error?.code === "ledger_unavailable" || (this.parent && !this.parent.ledger)) return;
+      const what = this.parent ? "A part of this run" : "This run";
+      this.notify(`${what} is not on record. ${toGravlockError(failure).message}`);
     }
+  }
+
+  /** No face keeps a child's reply, so what its model said is kept in the form that the faces use. */
+  #childReply(error: GravlockError | undefined): string | undefined {
+    const { text } = this.#checkIn;
+    return this.parent && text ? JSON.stringify({ pages: [text], isError: error !== undefined }) : undefined;
+  }
+
+  // Not by listeners on the signal, since Node warns of a leak at the eleventh.
+  #abort(reason: GravlockError): void {
+    this.#stop.abort(reason);
+    for (const child of this.#children.keys()) child.#abort(reason);
   }
 
   async #cleanUp(end: RunEnd): Promise<void> {
@@ -188,4 +256,23 @@ export class Run {
       }
     }
   }
+}
+
+async function settle<T>(run: Run, work: (run: Run) => Promise<T>): Promise<Settled<T>> {
+  try {
+    await run.start();
+    return { result: await work(run) };
+  } catch (error) {
+    return { error: toGravlockError(error) };
+  }
+}
+
+/** A child's events reach its parent only as status, since its text would be mixed into the parent's own. */
+function asProgressOf(parent: Run, label: string): (event: TurnEvent) => void {
+  let last: TurnEvent["type"] | undefined;
+  return (event) => {
+    if (event.type === "status") parent.status(`${label}: ${event.message}`);
+    if (event.type === "text" && last !== "text") parent.status(`${label}: Receiving the answer`);
+    last = event.type;
+  };
 }

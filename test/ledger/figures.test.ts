@@ -49,6 +49,7 @@ onEveryStore((open) => {
         delivered: 1,
         byStatus: { done: 2, running: 1 },
         byDelivery: { verified: 1, incompatible: 1 },
+        failedTries: 0,
         calls: 6,
         unknownTools: 1,
         refusedByCode: { stale_edit: 2, unknown_tool: 1 },

@@ -1,5 +1,4 @@
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
-import type { Usage } from "../../core/runtime.ts";
 import type { Settings } from "../../core/settings.ts";
 import { count } from "../../core/wording.ts";
 import { type Interaction, type InteractionStep, unreadable } from "../../formats/interaction.ts";
@@ -46,8 +45,6 @@ class Chain {
   #history: InteractionStep[] = [];
   /** The steps since the last results were sent. */
   #open: InteractionStep[] = [];
-  #usage: Usage | undefined;
-  #cachedTokens = 0;
   #last: Interaction | undefined;
 
   constructor(turn: Turn, calls: Calls, channel: Channel, settings: Settings) {
@@ -75,15 +72,16 @@ class Chain {
   }
 
   async #loop(): Promise<Omit<Reply, "notices">> {
-    const { access, signal } = this.#turn;
+    const { access, signal, allowance } = this.#turn;
     let last = await this.#sendMessage();
     for (let turns = 1; ; turns++) {
       const { text, isFull: overflowed } = this.#progress.answer;
       if (overflowed || last.status !== "requires_action") {
         const stored = this.#settings.api.store;
-        return replyOf(last, { text, overflowed, stored, usage: this.#usage, access });
+        return replyOf(last, { text, overflowed, stored, usage: allowance.used, access });
       }
-      this.#checkCaps(turns);
+      if (turns >= this.#settings.maxTurns) throw tooManyTurns(turns);
+      allowance.requireSome();
       const results = await this.#calls.answer(this.#open, signal);
       if (results.length === 0)
         throw unreadable("interaction", "it waits for a result but holds no new call");
@@ -121,13 +119,15 @@ class Chain {
 
   async #pastOutputCap(request: RequestBody): Promise<Interaction> {
     const { model } = this.#channel;
-    const allowed = this.#tokensLeft;
+    const { allowance } = this.#turn;
+    allowance.requireSome();
+    const allowed = allowance.tokensLeft;
     this.#open = [];
     let budget = Math.min(firstBudget(model, request, this.#last), allowed);
     let last = await this.#exchange(request, budget);
     const whole = model ? Math.min(wholeBudget(last), allowed) : 0;
     for (let more = 0; more < MAX_CONTINUATIONS && last.continuationToken; more++) {
-      if (this.#progress.answer.isFull || this.#tokensLeft <= 0) break;
+      if (this.#progress.answer.isFull || allowance.tokensLeft <= 0) break;
       if (last.status === "incomplete" && budget < whole) budget = whole;
       else if (last.status !== "requires_continuation") break;
       this.#progress.status("Continuing past the output cap");
@@ -140,9 +140,9 @@ class Chain {
   /** Google may accept a request and only then fail it, so this level tries again too. */
   #exchange(request: RequestBody, output: number): Promise<Interaction> {
     const { client, constants, exchange } = this.#channel;
-    const { signal, access } = this.#turn;
+    const { signal, access, allowance } = this.#turn;
     const progress = this.#progress;
-    const body = { ...constants({ left: this.#tokensLeft, output }), ...request };
+    const body = { ...constants({ left: allowance.tokensLeft, output }), ...request };
     const open = this.#open;
     // A question that has cost one request is for the user to ask again. Here, more would be lost with it.
     let mayPayTwice = access.kind === "edit" || this.#last !== undefined;
@@ -167,7 +167,7 @@ class Chain {
       const setback = client.judge({ problem: problem ?? {}, subject: body });
       // Whatever the model has begun may be billed. A poll may show it only in the usage.
       begun = steps.length > 0 || usage?.output ? setback.error : undefined;
-      const mayRepeat = !begun || (mayPayTwice && this.#tokensLeft > 0 && !steps.some(runsAtGoogle));
+      const mayRepeat = !begun || (mayPayTwice && allowance.tokensLeft > 0 && !steps.some(runsAtGoogle));
       return mayRepeat ? setback : { ...setback, clears: undefined };
     });
   }
@@ -175,22 +175,7 @@ class Chain {
   #count(interaction: Interaction): void {
     const { usage, cachedTokens = 0 } = interaction;
     this.#last = interaction;
-    if (!usage) return;
-    const { input = 0, output = 0 } = this.#usage ?? {};
-    this.#usage = { input: input + usage.input, output: output + usage.output };
-    this.#cachedTokens += Math.min(cachedTokens, usage.input);
-  }
-
-  /** Each round of a function loop reads all the earlier ones again, from Google's cache and at little cost. */
-  get #tokensLeft(): number {
-    const { input = 0, output = 0 } = this.#usage ?? {};
-    return this.#settings.maxTokens - (input - this.#cachedTokens) - output;
-  }
-
-  #checkCaps(turns: number): void {
-    const { maxTurns, maxTokens } = this.#settings;
-    if (turns >= maxTurns) throw limitReached(count(maxTurns, "turn"), "maxTurns");
-    if (this.#tokensLeft <= 0) throw limitReached(count(maxTokens, "token"), "maxTokens");
+    if (usage) this.#turn.allowance.spend({ ...usage, cached: Math.min(cachedTokens, usage.input) });
   }
 }
 
@@ -203,7 +188,11 @@ function userInput({ text, media }: Turn): InteractionStep {
   return { type: "user_input", content: [{ type: "text", text }, ...attached] };
 }
 
-function limitReached(limit: string, setting: string): GravlockError {
-  const remedy = `Give it a smaller task, or raise "${setting}" in config.json.`;
-  return new GravlockError("limit_reached", `The model was still calling tools after ${limit}.`, remedy);
+function tooManyTurns(turns: number): GravlockError {
+  const reason = `The model was still calling tools after ${count(turns, "turn")}.`;
+  return new GravlockError(
+    "limit_reached",
+    reason,
+    'Give it a smaller task, or raise "maxTurns" in config.json.',
+  );
 }

@@ -21,8 +21,9 @@ const MAX_PARTS = 24;
 const MAX_BYTES_AT_ONCE = 8 * MIB;
 
 /**
- * Has the pieces reviewed in as few messages as they fit. How much fits is known only once a backend is about to be
- * asked, and changes if another steps in. So a part keeps what fits then, and starts new parts for the rest.
+ * Has the pieces reviewed in as few messages as they fit, each by a child run. How much fits is known only once a
+ * backend is about to be asked, and changes if another steps in. So a part keeps what fits then, and starts new
+ * parts for the rest.
  */
 export async function askInParts(
   pieces: Piece[],
@@ -45,15 +46,18 @@ export async function askInParts(
       requireFit(own, room);
       return messageOf(prompt + addition, own, capabilities);
     };
-    const ask = async (addition = ""): Promise<ReplyClaims> => {
-      run.signal.throwIfAborted();
-      const conversation = await openConversation(run, { model, oneOff: true });
+    const ask = async (child: Run, addition: string): Promise<ReplyClaims> => {
+      // A second reply takes the place of the first on record.
+      child.emit({ type: "reset" });
+      const conversation = await openConversation(child, { model });
       const said = await conversation.send(async (recipient) => compose(recipient, addition));
       part.said = { backend: said.backend, model: said.model, text: said.text };
       const reading = readReply(said.text);
       return said.partial ? { ...reading, problem: "It was cut short." } : reading;
     };
-    started.push(inTurn(() => settle(part, ask)));
+    const options = { kind: "review", label: `part ${started.length + 1}` };
+    const review = (child: Run) => askUntilUsable(part, (addition = "") => ask(child, addition));
+    started.push(inTurn(() => run.child(options, review).catch((error) => failed(part, error))));
   };
 
   start(pieces);
@@ -63,28 +67,28 @@ export async function askInParts(
   return parts;
 }
 
-/** Asks, and asks once more if the reply cannot be used. Never rejects. */
-async function settle(part: Part, ask: (addition?: string) => Promise<ReplyClaims>): Promise<Part> {
-  try {
-    const first = await ask();
-    part.claims = first.claims;
-    if (!first.problem) return part;
-    const second = await ask(`\n\n${secondTry(first.problem)}`);
-    // A finding that was garbled the first time must not vanish the second.
-    const hasAll = second.claims.length >= first.attempted;
-    const isRepeated = ({ file, quote }: Claim) =>
-      second.claims.some((claim) => claim.file === file && claim.quote === quote);
-    part.claims = [...first.claims.filter((claim) => !isRepeated(claim)), ...second.claims];
-    if (hasAll && !second.problem) return part;
-    const reason = `The model's reply could not be used, and nor could a second. ${second.problem ?? `${first.problem} The second had fewer findings.`}`;
-    const error = new GravlockError("bad_reply", reason, "Review again, perhaps with another model.", {
-      partialText: part.said?.text,
-    });
-    return { ...part, error };
-  } catch (thrown) {
-    const error = toGravlockError(thrown);
-    return { ...part, claims: [...part.claims, ...readReply(error.partialText ?? "").claims], error };
-  }
+/** Asks, and asks once more if the reply cannot be used. */
+async function askUntilUsable(part: Part, ask: (addition?: string) => Promise<ReplyClaims>): Promise<Part> {
+  const first = await ask();
+  part.claims = first.claims;
+  if (!first.problem) return part;
+  const second = await ask(`\n\n${secondTry(first.problem)}`);
+  // A finding that was garbled the first time must not vanish the second.
+  const hasAll = second.claims.length >= first.attempted;
+  const isRepeated = ({ file, quote }: Claim) =>
+    second.claims.some((claim) => claim.file === file && claim.quote === quote);
+  part.claims = [...first.claims.filter((claim) => !isRepeated(claim)), ...second.claims];
+  if (hasAll && !second.problem) return part;
+  const reason = `The model's reply could not be used, and nor could a second. ${second.problem ?? `${first.problem} The second had fewer findings.`}`;
+  const details = { partialText: part.said?.text };
+  throw new GravlockError("bad_reply", reason, "Review again, perhaps with another model.", details);
+}
+
+function failed(part: Part, thrown: unknown): Part {
+  const error = toGravlockError(thrown);
+  // The claims of a reply that could not be used have been taken already.
+  const unread = error.partialText === part.said?.text ? "" : (error.partialText ?? "");
+  return { ...part, claims: [...part.claims, ...readReply(unread).claims], error };
 }
 
 function requireFewParts(parts: number): void {

@@ -1,6 +1,7 @@
 import { onTestFinished } from "vitest";
 import { createAgentBackend, createApiBackend } from "../../../src/backends/gemini-api/index.ts";
 import { PATIENCE } from "../../../src/backends/gemini-api/patience.ts";
+import { Budget } from "../../../src/runs/budget.ts";
 import { startGeminiApi } from "../../stand-ins/gemini-api/index.ts";
 import { setUp, testHost } from "../../support/machine.ts";
 
@@ -22,6 +23,7 @@ export async function connect(model, { config, env, patience, ...options } = {})
       access: { kind: "none" },
       signal: new AbortController().signal,
       timeoutMs: 60_000,
+      allowance: new Budget(settings).forTurn(),
       onEvent: (event) => events.push(event),
       ...turn,
     });

@@ -8,13 +8,25 @@ import { readVersion } from "../executor/read-version.ts";
 import { AGENT_ROOT, AgentPaths } from "../gate/agent-paths.ts";
 import { locate, namesOf } from "../gate/locate.ts";
 import { ranked, UNRESTRICTED } from "../policy/decision.ts";
-import { type Decision, explain, judge, type Policy, type Subject } from "../policy/index.ts";
+import { type Decision, explain, judge, type Policy, type PolicySubject } from "../policy/index.ts";
 import { BOUNDARY } from "../policy/paths.ts";
 import { columns, oneLine } from "../present/columns.ts";
 import { loadPolicy } from "../runs/load-policy.ts";
 import type { Services } from "../runs/services.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
 import { statsAt } from "../workspace/stats.ts";
+
+export type PolicyQuestion =
+  | { kind: "read" | "write" | "command" | "function"; text: string }
+  | { kind: "call"; call: ToolCall; dialect?: DialectName };
+
+interface QuestionScope {
+  services: Services;
+  workspace: string;
+  policy: Policy;
+  paths: AgentPaths;
+  notices: string[];
+}
 
 /** The decision, and what it rests on. */
 interface PolicyAnswer extends Decision {
@@ -44,20 +56,22 @@ export async function checkPolicy(
   return { ...(matches[0] ?? UNRESTRICTED), matches, notices };
 }
 
-export type PolicyQuestion =
-  | { kind: "read" | "write" | "command" | "function"; text: string }
-  | { kind: "call"; call: ToolCall; dialect?: DialectName };
-
-interface QuestionScope {
-  services: Services;
-  workspace: string;
-  policy: Policy;
-  paths: AgentPaths;
-  notices: string[];
+export function presentPolicyAnswer({ verdict, rule, reason, matches }: PolicyAnswer): string {
+  const decided = `${verdict}: ${oneLine(reason)}`;
+  if (matches.length === 0) return decided;
+  const others = matches.slice(1).map((match) => [match.verdict, match.rule, match.reason]);
+  return [
+    decided,
+    `Decided by ${rule}`,
+    ...(others.length > 0 ? ["Also matching:", columns(others, "  ")] : []),
+  ].join("\n");
 }
 
 /** What the gate would put to policy. A path that leaves the workspace throws, as it does there. */
-function subjectsOf(question: PolicyQuestion, scope: QuestionScope): Subject[] | Promise<Subject[]> {
+function subjectsOf(
+  question: PolicyQuestion,
+  scope: QuestionScope,
+): PolicySubject[] | Promise<PolicySubject[]> {
   switch (question.kind) {
     case "call":
       return ofStep(normalizeToolCall(question.call, { dialect: question.dialect }), scope);
@@ -72,7 +86,7 @@ function subjectsOf(question: PolicyQuestion, scope: QuestionScope): Subject[] |
   }
 }
 
-async function ofStep(step: Step, scope: QuestionScope): Promise<Subject[]> {
+async function ofStep(step: Step, scope: QuestionScope): Promise<PolicySubject[]> {
   if (step.kind === "web" || step.kind === "custom") return [step];
   if (step.kind === "file") {
     const { action } = step;
@@ -90,9 +104,9 @@ async function ofEdit(
   typed: string,
   action: EditAction | undefined,
   scope: QuestionScope,
-): Promise<Subject[]> {
+): Promise<PolicySubject[]> {
   const target = locate(scope.workspace, scope.paths, typed, action?.kind === "delete");
-  const subjects = namesOf(target, scope.paths, typed).map((path): Subject => ({ kind: "edit", path }));
+  const subjects = namesOf(target, scope.paths, typed).map((path): PolicySubject => ({ kind: "edit", path }));
   if (subjects.some((subject) => judge(scope.policy, subject).verdict === "deny")) return subjects;
   const encoding = (await scope.services.encodings(scope))(target.relative);
   const change = changeTo(target, action, encoding, scope);
@@ -119,15 +133,4 @@ function changeTo(
     );
     return undefined;
   }
-}
-
-export function presentPolicyAnswer({ verdict, rule, reason, matches }: PolicyAnswer): string {
-  const decided = `${verdict}: ${oneLine(reason)}`;
-  if (matches.length === 0) return decided;
-  const others = matches.slice(1).map((match) => [match.verdict, match.rule, match.reason]);
-  return [
-    decided,
-    `Decided by ${rule}`,
-    ...(others.length > 0 ? ["Also matching:", columns(others, "  ")] : []),
-  ].join("\n");
 }

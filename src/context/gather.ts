@@ -11,7 +11,7 @@ import type { Manifest } from "./manifest.ts";
 import { mediaTypeOf } from "./media.ts";
 import { findMentions } from "./mentions.ts";
 import { resolveReferences, unresolvable } from "./references.ts";
-import { reportMissing, type SelectedFile, selectFiles } from "./select.ts";
+import { type FileSelection, type SelectedFile, selectFiles } from "./select.ts";
 import { MAX_CONTEXT_BYTES, PROMPT, refuseOver, weighFiles } from "./weigh.ts";
 
 export interface ContextRequest {
@@ -37,66 +37,6 @@ export interface ContextRequest {
   signal?: AbortSignal;
 }
 
-// Reading is synchronous, so a server's other calls get a turn this often.
-const FILES_PER_TURN = 64;
-
-/** Finds, reads and redacts all that a request refers to. It needs no backend, so it refuses before one starts. */
-export async function gatherContext(request: ContextRequest): Promise<Context> {
-  const {
-    prompt,
-    pasted = [],
-    numbered = false,
-    forEdits = false,
-    maxBytes = MAX_CONTEXT_BYTES,
-    secrets,
-    signal,
-  } = request;
-  const given = [{ name: PROMPT, text: prompt }, ...pasted].map(({ name, text }) => ({
-    path: name,
-    bytes: Buffer.byteLength(text),
-  }));
-  refuseOver(Math.min(maxBytes, MAX_CONTEXT_BYTES), given);
-  const found = await findFiles(request);
-  const encodingOf = (path: string) => request.visibility?.encodingOf(path);
-  const { files, skipped } = await weighFiles(found.files, given, maxBytes, encodingOf);
-
-  const manifest = {
-    attached: [],
-    pasted: [],
-    skipped: [...found.skipped, ...skipped],
-    redacted: [],
-    missing: found.missing,
-  };
-  const context: Context = { prompt, blocks: [], media: [], numbered, forEdits, manifest };
-  for (const { name, text } of pasted) await attachPasted(context, name, text, secrets);
-  for (const [at, file] of files.entries()) {
-    if (at % FILES_PER_TURN === 0) await nextTurn();
-    signal?.throwIfAborted();
-    await attachFile(context, file, secrets, encodingOf(file.relative));
-  }
-  return context;
-}
-
-async function findFiles(
-  request: ContextRequest,
-): Promise<{ files: SelectedFile[] } & Pick<Manifest, "skipped" | "missing">> {
-  const { prompt, scan = [prompt], files = [], filePrefix = false, visibility, system } = request;
-  const mentions = findMentions(scan, filePrefix);
-  if (visibility === undefined) {
-    const names = [...new Set(unresolvable(files, mentions))];
-    return {
-      files: [],
-      skipped: [],
-      missing: names.map((reference) => ({ reference, reason: "no_workspace" })),
-    };
-  }
-  const { unmatched, ...selection } = await selectFiles(
-    resolveReferences(system.host, visibility.workspace, files, mentions),
-    visibility,
-  );
-  return { ...selection, missing: await reportMissing(unmatched, visibility) };
-}
-
 /** Everything that a request brings, read and redacted, before any backend's limits are known. */
 export interface Context {
   prompt: string;
@@ -114,6 +54,43 @@ export interface Attachment {
   name: string;
   lines?: LineRange;
   text: string;
+}
+
+// Reading is synchronous, so a server's other calls get a turn this often.
+const FILES_PER_TURN = 64;
+
+/**
+ * Gathers all that a request refers to: mentions in the prompt become references, which select files, which are
+ * weighed, read and redacted. It needs no backend, so it refuses before one starts. `packContext` makes the message.
+ */
+export async function gatherContext(request: ContextRequest): Promise<Context> {
+  const { prompt, pasted = [], numbered = false, forEdits, secrets, signal } = request;
+  const maxBytes = Math.min(request.maxBytes ?? MAX_CONTEXT_BYTES, MAX_CONTEXT_BYTES);
+  const given = [{ name: PROMPT, text: prompt }, ...pasted].map(({ name, text }) => ({
+    path: name,
+    bytes: Buffer.byteLength(text),
+  }));
+  refuseOver(maxBytes, given);
+  const found = await findFiles(request);
+  const encodingOf = (path: string) => request.visibility?.encodingOf(path);
+  const { files, skipped } = await weighFiles(found, given, maxBytes, encodingOf);
+
+  const manifest = { attached: [], pasted: [], skipped, redacted: [], missing: found.missing };
+  const context: Context = { prompt, blocks: [], media: [], numbered, forEdits, manifest };
+  for (const { name, text } of pasted) await attachPasted(context, name, text, secrets);
+  for (const [at, file] of files.entries()) {
+    if (at % FILES_PER_TURN === 0) await nextTurn();
+    signal?.throwIfAborted();
+    await attachFile(context, file, secrets, encodingOf(file.relative));
+  }
+  return context;
+}
+
+async function findFiles(request: ContextRequest): Promise<FileSelection> {
+  const { prompt, scan = [prompt], files = [], filePrefix = false, visibility, system } = request;
+  const mentions = findMentions(scan, filePrefix);
+  if (!visibility) return { files: [], skipped: [], missing: unresolvable(files, mentions) };
+  return selectFiles(resolveReferences(system.host, visibility.workspace, files, mentions), visibility);
 }
 
 async function attachPasted(

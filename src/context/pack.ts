@@ -20,15 +20,9 @@ export function packContext(context: Context, limits: MessageLimits): Packed {
   const manifest = withMedia(context.manifest, limits.mediaTypes);
 
   const images = manifest.attached.filter((file) => file.media);
-  if (totalOf(images) > limits.maxMediaBytes) {
-    throw tooLarge(
-      "The images and PDFs come to",
-      totalOf(images),
-      limits.maxMediaBytes,
-      images,
-      OTHER_BACKEND,
-    );
-  }
+  const mediaBytes = totalOf(images);
+  if (mediaBytes > limits.maxMediaBytes)
+    throw tooLarge("The images and PDFs come to", mediaBytes, limits.maxMediaBytes, images, OTHER_BACKEND);
   const pieces = piecesOf(context, media);
   const bytes = pieces.reduce((total, piece) => total + Buffer.byteLength(piece), 0);
   if (bytes > limits.maxTextBytes) {

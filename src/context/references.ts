@@ -7,6 +7,7 @@ import { compileGlob } from "../workspace/glob.ts";
 import { relativePath } from "../workspace/relative-path.ts";
 import { appearanceOf, spellingOnDisk } from "../workspace/spelling.ts";
 import { type LineRange, splitRanges } from "./lines.ts";
+import type { MissingReference } from "./manifest.ts";
 import type { Mention } from "./mentions.ts";
 
 /** A request for files, from the prompt or from `files`. */
@@ -15,6 +16,17 @@ export interface Reference {
   target: ReferenceTarget | undefined;
   /** What it costs to match nothing. */
   ifMissing: "error" | "notice" | "nothing";
+}
+
+/** What a reference points at, inside the workspace. */
+export interface ReferenceTarget extends ConfinedPath {
+  /** From the root, before any symlink was resolved. */
+  spelled: string;
+  ranges?: LineRange[];
+  /** For a glob: whether it matches a path from this folder. */
+  matches?: (path: string) => boolean;
+  /** For a glob: whether it looks into subfolders. */
+  deep?: boolean;
 }
 
 /** Looks up every entry of `files` and every mention. One that leads outside the workspace throws. */
@@ -38,14 +50,15 @@ export function resolveReferences(
 }
 
 /** With no workspace: the mentions that may have meant a file. A request that surely needs one throws. */
-export function unresolvable(files: readonly string[], mentions: readonly Mention[]): string[] {
+export function unresolvable(files: readonly string[], mentions: readonly Mention[]): MissingReference[] {
   const needed = files[0] ?? mentions.find(isSurelyPath)?.name;
   if (needed !== undefined) {
     const remedy =
       "Start gravlock in the project's folder, or name that folder with --root or in config.json.";
     throw new GravlockError("no_workspace", `There is no workspace in which to find ${needed}.`, remedy);
   }
-  return mentions.filter((mention) => isPathLike(mention, () => false)).map(({ name }) => name);
+  const names = mentions.filter((mention) => isPathLike(mention, () => false)).map(({ name }) => name);
+  return [...new Set(names)].map((reference) => ({ reference, reason: "no_workspace" }));
 }
 
 function entryTarget(host: Host, root: string, name: string): ReferenceTarget | undefined {
@@ -78,17 +91,6 @@ function mentionTarget(
 /** Where the disk ignores case, the annotation `@Test` would attach the folder `test`. */
 function isCaseSlip(word: string, { relative }: ReferenceTarget): boolean {
   return /^\w+$/.test(word) && word !== relative && word.toLowerCase() === relative.toLowerCase();
-}
-
-/** What a reference points at, inside the workspace. */
-export interface ReferenceTarget extends ConfinedPath {
-  /** From the root, before any symlink was resolved. */
-  spelled: string;
-  ranges?: LineRange[];
-  /** For a glob: whether it matches a path from this folder. */
-  matches?: (path: string) => boolean;
-  /** For a glob: whether it looks into subfolders. */
-  deep?: boolean;
 }
 
 const LEAVES_FOLDER = /(^|[/{,])\.\.($|[/},])|[{,]~?\//;

@@ -16,11 +16,11 @@ export interface SelectedFile extends ConfinedPath {
   incidental: boolean;
 }
 
-interface FileSelection {
+export interface FileSelection {
   /** Each once, sorted by path. */
   files: SelectedFile[];
   skipped: SkippedFile[];
-  unmatched: Reference[];
+  missing: MissingReference[];
 }
 
 interface FoundPath {
@@ -30,6 +30,9 @@ interface FoundPath {
 }
 
 const MAX_FILES = 100_000;
+
+// Each suggestion is a pass over every name in the workspace.
+const MAX_SUGGESTIONS = 5;
 
 /** Turns references into the files to read, and says why each of the others will not be. */
 export async function selectFiles(
@@ -68,7 +71,7 @@ export async function selectFiles(
   return {
     files: [...files.values()].sort((a, b) => (a.relative < b.relative ? -1 : 1)),
     skipped: [...skipped.values()].filter(({ path }) => !files.has(path)),
-    unmatched,
+    missing: await reportMissing(unmatched, visibility),
   };
 }
 
@@ -151,11 +154,8 @@ function tooMany(): GravlockError {
   return new GravlockError("too_large", reason, "Name fewer, or list generated ones in .gravlockignore.");
 }
 
-// Each suggestion is a pass over every name in the workspace.
-const MAX_SUGGESTIONS = 5;
-
 /** The references that matched nothing and deserve a notice. An entry of `files` among them throws. */
-export async function reportMissing(
+async function reportMissing(
   unmatched: readonly Reference[],
   visibility: Visibility,
 ): Promise<MissingReference[]> {

@@ -7,7 +7,15 @@ import { isNotebook } from "../formats/notebook.ts";
 import { readStart } from "../workspace/read-file.ts";
 import { type SkippedFile, totalOf } from "./manifest.ts";
 import { hasMediaName, mediaTypeOf, SNIFF_BYTES } from "./media.ts";
-import type { SelectedFile } from "./select.ts";
+import type { FileSelection, SelectedFile } from "./select.ts";
+
+/** A file, a pasted text or the prompt. */
+interface Weight {
+  path: string;
+  bytes: number;
+}
+
+export const PROMPT = "the prompt itself";
 
 /** The most that one request reads into memory, whatever the backend. */
 export const MAX_CONTEXT_BYTES = 64 * MIB;
@@ -19,17 +27,17 @@ const SNIFF_ABOVE_BYTES = 256 * 1024;
 
 /** Sets aside the large files that would not be sent anyway, and refuses the rest by size, without reading them. */
 export async function weighFiles(
-  selected: readonly SelectedFile[],
+  selected: FileSelection,
   others: readonly Weight[],
   maxBytes: number,
   encodingOf: EncodingOf,
 ): Promise<{ files: SelectedFile[]; skipped: SkippedFile[] }> {
-  const weighed = selected.map((file) => ({ file, path: file.relative, bytes: sizeOf(file) }));
+  const weighed = selected.files.map((file) => ({ file, path: file.relative, bytes: sizeOf(file) }));
   const folderMedia = new Set(weighed.filter(({ file }) => file.incidental && hasMediaName(file.relative)));
   const tooMuchMedia =
     folderMedia.size > MAX_FOLDER_MEDIA || totalOf([...folderMedia]) > MAX_FOLDER_MEDIA_BYTES;
 
-  const skipped: SkippedFile[] = [];
+  const skipped = [...selected.skipped];
   const kept: typeof weighed = [];
   for (const item of weighed) {
     if (tooMuchMedia && folderMedia.has(item)) skipped.push({ path: item.path, reason: "folder_media" });
@@ -45,14 +53,30 @@ export async function weighFiles(
 }
 
 export function refuseOver(limit: number, weights: readonly Weight[]): void {
-  if (totalOf(weights) > limit)
-    throw tooLarge(
-      "The prompt and its files come to",
-      totalOf(weights),
-      limit,
-      weights,
-      "No backend takes more.",
-    );
+  const bytes = totalOf(weights);
+  if (bytes > limit)
+    throw tooLarge("The prompt and its files come to", bytes, limit, weights, "No backend takes more.");
+}
+
+/** `what` is the subject of a sentence, and `ways` is anything that helps beyond sending less. */
+export function tooLarge(
+  what: string,
+  bytes: number,
+  limit: number,
+  weights: readonly Weight[],
+  ways = "",
+): GravlockError {
+  const largest = weights
+    .toSorted((a, b) => b.bytes - a.bytes)
+    .map(({ path, bytes }) => `${path} (${size(bytes)})`);
+  const [over, most] =
+    size(bytes) === size(limit) ? [`${grouped(bytes)} B`, `${grouped(limit)} B`] : [size(bytes), size(limit)];
+  const reason = `${what} ${over}, over the limit of ${most}, so nothing was sent. Largest: ${listed(largest)}.`;
+  const less =
+    weights.length === 1 && weights[0]?.path === PROMPT
+      ? "Shorten the prompt, or split it into several questions."
+      : "Name fewer files or a line range (@file:1-200), list generated files in .gravlockignore, or split the question.";
+  return new GravlockError("too_large", reason, `${less} ${ways}`.trim());
 }
 
 // A file that cannot be opened is reported when its turn comes to be read.
@@ -82,33 +106,4 @@ function startOf(file: SelectedFile): Buffer | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** A file, a pasted text or the prompt. */
-interface Weight {
-  path: string;
-  bytes: number;
-}
-
-export const PROMPT = "the prompt itself";
-
-/** `what` is the subject of a sentence, and `ways` is anything that helps beyond sending less. */
-export function tooLarge(
-  what: string,
-  bytes: number,
-  limit: number,
-  weights: readonly Weight[],
-  ways = "",
-): GravlockError {
-  const largest = weights
-    .toSorted((a, b) => b.bytes - a.bytes)
-    .map(({ path, bytes }) => `${path} (${size(bytes)})`);
-  const [over, most] =
-    size(bytes) === size(limit) ? [`${grouped(bytes)} B`, `${grouped(limit)} B`] : [size(bytes), size(limit)];
-  const reason = `${what} ${over}, over the limit of ${most}, so nothing was sent. Largest: ${listed(largest)}.`;
-  const less =
-    weights.length === 1 && weights[0]?.path === PROMPT
-      ? "Shorten the prompt, or split it into several questions."
-      : "Name fewer files or a line range (@file:1-200), list generated files in .gravlockignore, or split the question.";
-  return new GravlockError("too_large", reason, `${less} ${ways}`.trim());
 }

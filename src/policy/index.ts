@@ -7,7 +7,7 @@ import type { Policy } from "./policy.ts";
 export type { Decision, Policy };
 
 /** Something to judge, with the facts about it. A path is canonical, and relative to the workspace. */
-export type Subject =
+export type PolicySubject =
   | { kind: "read"; path: string }
   | EditSubject
   | { kind: "change"; files: number; changedLines: number }
@@ -16,16 +16,16 @@ export type Subject =
   | { kind: "custom"; name: string };
 
 /** The strictest of the rules that match. */
-export function judge(policy: Policy, subject: Subject): Decision {
+export function judge(policy: Policy, subject: PolicySubject): Decision {
   return explain(policy, subject)[0] ?? UNRESTRICTED;
 }
 
 /** Every rule that matches, strictest first. A default that the user has lifted is not among them. */
-export function explain(policy: Policy, subject: Subject): Decision[] {
+export function explain(policy: Policy, subject: PolicySubject): Decision[] {
   return ranked(decisionsOn(policy, subject));
 }
 
-function decisionsOn(policy: Policy, subject: Subject): Decision[] {
+function decisionsOn(policy: Policy, subject: PolicySubject): Decision[] {
   switch (subject.kind) {
     case "read":
       return explainPath(policy, subject.path, "read");

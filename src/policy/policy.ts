@@ -54,17 +54,7 @@ interface PolicyParts {
 }
 
 export function buildPolicy(parts: PolicyParts = {}): Policy {
-  const {
-    user = [],
-    around = [],
-    within = () => undefined,
-    testPrefix = "",
-    root,
-    ownPaths = [],
-    allowSecrets = [],
-    encodings = {},
-    platform = process.platform,
-  } = parts;
+  const { user = [], around = [], within = () => undefined, testPrefix = "", root, ownPaths = [] } = parts;
   const prefixes = around.length > 0 ? around.map(({ prefix }) => prefix) : [""];
   const builtIn = { name: "default", data: DEFAULTS };
   const defaults = { ...rulesOf([builtIn]), paths: pathRules(builtIn, prefixes, true) };
@@ -85,9 +75,9 @@ export function buildPolicy(parts: PolicyParts = {}): Policy {
     testPrefix,
     root,
     ownPaths: ownPaths.map(folded),
-    isAllowedSecret: allowedSecrets(allowSecrets, prefixes),
-    encodingOf: encodingRules(encodings, prefixes),
-    platform,
+    isAllowedSecret: allowedSecrets(parts.allowSecrets ?? [], prefixes),
+    encodingOf: encodingRules(parts.encodings ?? {}, prefixes),
+    platform: parts.platform ?? process.platform,
   };
 }
 

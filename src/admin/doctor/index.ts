@@ -33,6 +33,13 @@ export interface Diagnosis {
   live: ProbeResult[] | null;
 }
 
+interface LedgerDiagnosis {
+  location: string | null;
+  /** How many events of the hash chain were checked. */
+  events: number;
+  problem: DiagnosedProblem | null;
+}
+
 interface DoctorRequest {
   flags: SettingFlags;
   live: boolean;
@@ -123,13 +130,6 @@ function salvageSettings(host: Host, flags: SettingFlags): { settings: Settings;
   }
   // Only a flag can still be at fault, and that is for the command line to report.
   return { settings: load({ ...WITHOUT_STRICT, ...withoutFile }), fault };
-}
-
-interface LedgerDiagnosis {
-  location: string | null;
-  /** How many events of the hash chain were checked. */
-  events: number;
-  problem: DiagnosedProblem | null;
 }
 
 /** Keeps doctor quick on a ledger of any size. */

@@ -3,31 +3,13 @@ import type { BackendName } from "../../core/runtime.ts";
 import { openMemoryLedger } from "../../ledger/open.ts";
 import { Run } from "../../runs/run.ts";
 import { Services } from "../../runs/services.ts";
-import {
-  atPaths,
-  attachedFile,
-  followUp,
-  largePrompt,
-  type ProbeOutcome,
-  ProbeRun,
-  refusedWrite,
-  roundTrip,
-} from "./probes.ts";
+import { PROBES, type ProbeOutcome, ProbeRun } from "./probes.ts";
 import { concealed } from "./problem.ts";
 
 export interface ProbeResult extends ProbeOutcome {
   name: string;
   notices: string[];
 }
-
-const PROBES = {
-  "round-trip": roundTrip,
-  "attached-file": attachedFile,
-  "follow-up": followUp,
-  "large-prompt": largePrompt,
-  "refused-write": refusedWrite,
-  "at-paths": atPaths,
-};
 
 const MAX_CALL_MS = 5 * 60_000;
 
@@ -63,7 +45,7 @@ export async function runProbes(
       const { outcome, detail }: ProbeOutcome =
         results[0]?.outcome === "failed"
           ? { outcome: "skipped", detail: "The round trip failed." }
-          : await probe(probing).catch((error) => outcomeOf(error, probe === roundTrip));
+          : await probe(probing).catch((error) => outcomeOf(error, results.length === 0));
       run.signal.throwIfAborted();
       const notices = run.notices.slice(known).map((notice) => concealed(notice, settings));
       results.push({ name, outcome, detail: concealed(detail, settings), notices });

@@ -50,23 +50,12 @@ export function presentDiagnosis(diagnosis: Diagnosis): string {
   return sections.flatMap((rows) => (rows.length > 0 ? rows.join("\n") : [])).join("\n\n");
 }
 
-function backendRow({
-  name,
-  location,
-  version,
-  signIn,
-  capabilities,
-  notices,
-  problem,
-}: BackendDiagnosis): string {
+function backendRow(backend: BackendDiagnosis): string {
+  const { name, location, version, signIn, capabilities, notices, problem } = backend;
   const found = location && [location, version, SIGN_INS[signIn]].filter(Boolean).join(", ");
+  const lines = [found, ...(capabilities ? describeCapabilities(capabilities) : []), ...notices];
   // Nobody needs all four, so one that cannot be used is no failure.
-  return part(
-    name,
-    problem,
-    [found, ...(capabilities ? describeCapabilities(capabilities) : []), ...notices],
-    "-",
-  );
+  return part(name, problem, lines, "-");
 }
 
 function describeCapabilities(can: Capabilities): string[] {

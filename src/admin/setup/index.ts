@@ -8,7 +8,7 @@ import { isInside, realPathOf } from "../../workspace/confine.ts";
 import { rootsOf } from "../../workspace/roots.ts";
 import type { Client, SetupServices } from "./clients.ts";
 import { codexList } from "./codex-list.ts";
-import { backUp } from "./config-file.ts";
+import { backUp, rewrite, withValue } from "./config-file.ts";
 import {
   carriedVariables,
   isGeminiMcpTool,
@@ -19,8 +19,14 @@ import {
   type ServerVariables,
 } from "./entry.ts";
 import { jsonList, readServers } from "./json-list.ts";
-import { planKey, storeKey } from "./key.ts";
+import { planKey } from "./key.ts";
 import { readinessOf } from "./readiness.ts";
+
+/** The program and the script that start gravlock, as absolute paths: a desktop app has no PATH to speak of. */
+interface Launcher {
+  node: string;
+  bin: string;
+}
 
 export interface SetupRequest {
   launcher: Launcher;
@@ -112,7 +118,8 @@ export async function planSetup(
     },
     async apply() {
       // First, since the entry that held the key is about to go.
-      if (key.toStore) storeKey(configFile, key.toStore);
+      if (key.toStore)
+        rewrite(configFile, (text) => withValue(text, ["apiKey"], key.toStore), { isSecret: true });
       if (isCurrent) return { backup: null, notices: [] };
       return { backup: backUp(file) ?? null, notices: await list.write(entry, replaced) };
     },
@@ -195,12 +202,6 @@ function inProjectFile({ projectFile, serversKey, configFile }: Client, host: Ho
   } catch (error) {
     return [toGravlockError(error).reason];
   }
-}
-
-/** The program and the script that start gravlock, as absolute paths: a desktop app has no PATH to speak of. */
-interface Launcher {
-  node: string;
-  bin: string;
 }
 
 /** Homebrew deletes the folder of a version when it upgrades, and keeps these links pointing at the new one. */

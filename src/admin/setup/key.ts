@@ -1,7 +1,6 @@
 import type { Host } from "../../core/host.ts";
 import { apiKeyOf, loadSettings, type Settings } from "../../core/settings.ts";
 import type { Client } from "./clients.ts";
-import { rewrite, withValue } from "./config-file.ts";
 import { isReference, type ServerVariables } from "./entry.ts";
 
 const KEY = "GEMINI_API_KEY";
@@ -59,8 +58,4 @@ export async function planKey(
   if (stored) return fromConfig(stored);
   const toStore = request.typedKey ?? (inShell && (await mayStore("this shell")) ? inShell : undefined);
   return plan(toStore, { toStore });
-}
-
-export function storeKey(configFile: string, key: string): void {
-  rewrite(configFile, (text) => withValue(text, ["apiKey"], key), { isSecret: true });
 }

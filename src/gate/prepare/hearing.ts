@@ -1,6 +1,6 @@
 import { refusalOf } from "../../changes/judge.ts";
 import type { Content } from "../../ledger/ledger.ts";
-import { judge, type Subject } from "../../policy/index.ts";
+import { judge, type PolicySubject } from "../../policy/index.ts";
 import { BOUNDARY } from "../../policy/paths.ts";
 import type { ConfinedPath } from "../../workspace/confine.ts";
 import type { AgentPaths } from "../agent-paths.ts";
@@ -56,7 +56,7 @@ export class Hearing {
     }
   }
 
-  permit(subject: Subject): void {
+  permit(subject: PolicySubject): void {
     const decision = judge(this.setting.policy, subject);
     this.findings.decision = { verdict: decision.verdict, rule: decision.rule };
     const isHeld = decision.verdict === "review" && subject.kind === "edit" && this.setting.canHold;

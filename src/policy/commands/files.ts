@@ -22,9 +22,9 @@ const DEVICE = /^\/dev\/(null|zero|u?random|std(in|out|err)|fd\/\d+)$/;
 const TEMP_FOLDER = /^(\/private)?(\/tmp|\/var\/(tmp|folders))(\/|$)/;
 
 /** What the path rules say of the files that a command line names. */
-export function explainFiles(policy: Policy, line: CommandLine, place: CommandLocation): Decision[] {
-  const roots = [place.root, policy.root].flatMap((root) => (root ? [root.replaceAll("\\", "/")] : []));
-  const folders = foldersOf(line, place.cwd ?? ".", roots);
+export function explainFiles(policy: Policy, line: CommandLine, location: CommandLocation): Decision[] {
+  const roots = [location.root, policy.root].flatMap((root) => (root ? [root.replaceAll("\\", "/")] : []));
+  const folders = foldersOf(line, location.cwd ?? ".", roots);
   const uses = [...line.redirections, ...line.parts.flatMap(({ words }) => fileUsesOf(words))];
   if (uses.length * folders.length > MAX_FILE_USES) {
     return [decide(builtIn("commands", "it names too many files to judge"), "The command", "too_large")];
@@ -36,8 +36,8 @@ export function explainFiles(policy: Policy, line: CommandLine, place: CommandLo
     const [inside, outside] = [paths.filter((path) => !isOutside(path)), paths.filter(isOutside)];
     const what = phraseFor(value, use.access);
     // Programs read outside the workspace all the time. The sandbox, or the user's rule, is the judge of that.
-    const isConfined = use.access === "write" || (!place.sandboxed && at < line.redirections.length);
-    const escapes = place.sandboxed
+    const isConfined = use.access === "write" || (!location.sandboxed && at < line.redirections.length);
+    const escapes = location.sandboxed
       ? paths.every((path) => isOutside(path) && !TEMP_FOLDER.test(path))
       : outside.length > 0;
     return [
@@ -59,9 +59,7 @@ function explainInside(policy: Policy, path: string, { access }: FileUse): Decis
 /** Each folder that the line may be in at some point. Which `cd` has run by then, the text does not tell. */
 function foldersOf({ parts }: CommandLine, start: string, roots: string[]): string[] {
   const folders = [start];
-  for (const {
-    words: [name, ...args],
-  } of parts) {
+  for (const [name, ...args] of parts.map(({ words }) => words)) {
     if (name?.value !== "cd" && name?.value !== "pushd") continue;
     const target = args.find((word) => !isOption(word))?.value ?? "~";
     folders.push(located(target, folders.at(-1) ?? start, roots), located(target, start, roots));

@@ -27,6 +27,16 @@ export interface SimpleCommand {
   words: ShellWord[];
 }
 
+/** One word of a command, with its quotes removed. */
+export interface ShellWord {
+  value: string;
+  /** False when the shell will expand it, so that `value` is only how it was written. */
+  isKnown: boolean;
+}
+
+/** Words that only exist once the command runs, such as those that xargs reads. */
+const UNKNOWN: ShellWord = { value: "…", isKnown: false };
+
 const MAX_COMMAND_CHARS = 100_000;
 const MAX_PARTS = 500;
 const MAX_SYNTAX_DEPTH = 100;
@@ -221,16 +231,6 @@ function afterOptions(args: ShellWord[], valued?: RegExp): ShellWord[] {
   }
   return args.slice(at);
 }
-
-/** One word of a command, with its quotes removed. */
-export interface ShellWord {
-  value: string;
-  /** False when the shell will expand it, so that `value` is only how it was written. */
-  isKnown: boolean;
-}
-
-/** Words that only exist once the command runs, such as those that xargs reads. */
-const UNKNOWN: ShellWord = { value: "…", isKnown: false };
 
 /** `git`, for `/usr/bin/git` and for `GIT.EXE` too. */
 export function programOf(typed = ""): string {

@@ -27,6 +27,31 @@ export interface ChangedFile {
   fault: Pick<DecodedText, "encoding" | "undecodableLine"> | undefined;
 }
 
+/** Two texts that are small enough to compare. */
+export interface ScreenedFile extends Sides {
+  /** Before and after together. */
+  lines: number;
+  /** What the `encodings` setting gives its old name and its new. */
+  encodings: [string | undefined, string | undefined];
+}
+
+/** What can be told of a file without the work of a diff. */
+export function screen(sides: Sides, encodingOf: EncodingOf): ScreenedFile | Omission {
+  const { path, from, before, after } = sides;
+  const encodings: ScreenedFile["encodings"] = [encodingOf(from), encodingOf(path)];
+  const hasSameBytes = before?.digest === after?.digest;
+  const [old, now] = [measure(before, from, encodings[0]), measure(after, path, encodings[1])];
+  // One NUL in a comment would otherwise take a source file out of its review.
+  const shouldBeText = (old !== "binary" && old !== 0) || isCode(syntaxOf(path));
+  if (now === "binary" && shouldBeText && !hasSameBytes) return { path, reason: "no_longer_text" };
+  if (old === "binary" || now === "binary") return { path, reason: "binary" };
+  if (old !== "too_large" && now !== "too_large") return { ...sides, encodings, lines: old + now };
+  if (!hasSameBytes) return { path, reason: "too_large" };
+  // A new name or mode can be shown without the text.
+  return { ...sides, encodings, before: withText(before, ""), after: withText(after, ""), lines: 0 };
+}
+
+/** Compares a screened file's sides, unless nothing that may be shown has changed. */
 export async function changedFile(
   sides: ScreenedFile,
   secrets: SecretRules,
@@ -73,30 +98,6 @@ function hidesChange(before: DecodedSide, after: DecodedSide): boolean {
   return after.text
     .split("\n")
     .some((line, at) => line.includes("\ufffd") && oldRead.has(line) && !oldStored.has(stored[at] ?? ""));
-}
-
-/** Two texts that are small enough to compare. */
-export interface ScreenedFile extends Sides {
-  /** Before and after together. */
-  lines: number;
-  /** What the `encodings` setting gives its old name and its new. */
-  encodings: [string | undefined, string | undefined];
-}
-
-/** What can be told of a file without the work of a diff. */
-export function screen(sides: Sides, encodingOf: EncodingOf): ScreenedFile | Omission {
-  const { path, from, before, after } = sides;
-  const encodings: ScreenedFile["encodings"] = [encodingOf(from), encodingOf(path)];
-  const hasSameBytes = before?.digest === after?.digest;
-  const [old, now] = [measure(before, from, encodings[0]), measure(after, path, encodings[1])];
-  // One NUL in a comment would otherwise take a source file out of its review.
-  const shouldBeText = (old !== "binary" && old !== 0) || isCode(syntaxOf(path));
-  if (now === "binary" && shouldBeText && !hasSameBytes) return { path, reason: "no_longer_text" };
-  if (old === "binary" || now === "binary") return { path, reason: "binary" };
-  if (old !== "too_large" && now !== "too_large") return { ...sides, encodings, lines: old + now };
-  if (!hasSameBytes) return { path, reason: "too_large" };
-  // A new name or mode can be shown without the text.
-  return { ...sides, encodings, before: withText(before, ""), after: withText(after, ""), lines: 0 };
 }
 
 /** Whether the name, the kind and the mode are all as they were. */

@@ -11,8 +11,13 @@ import { readSides } from "../../workspace/git/sides.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
 import { type ChangedFile, changedFile, type ScreenedFile, screen } from "./changed-file.ts";
 import type { ReviewArguments } from "./definition.ts";
-import { reasonsToLeaveOut, ruleChanges } from "./leave-out.ts";
+import { reasonsToLeaveOut } from "./leave-out.ts";
 import type { Omission } from "./omissions.ts";
+
+const MAX_FILES = 5000;
+const MAX_LINES = 5_000_000;
+/** Each is named in the manifest. */
+const MAX_SECRETS = 100_000;
 
 /** The change that a request names: each file either ready to send, or left out for a reason. */
 export async function collectChange(
@@ -28,8 +33,7 @@ export async function collectChange(
   const changes = await listChanges(repository, comparison);
   for (const path of paths) requireKnown(path, folder, changes);
 
-  const rules = await ruleChanges(repository, comparison, changes);
-  const reasonToLeaveOut = await reasonsToLeaveOut(run, { workspace: folder, named: paths, rules });
+  const reasonToLeaveOut = await reasonsToLeaveOut(run, repository, comparison, changes);
   const omitted: Omission[] = [];
   const wanted: ChangedPath[] = [];
   for (const change of changes) {
@@ -72,19 +76,11 @@ export async function collectChange(
 
 /** A mistyped path would otherwise pass as one with nothing to review. */
 function requireKnown(path: string, folder: string, changes: readonly ChangedPath[]): void {
-  if (
-    existsSync(join(folder, path)) ||
-    changes.some((change) => isUnder([path], change.path) || isUnder([path], change.from))
-  )
-    return;
+  const isChanged = changes.some((change) => isUnder([path], change.path) || isUnder([path], change.from));
+  if (isChanged || existsSync(join(folder, path))) return;
   const remedy = "Give a file or a folder, from the workspace's root. Globs are not expanded.";
   throw new GravlockError("not_found", `${path} is neither in the workspace nor in the change.`, remedy);
 }
-
-const MAX_FILES = 5000;
-const MAX_LINES = 5_000_000;
-/** Each is named in the manifest. */
-const MAX_SECRETS = 100_000;
 
 /** Refuses a change of which this much has been seen. Lines are those of both sides. */
 function requireRoom({ files = 0, lines = 0, secrets = 0 }): void {
@@ -94,10 +90,6 @@ function requireRoom({ files = 0, lines = 0, secrets = 0 }): void {
     (lines > MAX_LINES &&
       `The changed files come to over ${grouped(MAX_LINES)} lines, before and after together.`) ||
     (secrets > MAX_SECRETS && `The changed files hold over ${grouped(MAX_SECRETS)} secrets.`);
-  if (reason)
-    throw new GravlockError(
-      "too_large",
-      reason,
-      "Name fewer paths, or list generated files in .gravlockignore.",
-    );
+  const remedy = "Name fewer paths, or list generated files in .gravlockignore.";
+  if (reason) throw new GravlockError("too_large", reason, remedy);
 }

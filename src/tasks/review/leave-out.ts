@@ -22,6 +22,21 @@ type Matcher = (path: string) => boolean;
 /** The first that holds gives the reason. */
 type Condition = [reason: Omission["reason"] | undefined, holds: boolean];
 
+/** A file that decides what is reviewed, and that is itself part of the change. */
+interface RuleChange {
+  /** From the workspace, so one above that starts with `../`. */
+  path: string;
+  name: string;
+  /** Empty for a new file, and for one that could not be read. */
+  before: string;
+  /** Unset if it could not be read. */
+  after?: string;
+  /** A path from the workspace as one from this file's folder, if it lies under that. */
+  within(path: string): string | undefined;
+}
+
+const RULE_FILES = [...POLICY_FILES, ".geminiignore", ".gitattributes"];
+
 const GENERATED =
   /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|go\.sum)$|\.(lock|min\.js|min\.css|js\.map|css\.map)$/;
 
@@ -31,8 +46,12 @@ const GENERATED =
  */
 export async function reasonsToLeaveOut(
   run: Run,
-  { workspace, named, rules }: { workspace: string; named: readonly string[]; rules: readonly RuleChange[] },
+  repository: Repository,
+  comparison: GitComparison,
+  changes: readonly ChangedPath[],
 ): Promise<(change: ChangedPath) => Omission["reason"] | undefined> {
+  const workspace = repository.folder;
+  const rules = await ruleChanges(repository, comparison, changes);
   const hidingTexts = new Map(rules.map(({ path, before }) => [path, before]));
   const [now, then] = [
     await visibilityOf(run, workspace),
@@ -78,7 +97,9 @@ export async function reasonsToLeaveOut(
       ["self_hidden", isConverted && hasNewAttributes(path) && !wasConverted(path)],
       ["generated", GENERATED.test(path) && GENERATED.test(from)],
     ];
-    return [...always, ...(named.includes(path) ? [] : unlessNamed)].find(([, holds]) => holds)?.[0];
+    return [...always, ...(comparison.paths.includes(path) ? [] : unlessNamed)].find(
+      ([, holds]) => holds,
+    )?.[0];
   };
 }
 
@@ -101,23 +122,8 @@ function given(attribute: RegExp, text: string): Matcher {
   return (path) => patterns.ignores(path);
 }
 
-/** A file that decides what is reviewed, and that is itself part of the change. */
-interface RuleChange {
-  /** From the workspace, so one above that starts with `../`. */
-  path: string;
-  name: string;
-  /** Empty for a new file, and for one that could not be read. */
-  before: string;
-  /** Unset if it could not be read. */
-  after?: string;
-  /** A path from the workspace as one from this file's folder, if it lies under that. */
-  within(path: string): string | undefined;
-}
-
-const RULE_FILES = [...POLICY_FILES, ".geminiignore", ".gitattributes"];
-
 /** The changed rule files over `changes`, also those above the workspace or outside the paths that were named. */
-export async function ruleChanges(
+async function ruleChanges(
   repository: Repository,
   comparison: GitComparison,
   changes: readonly ChangedPath[],

@@ -39,8 +39,8 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
       access: await accessFor(run, recipient, question),
     }));
 
-  const said = await send(() => context);
-  const replies = [await validateReply(editsIn(said, run), validator, run)];
+  const reply = await send(() => context);
+  const replies = [await validateReply(editsIn(reply, run), validator, run)];
   let refusals: RefusedEdit[] = replies.flatMap(({ validated }) => validated.filter((one) => "code" in one));
   if (refusals.length > 0) {
     const prompt = repairPrompt(refusals);
@@ -48,7 +48,7 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
     const again = await send(({ remembers }) =>
       remembers
         ? { ...context, prompt, blocks: [], media: [] }
-        : { ...context, prompt: retold(context.prompt, said.text, prompt) },
+        : { ...context, prompt: retold(context.prompt, reply.text, prompt) },
     )
       .then((reply) => editsIn(reply, run))
       .catch((error) => {
@@ -63,8 +63,8 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
   }
 
   const unmet = [...new Set(refusals.map(({ block }) => block.path || "a block with no header"))];
-  if (said.partial) unmet.push("whatever the reply had yet to say");
-  const report = await concludeRun(run, gate, { agentStatus: said.agentStatus, unmet });
+  if (reply.partial) unmet.push("whatever the reply had yet to say");
+  const report = await concludeRun(run, gate, { agentStatus: reply.agentStatus, unmet });
   const isReady = report.delivery === "unverified" || report.delivery === "partial";
   return {
     ...report,
@@ -79,16 +79,16 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
       block: block.raw.trimEnd(),
     })),
     remarks: replies.flatMap(({ remarks }) => remarks).join("\n\n"),
-    ...provenanceOf(said, run),
+    ...provenanceOf(reply, run),
   };
 }
 
-function editsIn(said: RoundTrip, run: Run): ParsedReply {
-  if (said.partial) run.notify(`The reply is partial, so edits may be missing. ${said.partial}`);
-  const { opening, blocks } = parseEditBlocks(said.text, Boolean(said.partial));
+function editsIn(reply: RoundTrip, run: Run): ParsedReply {
+  if (reply.partial) run.notify(`The reply is partial, so edits may be missing. ${reply.partial}`);
+  const { opening, blocks } = parseEditBlocks(reply.text, Boolean(reply.partial));
   if (blocks.length > MAX_EDITS) {
     const reason = `The reply holds ${count(blocks.length, "edit")}, over the limit of ${grouped(MAX_EDITS)}.`;
-    throw new GravlockError("too_large", reason, "Ask for less at once.", { partialText: said.text });
+    throw new GravlockError("too_large", reason, "Ask for less at once.", { partialText: reply.text });
   }
   return { opening, blocks };
 }

@@ -6,7 +6,7 @@ import type { Host } from "../../core/host.ts";
 import { readJsonFile } from "../../core/json-file.ts";
 import { parseJson } from "../../formats/json.ts";
 import type { BackendSetup, Installation } from "../backend.ts";
-import type { Build } from "./build.ts";
+import type { AgyBuild } from "./build.ts";
 
 const withApiKey = z.object({ modelProvider: z.literal("gemini") });
 const rules = z.array(z.string()).nullish();
@@ -25,7 +25,7 @@ export function settingsFile(host: Host): string {
  * could cost the user their account, so whatever agy itself might not honour counts for nothing: a setting
  * that its build predates, a file that is not strict JSON, any spelling but the known one.
  */
-export function signInOf(build: Build, setup: BackendSetup): Pick<Installation, "signIn" | "problem"> {
+export function signInOf(build: AgyBuild, setup: BackendSetup): Pick<Installation, "signIn" | "problem"> {
   const { host } = setup.system;
   if (build.has("apiKeySignIn") && withApiKey.safeParse(parseJson(settingsText(host))).success) {
     if (setup.settings.api.key) return { signIn: "api-key", problem: undefined };

@@ -7,19 +7,22 @@ import type { Finished, ProgramOptions } from "../../system/system.ts";
 import type { BackendSetup } from "../backend.ts";
 
 /** One agy binary, and what it can do. */
-export interface Build {
+export interface AgyBuild {
   executable: Executable;
   version: string | undefined;
   /** The flags and subcommands in its help. */
   offers: ReadonlySet<string>;
   formats: readonly (typeof FORMATS)[number][];
-  has(trait: keyof typeof TRAITS): boolean;
+  has(trait: keyof typeof SINCE): boolean;
 }
+
+/** How an answer comes back. `terminal` is plain text, for builds that print none into a pipe. */
+export type AgyChannel = "stream-json" | "json" | "text" | "terminal";
 
 const FORMATS = ["stream-json", "json"] as const;
 
 /** What the help does not show, by the version that brought it. */
-const TRAITS = {
+const SINCE = {
   /** Before, a resumed run printed every earlier answer again. */
   printsOnlyThisTurn: "1.0.9",
   /** Before, stdin was read only beside an empty `--print`. Since, only without one. */
@@ -63,7 +66,7 @@ export async function probeBuild(
   executable: Executable,
   setup: BackendSetup,
   timeoutMs: number,
-): Promise<Build> {
+): Promise<AgyBuild> {
   const [help, told] = await Promise.all([
     query(executable, "--help", setup, { timeoutMs }),
     query(executable, "--version", setup, { timeoutMs }),
@@ -86,7 +89,7 @@ export async function probeBuild(
     version,
     offers,
     formats: formatsIn(usage),
-    has: (trait) => rank(atLeast) >= rank(TRAITS[trait]),
+    has: (trait) => rank(atLeast) >= rank(SINCE[trait]),
   };
 }
 
@@ -111,12 +114,23 @@ export function agyEnvironment({ system, settings }: BackendSetup): Record<strin
   };
 }
 
-export function nameOf({ version }: Build): string {
+export function nameOf({ version }: AgyBuild): string {
   return version ? `agy ${version}` : "This agy";
 }
 
+/** The channels of a build, best first. */
+export function channelsOf(build: AgyBuild, { system, settings }: BackendSetup): AgyChannel[] {
+  const hasTerminal = settings.agy.pty && system.host.platform !== "win32";
+  return [...build.formats, "text", ...(hasTerminal ? (["terminal"] as const) : [])];
+}
+
+/** Whether one process takes several messages. */
+export function takesMessages(build: AgyBuild, channel: AgyChannel | undefined): boolean {
+  return channel === "stream-json" && build.offers.has("--input-format");
+}
+
 /** Both came with the flag, so help that names neither means both. */
-function formatsIn(usage: string): Build["formats"] {
+function formatsIn(usage: string): AgyBuild["formats"] {
   const words = /^[ \t]+--output-format.*/m.exec(usage)?.[0].split(/[^\w-]+/);
   if (!words) return [];
   const named = FORMATS.filter((format) => words.includes(format));

@@ -76,8 +76,17 @@ export function recognize(said: string, now: Date): GravlockError | undefined {
   return undefined;
 }
 
+/** The error for what agy said: a known one, or else the one that it `stated` as the turn's. */
+export function explain(said: string, stated: string | undefined, now: Date): GravlockError | undefined {
+  const known = recognize(stated ?? "", now);
+  // stderr has more to say about a wrong model, and is all there is when the result is silent.
+  if (known && known.code !== "unknown_model") return known;
+  const unknown = stated ? new GravlockError("backend_failed", quoting(stated), TRY_AGAIN) : undefined;
+  return recognize(said, now) ?? unknown;
+}
+
 /** agy's words as a sentence, so that they do not run into the remedy. */
-export function quoting(words: string): string {
+function quoting(words: string): string {
   return `agy said: ${excerpt(words).replace(/(?<![.!?])$/, ".")}`;
 }
 

@@ -7,30 +7,29 @@ import { projectsAround } from "../../workspace/projects.ts";
 import { allowedSecrets } from "../../workspace/secret-files.ts";
 import type { Backend, BackendSetup, Capabilities, Installation, Reply, Turn } from "../backend.ts";
 import { signInOf } from "./account.ts";
-import { type Build, locateAgy, probeBuild, query } from "./build.ts";
-import { channelsOf, takesMessages } from "./channels.ts";
+import { type AgyBuild, channelsOf, locateAgy, probeBuild, query, takesMessages } from "./build.ts";
+import { type AgyWaits, WAITS } from "./exchange.ts";
 import { recognize, unknownConversation } from "./failures.ts";
-import { descend } from "./ladder.ts";
+import { tryChannels } from "./ladder.ts";
 import { isConversationId } from "./records.ts";
-import { hasRules, restrain, type SandboxProbe } from "./restraint.ts";
+import { hasRules, restraintFor, type SandboxProbe } from "./restraint.ts";
 import { Spare } from "./spare.ts";
 import { MAX_MESSAGE_BYTES, MAX_SPLIT_BYTES, splitPrompt } from "./split.ts";
-import { WAITS, type Waits } from "./waits.ts";
 
-export function createAgyBackend(setup: BackendSetup, waits: Partial<Waits> = {}): Backend {
+export function createAgyBackend(setup: BackendSetup, waits: Partial<AgyWaits> = {}): Backend {
   return new AgyBackend(setup, { ...WAITS, ...waits });
 }
 
 class AgyBackend implements Backend {
   readonly name = "agy";
   readonly #setup: BackendSetup;
-  readonly #waits: Waits;
+  readonly #waits: AgyWaits;
   readonly #spare: Spare;
   readonly #oneAtATime = pLimit(1);
-  #probed: { fingerprint: string; build: Promise<Build>; models?: string[] } | undefined;
+  #probed: { fingerprint: string; build: Promise<AgyBuild>; models?: string[] } | undefined;
   #sandbox: ReturnType<SandboxProbe> | undefined;
 
-  constructor(setup: BackendSetup, waits: Waits) {
+  constructor(setup: BackendSetup, waits: AgyWaits) {
     this.#setup = setup;
     this.#waits = waits;
     this.#spare = new Spare(setup, waits.idleMs);
@@ -96,10 +95,12 @@ class AgyBackend implements Backend {
       throw unknownConversation(conversation);
     }
     const messages = splitPrompt(turn.text, maxTextBytes(build));
-    const restraint = await restrain(access, build, setup, this.#probeSandbox);
-    const job = { turn, messages, build, restraint, setup, spare: this.#spare, waits: this.#waits };
+    const restraint = await restraintFor(access, build, setup, this.#probeSandbox);
+    const prepared = { turn, messages, build, restraint, setup, spare: this.#spare, waits: this.#waits };
     const work = () =>
-      build.has("parallelRuns") ? descend(job) : queued(this.#oneAtATime, signal, () => descend(job));
+      build.has("parallelRuns")
+        ? tryChannels(prepared)
+        : queued(this.#oneAtATime, signal, () => tryChannels(prepared));
     if (access.kind !== "edit") return work();
     const { withSecretsMasked } = await import("./masked-stage.ts");
     const { allowSecrets, encodings } = setup.settings;
@@ -116,7 +117,7 @@ class AgyBackend implements Backend {
   }
 
   /** Probes each binary once. A failure is not kept, so that one slow start does not last until a restart. */
-  async #build(signal?: AbortSignal): Promise<Build> {
+  async #build(signal?: AbortSignal): Promise<AgyBuild> {
     const executable = locateAgy(this.#setup);
     const { fingerprint } = executable;
     if (this.#probed?.fingerprint !== fingerprint) {
@@ -137,10 +138,10 @@ class AgyBackend implements Backend {
   };
 }
 
-function choosesModel(build: Build): boolean {
+function choosesModel(build: AgyBuild): boolean {
   return build.offers.has("--model") && build.has("workingModelFlag");
 }
 
-function maxTextBytes(build: Build): number {
+function maxTextBytes(build: AgyBuild): number {
   return takesMessages(build, build.formats[0]) ? MAX_SPLIT_BYTES : MAX_MESSAGE_BYTES;
 }

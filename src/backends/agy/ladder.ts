@@ -1,38 +1,35 @@
-import { writeFileSync } from "node:fs";
 import { GravlockError } from "../../core/errors.ts";
 import type { BackendSetup, Reply, Turn } from "../backend.ts";
-import { type Answered, type Outcome, outcomeOf } from "./attempt.ts";
-import type { Build } from "./build.ts";
-import { type Channel, channelsOf } from "./channels.ts";
-import { exchange } from "./exchange.ts";
-import { type AgyProcess, launchAgy, type Plan } from "./launch.ts";
+import { type AgyBuild, type AgyChannel, channelsOf } from "./build.ts";
+import { type AgyWaits, exchange } from "./exchange.ts";
+import { type LaunchPlan, launchAgy } from "./launch.ts";
+import { type AgyAnswer, type AttemptOutcome, outcomeOf } from "./outcome.ts";
 import { watermark } from "./records.ts";
 import type { Restraint } from "./restraint.ts";
 import type { Spare } from "./spare.ts";
-import type { Waits } from "./waits.ts";
 
 /** A turn, made ready for one build. */
-export interface Job {
+interface PreparedTurn {
   turn: Turn;
   messages: readonly string[];
-  build: Build;
+  build: AgyBuild;
   restraint: Restraint;
   setup: BackendSetup;
   spare: Spare;
-  waits: Waits;
+  waits: AgyWaits;
 }
 
 /** Runs a turn on the build's best channel, and on the next for as long as nothing explains a failure. */
-export async function descend(job: Job): Promise<Reply> {
-  const { turn, build, restraint } = job;
+export async function tryChannels(prepared: PreparedTurn): Promise<Reply> {
+  const { turn, build, restraint } = prepared;
   const deadline = performance.now() + turn.timeoutMs;
   const { model, conversation } = turn;
   const failures: GravlockError[] = [];
-  for (const channel of channelsFor(job)) {
+  for (const channel of channelsFor(prepared)) {
     if (failures.length > 0) turn.onEvent({ type: "status", message: "agy gave no answer; asking again" });
     const timeoutMs = deadline - performance.now();
-    const outcome = await attemptOn({ build, restraint, channel, model, conversation, timeoutMs }, job);
-    if ("answer" in outcome) return replyOf(outcome, job, failures.length + 1);
+    const outcome = await attemptOn({ build, restraint, channel, model, conversation, timeoutMs }, prepared);
+    if ("text" in outcome) return replyOf(outcome, prepared, failures.length + 1);
     // The channel works, then, and the fault lies elsewhere.
     if (outcome.unexplained.partialText?.trim()) throw outcome.unexplained;
     failures.push(outcome.unexplained);
@@ -44,26 +41,22 @@ export async function descend(job: Job): Promise<Reply> {
   throw new GravlockError(first.code, reason, first.remedy);
 }
 
-function replyOf(
-  { answer, conversation, usage }: Answered,
-  { turn, build, restraint }: Job,
-  sent: number,
-): Reply {
+function replyOf(answer: AgyAnswer, { turn, build, restraint }: PreparedTurn, sent: number): Reply {
   const resent = sent > 1 ? [`agy gave no answer at first, so the prompt was sent ${sent} times.`] : [];
   return {
     text: answer.text,
     partial: answer.partial,
     // agy never tells which model answered, but it refuses one that it does not have.
     model: build.has("workingModelFlag") ? turn.model : undefined,
-    conversation,
-    interaction: conversation,
-    usage,
+    conversation: answer.conversation,
+    interaction: answer.conversation,
+    usage: answer.usage,
     agentStatus: "completed",
     notices: [...restraint.notices, ...resent, ...(answer.notices ?? [])],
   };
 }
 
-function channelsFor({ turn, messages, build, restraint, setup }: Job): Channel[] {
+function channelsFor({ turn, messages, build, restraint, setup }: PreparedTurn): AgyChannel[] {
   const channels = channelsOf(build, setup);
   // Sent twice, a prompt would stand twice in a conversation, or make its changes twice.
   if (restraint.harmless && !turn.conversation && messages.length === 1) return channels;
@@ -71,26 +64,25 @@ function channelsFor({ turn, messages, build, restraint, setup }: Job): Channel[
   return build.formats.length > 0 ? channels.slice(0, 1) : channels.slice(-1);
 }
 
-async function attemptOn(plan: Plan, job: Job): Promise<Outcome> {
-  const { turn, messages, setup } = job;
+async function attemptOn(plan: LaunchPlan, prepared: PreparedTurn): Promise<AttemptOutcome> {
+  const { turn, messages, setup } = prepared;
   const { host } = setup.system;
   turn.signal.throwIfAborted();
   const mark = await watermark(plan.conversation, host);
-  const spare = await job.spare.take(plan);
-  const forTerminal = ({ prompt }: AgyProcess["files"]) => writeFileSync(prompt, turn.text, { mode: 0o600 });
-  const agy = spare ?? (await launchAgy(plan, setup, plan.channel === "terminal" ? forTerminal : undefined));
+  const spare = await prepared.spare.take(plan);
+  const agy = spare ?? (await launchAgy(plan, setup, turn.text));
   try {
-    const ended = await exchange(agy, plan, messages, turn, job.waits);
-    const { began, result, text } = ended.heard;
+    const ended = await exchange(agy, plan, messages, turn, prepared.waits);
+    const { began, result, text } = ended.output;
     // A spare that never took up the message had gone stale, which says nothing about this turn.
     if (!spare || began || result || text) {
-      const outcome = await outcomeOf({ ...ended, agy, plan, mark }, turn, host);
+      const outcome = await outcomeOf({ ...ended, agy, plan, mark, now: host.now() }, turn, host);
       // Only of an agy that shows its steps can it be told later that it was stale.
-      if ("answer" in outcome && began) job.spare.prepare(plan);
+      if ("text" in outcome && began) prepared.spare.prepare(plan);
       return outcome;
     }
   } finally {
     await agy.dispose();
   }
-  return attemptOn(plan, job);
+  return attemptOn(plan, prepared);
 }

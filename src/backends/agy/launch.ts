@@ -1,17 +1,18 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { GravlockError } from "../../core/errors.ts";
+import type { Host } from "../../core/host.ts";
 import type { Child, Launch } from "../../system/child.ts";
+import { findExecutable } from "../../system/executable.ts";
 import type { BackendSetup } from "../backend.ts";
 import { dataFolder } from "./account.ts";
-import { agyEnvironment, type Build } from "./build.ts";
-import { type Channel, isJson, takesMessages } from "./channels.ts";
+import { type AgyBuild, type AgyChannel, agyEnvironment, takesMessages } from "./build.ts";
 import type { Restraint } from "./restraint.ts";
-import { inTerminal } from "./terminal.ts";
 
 /** All that is fixed when an agy process starts. */
-export interface Plan {
-  build: Build;
-  channel: Channel;
+export interface LaunchPlan {
+  build: AgyBuild;
+  channel: AgyChannel;
   restraint: Restraint;
   model: string | undefined;
   conversation: string | undefined;
@@ -29,12 +30,10 @@ export interface AgyProcess {
 // agy gives up this long before our deadline, so that it can still return what it has.
 const MARGIN_SECONDS = 60;
 
-/** `prepare` runs just before the start, to put files in place. */
-export async function launchAgy(
-  plan: Plan,
-  setup: BackendSetup,
-  prepare?: (files: AgyProcess["files"]) => void,
-): Promise<AgyProcess> {
+const SHELL = "/bin/sh";
+
+/** `prompt` is needed only for a terminal, where it cannot go through stdin. */
+export async function launchAgy(plan: LaunchPlan, setup: BackendSetup, prompt = ""): Promise<AgyProcess> {
   const { system } = setup;
   const { executable } = plan.build;
   const { stage, sandbox } = plan.restraint;
@@ -44,10 +43,12 @@ export async function launchAgy(
   const cwd = stage ?? inside("empty");
   try {
     mkdirSync(inside("empty"));
-    prepare?.(files);
     const args = [...executable.args, ...argumentsOf(plan, files.log, setup)];
     let launch: Launch = { command: executable.command, args, cwd, env: agyEnvironment(setup) };
-    if (plan.channel === "terminal") launch = inTerminal(launch, files, system.host);
+    if (plan.channel === "terminal") {
+      writeFileSync(files.prompt, prompt, { mode: 0o600 });
+      launch = inTerminal(launch, files, system.host);
+    }
     if (sandbox) {
       // The sandbox skips a path that is not there, and agy could not make it from inside.
       mkdirSync(dataFolder(system.host), { recursive: true });
@@ -66,12 +67,12 @@ export async function launchAgy(
 }
 
 // Each value is joined to its flag, because agy would take a flag that followed for the value.
-function argumentsOf(plan: Plan, log: string, { settings }: BackendSetup): string[] {
+function argumentsOf(plan: LaunchPlan, log: string, { settings }: BackendSetup): string[] {
   const { build, channel, restraint } = plan;
   const seconds = Math.max(MARGIN_SECONDS, Math.ceil(plan.timeoutMs / 1000) - MARGIN_SECONDS);
   const values = {
     "--input-format": takesMessages(build, channel) && "stream-json",
-    "--output-format": isJson(channel) && channel,
+    "--output-format": (channel === "stream-json" || channel === "json") && channel,
     "--print-timeout": settings.agy.printTimeout ?? `${seconds}s`,
     "--log-file": log,
     "--add-dir": restraint.stage,
@@ -86,4 +87,26 @@ function argumentsOf(plan: Plan, log: string, { settings }: BackendSetup): strin
     ...restraint.flags,
     ...(build.has("bareStdin") ? [] : ["--print", ""]),
   ];
+}
+
+/**
+ * The same launch with a pseudo-terminal for stdout, made by script(1). The prompt comes from a file, since a
+ * terminal would echo it and cut its lines, and stderr goes to one so that it stays out of the answer.
+ */
+function inTerminal(launch: Launch, files: { prompt: string; stderr: string }, host: Host): Launch {
+  const script = findExecutable("script", host)?.path;
+  if (!script) {
+    const reason = "AGY_MCP_PTY asks for a pseudo-terminal, but the `script` program is not installed.";
+    throw new GravlockError("not_installed", reason, "Install util-linux's script, or unset AGY_MCP_PTY.");
+  }
+  const agy = `exec ${quoted([launch.command, ...launch.args])} <${quoted([files.prompt])} 2>${quoted([files.stderr])}`;
+  const words =
+    host.platform === "linux" ? ["-qec", agy, "/dev/null"] : ["-q", "/dev/null", SHELL, "-c", agy];
+  // BSD's script refuses a socket for stdin, which is what Node's pipes are.
+  const args = ["-c", 'exec "$@" </dev/null', "sh", script, ...words];
+  return { ...launch, command: SHELL, args, env: { ...launch.env, SHELL } };
+}
+
+function quoted(words: readonly string[]): string {
+  return words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(" ");
 }

@@ -22,6 +22,15 @@ export interface Watermark {
   index: number;
 }
 
+export interface AgyLog {
+  conversation?: string;
+  /** What ended the turn. Up to 1.1.0 a server's error is told nowhere else. */
+  failure?: string;
+  /** The last complaint of any kind. Healthy runs log some too. */
+  complaint?: string;
+}
+
+const MAX_LOG_LINE_CHARS = 4000;
 const MAX_RECORD_BYTES = 128 * MIB;
 const MAX_STEP_CHARS = MAX_ANSWER_CHARS * 1.5;
 
@@ -60,9 +69,32 @@ export async function lastConversationIn(cwd: string, host: Host): Promise<strin
   return z.object({ [cwd]: z.string() }).safeParse(parseJson(text)).data?.[cwd];
 }
 
+/** Reads the log of one run. It holds the account's email address, which goes no further. */
+export async function readLog(path: string): Promise<AgyLog> {
+  const log: AgyLog = {};
+  try {
+    for await (const { text } of readLines(createReadStream(path), MAX_LOG_LINE_CHARS)) {
+      const id = /(?:Print mode: conversation=|Created conversation |resuming conversation )([\w-]+)/.exec(
+        text,
+      );
+      // Those that come later are subagents'.
+      if (id?.[0].startsWith("Print mode")) log.conversation = id[1];
+      else log.conversation ??= id?.[1];
+      const complaint = /(?:^|: )E\d{4} [^\]]{1,80}\] (.+)/
+        .exec(text)?.[1]
+        ?.replace(/[^\s@]{1,64}@[\w.-]+/g, "<email>");
+      log.complaint = complaint ?? log.complaint;
+      log.failure = complaint?.split("agent executor error: ")[1] ?? log.failure;
+    }
+  } catch {
+    // It failed before it opened its log, or has no flag for one.
+  }
+  return log;
+}
+
 async function* recordsOf(id: string, since: number, host: Host): AsyncGenerator<AgyRecordedStep[]> {
   if (!isConversationId(id)) return;
-  for (const [path, format] of placesOf(id, dataFolder(host))) {
+  for (const [path, format] of recordFilesOf(id, dataFolder(host))) {
     try {
       // A database's latest writes are in its write-ahead log.
       const files = [path, `${path}-wal`].flatMap((file) => statSync(file, { throwIfNoEntry: false }) ?? []);
@@ -75,7 +107,7 @@ async function* recordsOf(id: string, since: number, host: Host): AsyncGenerator
   }
 }
 
-function placesOf(id: string, data: string): [path: string, format: AgyTranscriptFormat | "database"][] {
+function recordFilesOf(id: string, data: string): [path: string, format: AgyTranscriptFormat | "database"][] {
   const brain = join(data, "brain", id);
   const logs = join(brain, ".system_generated", "logs");
   const databases = [join(data, "conversations", `${id}.db`), ...databasesIn(brain), ...databasesIn(logs)];

@@ -1,9 +1,9 @@
 import type { BackendSetup } from "../backend.ts";
 import { settingsText, signInOf } from "./account.ts";
-import { takesMessages } from "./channels.ts";
-import { type AgyProcess, launchAgy, type Plan } from "./launch.ts";
+import { takesMessages } from "./build.ts";
+import { type AgyProcess, type LaunchPlan, launchAgy } from "./launch.ts";
 
-interface Waiting {
+interface WaitingProcess {
   key: string;
   /** Unset if it did not start. The next call then starts its own, and meets the error itself. */
   started: Promise<AgyProcess | undefined>;
@@ -15,7 +15,7 @@ export class Spare {
   readonly #setup: BackendSetup;
   readonly #idleMs: number;
   readonly #leaving = new Set<Promise<unknown>>();
-  #waiting: Waiting | undefined;
+  #waiting: WaitingProcess | undefined;
   #closed = false;
 
   constructor(setup: BackendSetup, idleMs: number) {
@@ -24,7 +24,7 @@ export class Spare {
   }
 
   /** Has a process waiting for another turn like this one, if it is a kind that can be started early. */
-  prepare(last: Plan): void {
+  prepare(last: LaunchPlan): void {
     const { keepWarm, settings } = this.#setup;
     // agy's clock runs while it waits, so a spare is given longer; a limit that the user set cannot be stretched.
     if (!keepWarm || this.#closed || settings.agy.printTimeout) return;
@@ -44,7 +44,7 @@ export class Spare {
   }
 
   /** The waiting process, if it was started as this plan would start one. */
-  async take(plan: Plan): Promise<AgyProcess | undefined> {
+  async take(plan: LaunchPlan): Promise<AgyProcess | undefined> {
     const waiting = this.#waiting;
     if (!waiting || waiting.key !== this.#keyOf(plan)) return undefined;
     clearTimeout(waiting.expiry);
@@ -67,7 +67,7 @@ export class Spare {
     this.#leaving.add(leaving);
   }
 
-  #keyOf({ build, channel, restraint, model, conversation }: Plan): string | undefined {
+  #keyOf({ build, channel, restraint, model, conversation }: LaunchPlan): string | undefined {
     // A prompt that meets a stale spare is sent again, which only a harmless one may be.
     if (conversation || restraint.stage || !restraint.harmless || !takesMessages(build, channel))
       return undefined;

@@ -1,12 +1,37 @@
+import { z } from "zod";
+import type { ToolCall } from "../../core/actions.ts";
 import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
 import type { Usage } from "../../core/runtime.ts";
 import type { AgyEnvelope, AgyEvent, AgyStep } from "../../formats/agy-stream.ts";
 import { startOf } from "../answer-text.ts";
-import type { Turn } from "../backend.ts";
-import { reportCall } from "./tool-calls.ts";
+import type { Access, Turn } from "../backend.ts";
+import { TIMED_OUT } from "./failures.ts";
+import type { LaunchPlan } from "./launch.ts";
+
+/** Tools with which agy runs its own turn. They touch nothing of the user's. */
+const HOUSEKEEPING = new Set([
+  ...["finish", "manage_task", "manage_inbox", "manage_subagents", "send_message", "command_status"],
+  ...["wait", "wait_5_seconds", "list_permissions"],
+  ...["ask_permission", "ask_custom_permission", "ask_question"],
+]);
+
+/** The spelling before 1.5.2, and today's, which is the one that the `agy` dialect knows. */
+const RENAMED = new Map<string, { name: string; args: Record<string, string> }>([
+  ["view_file", { name: "read_file", args: { AbsolutePath: "Path" } }],
+  ["write_to_file", { name: "write_file", args: { TargetFile: "Path", CodeContent: "Content" } }],
+  [
+    "replace_file_content",
+    {
+      name: "edit_file",
+      args: { TargetFile: "Path", TargetContent: "Target", ReplacementContent: "Replacement" },
+    },
+  ],
+]);
+
+const fields = z.record(z.string(), z.unknown()).catch({});
 
 /** What one agy process has printed in answer to a message. Text and tool calls are passed on as they come. */
-export class Heard {
+export class AgyOutput {
   conversation: string | undefined;
   result: AgyEnvelope | undefined;
   /** The deltas so far. */
@@ -16,7 +41,7 @@ export class Heard {
   /** Summed over the steps, and over every part of a split prompt. */
   usage: Usage | undefined;
   /** It printed JSON of its own, so `plain` is no answer. */
-  spokeJson = false;
+  printedJson = false;
   /** It took up the message. */
   began = false;
   /** Its latest step is a finished reply, not a tool, a subagent or an error. */
@@ -34,11 +59,11 @@ export class Heard {
     this.#showsDeltas = showsDeltas;
   }
 
-  /** All that the model has said, by the best account of it. */
+  /** All that the model has said, from the best source for it. */
   get text(): string {
     const said = this.interim
       ? ""
-      : this.result?.response || this.streamed || (this.spokeJson ? "" : this.plain);
+      : this.result?.response || this.streamed || (this.printedJson ? "" : this.plain);
     return startOf(said, MAX_ANSWER_CHARS).replace(/\r?\n$/, "");
   }
 
@@ -52,7 +77,7 @@ export class Heard {
   async add(event: AgyEvent): Promise<void> {
     if (event.type === "text") return this.#addPlain(event.text);
     if (event.type === "cut") this.overflowed = true;
-    else this.spokeJson = true;
+    else this.printedJson = true;
     if (event.type === "init") this.conversation = event.conversation || undefined;
     if (event.type === "result") this.#addResult(event.result);
     if (event.type === "step") await this.#addStep(event.step);
@@ -60,7 +85,7 @@ export class Heard {
 
   #addPlain(text: string): void {
     this.plain += text.slice(0, MAX_ANSWER_CHARS + 2 - this.plain.length);
-    this.overflowed ||= !this.spokeJson && this.plain.length > MAX_ANSWER_CHARS + 1;
+    this.overflowed ||= !this.printedJson && this.plain.length > MAX_ANSWER_CHARS + 1;
   }
 
   #addResult(result: AgyEnvelope): void {
@@ -110,4 +135,27 @@ export class Heard {
     const error = state === "DONE" ? info?.error?.message : info?.error?.message || `It ended as ${state}.`;
     await reportCall(this.#turn.access, { name, args: info?.parameters }, error);
   }
+}
+
+/** Whether a result tells of a turn that ran to its end. */
+export function isGoodResult({ result, endsInReply }: AgyOutput, plan: LaunchPlan): boolean {
+  if (!result || result.finished_reason) return false;
+  // A resumed turn repeats the error of an earlier one, so its own steps decide.
+  const isStale = plan.conversation !== undefined && result.status === "ERROR" && endsInReply;
+  return (
+    result.status === "SUCCESS" ||
+    (isStale && !TIMED_OUT.test(result.error) && result.error !== "interrupted")
+  );
+}
+
+/** Puts a call that agy ran or turned down on the record. */
+export async function reportCall(access: Access, call: ToolCall, error?: string): Promise<void> {
+  if (access.kind === "none" || HOUSEKEEPING.has(call.name)) return;
+  const renamed = RENAMED.get(call.name);
+  const names = new Map(Object.entries(renamed?.args ?? {}));
+  const args = Object.entries(fields.parse(call.args)).map(([name, value]) => [
+    names.get(name) ?? name,
+    value,
+  ]);
+  await access.tools.observe({ name: renamed?.name ?? call.name, args: Object.fromEntries(args) }, { error });
 }

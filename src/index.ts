@@ -4,8 +4,13 @@ export type { DialectName, FileAction, Step, ToolCall } from "./core/actions.ts"
 export type { Delivery, Outcome } from "./core/change.ts";
 export type { ErrorCode } from "./core/errors.ts";
 export { normalizeToolCall } from "./dialects/index.ts";
-export type { CustomFunction } from "./gate/custom-function.ts";
-export type { Handled, Report } from "./gate/report.ts";
-export { GravlockError } from "./library/error.ts";
-export { type Gate, type GateOptions, openGate } from "./library/open-gate.ts";
+export type { Handled } from "./gate/call-report.ts";
+export type { CustomFunction } from "./gate/functions.ts";
+export { LibraryError as GravlockError } from "./library/error.ts";
+export {
+  type LibraryGate as Gate,
+  type LibraryGateOptions as GateOptions,
+  openGate,
+} from "./library/open-gate.ts";
 export type { PolicyData } from "./policy/data.ts";
+export type { Report } from "./runs/report.ts";

@@ -1,4 +1,4 @@
-import type { FileChange, FileVersion } from "../core/change.ts";
+import { type FileChange, isSameVersion } from "../core/change.ts";
 import { foldersTo } from "../workspace/relative-path.ts";
 
 /** A series of edits, as one change from each file's first version to its last. */
@@ -18,7 +18,7 @@ export class NetChange {
   /** Whether the edit goes on from the last one here. If not, someone else has changed the file in between. */
   continues({ path, before }: FileChange): boolean {
     const last = this.#files.get(path);
-    return last !== undefined && isSame(last.after, before);
+    return last !== undefined && isSameVersion(last.after, before);
   }
 
   /** The file's net change with this edit. It never reaches back past someone else's work, which undo would wipe. */
@@ -33,11 +33,7 @@ export class NetChange {
   }
 
   files(): FileChange[] {
-    const changed = [...this.#files.values()].filter(({ before, after }) => !isSame(before, after));
+    const changed = [...this.#files.values()].filter(({ before, after }) => !isSameVersion(before, after));
     return changed.sort((a, b) => (a.path < b.path ? -1 : 1));
   }
-}
-
-export function isSame(one: FileVersion | null, other: FileVersion | null): boolean {
-  return one?.digest === other?.digest && one?.kind === other?.kind && one?.mode === other?.mode;
 }

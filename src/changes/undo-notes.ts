@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { type FileChange, type FileVersion, versionOf } from "../core/change.ts";
+import { type FileChange, type FileVersion, isSameVersion, versionOf } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { some } from "../core/wording.ts";
 import { tempBeside } from "../executor/commit-edit.ts";
@@ -8,7 +8,7 @@ import { readVersion } from "../executor/read-version.ts";
 import type { Content, Ledger } from "../ledger/ledger.ts";
 import { removeFile } from "../workspace/remove-file.ts";
 import { statsAt } from "../workspace/stats.ts";
-import { isSame, type NetChange } from "./net-change.ts";
+import type { NetChange } from "./net-change.ts";
 
 // A live run's change is stored when the run ends. These notes go on record before each write, so that a run
 // which dies first can still be undone.
@@ -55,7 +55,7 @@ export async function changeFromNotes(ledger: Ledger, run: string, workspace: st
   }
   const files = [...noted]
     .map(([path, { before }]) => ({ path, before, after: readVersion(join(workspace, path)) }))
-    .filter(({ before, after }) => !isSame(before, after));
+    .filter(({ before, after }) => !isSameVersion(before, after));
   const foreign = files.filter(
     ({ path, after }) => !noted.get(path)?.written.includes(after?.digest ?? null),
   );

@@ -5,7 +5,7 @@ import { type ErrorCode, toGravlockError } from "../core/errors.ts";
 import { DAY_MS } from "../core/limits.ts";
 import { type Runtime, runtimeName } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
-import type { Reading } from "../gate/reading.ts";
+import type { CallOptions } from "../gate/normalize.ts";
 import type { Ledger, RunEnd, Session } from "../ledger/ledger.ts";
 import { assign, type Cohort, drawCohort, named, type Placement } from "../rollout/assign.ts";
 import { countRun } from "../rollout/guard.ts";
@@ -56,7 +56,7 @@ export async function place(
 export async function readingFor(
   run: Run,
   { named: given, conversation }: { named: DialectName | undefined; conversation?: string },
-): Promise<{ reading: Reading; runtime: string | undefined }> {
+): Promise<{ reading: CallOptions; runtime: string | undefined }> {
   const ledger = run.requireLedger();
   const rollout = await readRollout(ledger);
   const takesPart = rollout && (given === undefined || onlyShadows(rollout, given));

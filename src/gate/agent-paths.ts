@@ -1,4 +1,6 @@
-import { isAbsolute } from "node:path";
+import { isAbsolute, posix } from "node:path";
+import { GravlockError } from "../core/errors.ts";
+import { type ConfinedPath, confine } from "../workspace/confine.ts";
 
 /** Where the managed agent has its files, and so a name for the workspace in any agent's calls. */
 export const AGENT_ROOT = "/workspace";
@@ -47,6 +49,26 @@ export class AgentPaths {
     });
     return root === undefined ? undefined : spelled.slice(root.length);
   }
+}
+
+/** The canonical path. To delete a link is to delete the link, so with `keepLink` its last part is not followed. */
+export function locate(root: string, paths: AgentPaths, typed: string, keepLink = false): ConfinedPath {
+  const path = paths.relative(typed);
+  const name = posix.basename(path);
+  try {
+    if (!keepLink || /^\.{0,2}$|[\\\0]/.test(name)) return confine(root, path);
+    const folder = confine(root, posix.dirname(path));
+    return { absolute: posix.join(folder.absolute, name), relative: posix.join(folder.relative, name) };
+  } catch (error) {
+    if (!(error instanceof GravlockError) || error.code !== "outside_workspace") throw error;
+    throw new GravlockError(error.code, `${typed} is outside the workspace.`, error.remedy);
+  }
+}
+
+/** The names to judge an edit by: a protected name stays protected when it is a link to an ordinary file. */
+export function namesOf({ relative }: ConfinedPath, paths: AgentPaths, typed: string): string[] {
+  const name = posix.normalize(paths.relative(typed));
+  return name === relative || /^(\/|\.\.|[a-z]:)/i.test(name) ? [relative] : [relative, name];
 }
 
 // A log recorded on Windows may be replayed anywhere, so this goes by the path and not by the platform.

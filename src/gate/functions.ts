@@ -1,13 +1,37 @@
 import { z } from "zod";
 import { GravlockError, messageOf } from "../core/errors.ts";
-import type { CustomFunction, StandardSchema } from "./custom-function.ts";
+
+/** A function of the host program's that an agent may call, behind the same policy and ledger as the built-ins. */
+export interface CustomFunction<Args = unknown> {
+  name: string;
+  /** A Standard Schema, as zod, Valibot and ArkType make, or a plain JSON Schema. */
+  schema: StandardSchema<Args> | Record<string, unknown>;
+  /** `folder` is where the run's files are: in `stage` mode, the stage. What it returns goes to the model. */
+  handler(args: Args, context: { folder: string; signal: AbortSignal }): unknown;
+}
+
+/** The part of https://standardschema.dev that gravlock calls. */
+interface StandardSchema<Output = unknown> {
+  readonly "~standard": {
+    validate(value: unknown): Validation<Output> | Promise<Validation<Output>>;
+  };
+}
+
+type Validation<Output> =
+  | { readonly value: Output; readonly issues?: undefined }
+  | {
+      readonly issues: readonly {
+        readonly message: string;
+        readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+      }[];
+    };
 
 /** The host program's own functions, by name. */
-export class Dispatcher {
+export class CustomFunctions {
   readonly #functions = new Map<string, { definition: CustomFunction; schema: StandardSchema }>();
 
   /** `isBuiltIn` tells the dialect's tools, which a function may not hide. */
-  constructor(functions: readonly CustomFunction[], isBuiltIn: (name: string) => boolean) {
+  constructor(functions: readonly CustomFunction[] = [], isBuiltIn = (_name: string) => false) {
     for (const definition of functions) {
       const { name } = definition;
       if (this.#functions.has(name) || isBuiltIn(name)) {

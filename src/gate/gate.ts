@@ -1,29 +1,23 @@
-import { Diffs } from "../changes/diffs.ts";
-import { judgeChange } from "../changes/judge.ts";
-import { shownDiff } from "../changes/shown-diff.ts";
-import type { Check } from "../checks/check.ts";
-import type { Checker } from "../checks/checker.ts";
-import { type Evidence, type Verdict, verdictOn } from "../checks/verdict.ts";
-import type { ToolCall } from "../core/actions.ts";
+import { existsSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { refusalOf } from "../changes/objections.ts";
+import type { Step, ToolCall } from "../core/actions.ts";
 import type { FileChange, FileVersion } from "../core/change.ts";
-import { type GravlockError, toGravlockError } from "../core/errors.ts";
-import type { ChangeState } from "../ledger/ledger.ts";
+import { type ErrorCode, GravlockError, toGravlockError } from "../core/errors.ts";
+import { excerpt } from "../core/wording.ts";
+import { type Aim, aimOf } from "../dialects/index.ts";
+import { judge } from "../policy/index.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
-import { AgentPaths } from "./agent-paths.ts";
-import { handleCall, observeCall, type Sighting } from "./calls.ts";
-import { admitCheck, checkerFor, recordCheck } from "./check.ts";
-import type { Desk } from "./desk.ts";
-import { reportOn } from "./file-report.ts";
-import { Dispatcher } from "./functions.ts";
-import { draftPlace } from "./places/draft.ts";
-import { LivePlace } from "./places/live.ts";
-import type { Place } from "./places/place.ts";
-import { type StagingOptions, stagedPlace } from "./places/staged.ts";
-import type { Reading } from "./reading.ts";
-import { Recorder } from "./record.ts";
-import type { FileReport, Handled, Report } from "./report.ts";
-import type { GateScope } from "./scope.ts";
-import { Tally } from "./tally.ts";
+import { AgentPaths, locate } from "./agent-paths.ts";
+import { draftArea, type WorkArea } from "./areas/area.ts";
+import { LiveArea } from "./areas/live.ts";
+import { type StagingOptions, stageArea } from "./areas/stage.ts";
+import { CallLog, type CallTotals, type OpenCall } from "./call-log.ts";
+import type { CallDetails, Handled } from "./call-report.ts";
+import { CustomFunctions } from "./functions.ts";
+import { actionText, type CallOptions, isIncompatible, normalizeInTrial } from "./normalize.ts";
+import { Preparer, UnfinishedCommand } from "./prepare.ts";
+import type { RunScope } from "./scope.ts";
 
 export interface GateOptions extends StagingOptions {
   /**
@@ -33,202 +27,198 @@ export interface GateOptions extends StagingOptions {
   mode: "shadow" | "draft" | "stage" | "live";
   /** The agent's other names for the workspace, such as `/workspace`. */
   agentRoots?: readonly string[];
-  functions?: Dispatcher;
+  functions?: CustomFunctions;
   /** For a question: calls that cannot be read trouble no reviewer, since nothing is to be delivered. */
   isQuestion?: boolean;
   /** Calls come back to back and no agent is told their results, so each result can be written with the next intent. */
   isReplay?: boolean;
 }
 
-/** The run's change as it stands, and the verdict that it would get now. */
-export interface Assessment extends Verdict {
+/** What an agent has done through a gate so far. */
+export interface AgentWork extends CallTotals {
+  mode: GateOptions["mode"];
   files: FileChange[];
-  evidence: Evidence;
-}
-
-export interface Ending {
-  agentStatus: string | null;
-  check?: Check;
-  /** Why the agent did not finish, if it says so. */
-  unfinished?: string;
-  /** What ended the run early. The change so far is still judged and stored. */
+  /** The paths that were written, but that `files` had to leave out. */
+  dropped: readonly string[];
+  /** Why the change could not be taken, as when it is too large. */
   error?: GravlockError;
-  /** The edits that were never made good, where the caller knows that better than the calls show. */
-  unmet?: readonly string[];
-  /** Calls that could not be read in an earlier run of the same interaction, as its evidence names them. */
-  incompatible?: readonly string[];
 }
 
-/** What a provider calls a run that it ended before the agent was done. */
-const CUT_SHORT = /^(incomplete|failed|cancell?ed|budget_exceeded)$/i;
+/** Things that went wrong in the doing. Every other code is a refusal. */
+const FAILURES: readonly ErrorCode[] = [
+  "io_error",
+  "internal",
+  "function_failed",
+  "timeout",
+  "cancelled",
+  "interrupted",
+];
 
 /** Every action that gravlock performs for an agent goes through one of these. It lasts for one run. */
 export class Gate {
-  readonly #desk: Desk;
-  readonly #mode: GateOptions["mode"];
-  readonly #diffs = new Diffs((path) => this.#desk.visibility.encodingOf(path));
-  readonly #checkers = new Map<Check, Checker>();
+  readonly #scope: RunScope;
+  readonly #options: GateOptions;
+  readonly #area: WorkArea;
+  readonly #paths: AgentPaths;
+  readonly #preparer: Preparer;
+  readonly #log: CallLog;
   #last: Promise<unknown> = Promise.resolve();
 
-  static async open(scope: GateScope, options: GateOptions): Promise<Gate> {
-    if (options.mode === "stage") return new Gate(scope, options, await stagedPlace(scope, options));
+  static async open(scope: RunScope, options: GateOptions): Promise<Gate> {
+    if (options.mode === "stage") return new Gate(scope, options, await stageArea(scope, options));
     return new Gate(
       scope,
       options,
-      options.mode === "live" ? new LivePlace(scope) : draftPlace(scope.workspace),
+      options.mode === "live" ? new LiveArea(scope) : draftArea(scope.workspace),
     );
   }
 
-  private constructor(scope: GateScope, options: GateOptions, place: Place) {
-    const { mode, agentRoots = [], functions = new Dispatcher([], () => false), isQuestion } = options;
-    this.#mode = mode;
-    this.#desk = {
-      ...scope,
-      place,
-      functions,
-      paths: new AgentPaths([place.root, scope.workspace, ...agentRoots]),
-      recorder: new Recorder(scope, options.isReplay),
-      tally: new Tally(),
-      canHold: mode !== "live",
-      isShadow: mode === "shadow",
+  private constructor(scope: RunScope, options: GateOptions, area: WorkArea) {
+    const {
+      mode,
+      agentRoots = [],
+      functions = new CustomFunctions(),
+      isQuestion,
+      isReplay = false,
+    } = options;
+    this.#scope = scope;
+    this.#options = options;
+    this.#area = area;
+    this.#paths = new AgentPaths([area.root, scope.workspace, ...agentRoots]);
+    this.#preparer = new Preparer(scope, area, this.#paths, functions);
+    this.#log = new CallLog(scope, {
+      defersResults: isReplay,
       queuesPayloads: mode !== "shadow" && !isQuestion,
-    };
+    });
+  }
+
+  /** Takes a call through normalize → policy → record intent → execute → record result. Never rejects. */
+  handle(call: ToolCall, options: CallOptions): Promise<Handled> {
+    return this.#inTurn(async () => {
+      const isShadow = this.#options.mode === "shadow";
+      const open = this.#log.open(call, options);
+      try {
+        this.#scope.signal.throwIfAborted();
+        const step = await this.#normalize(open, options);
+        options.admit?.(step);
+        const prepared = await this.#preparer.prepare(step, open.details);
+        if (isShadow) {
+          await prepared.rehearse?.();
+          return await this.#log.result(open, "observed", { result: { status: "not run" } });
+        }
+        await this.#log.intent(open, prepared.beforePerforming?.());
+        const result = await prepared.perform();
+        return await this.#log.result(open, "executed", { result });
+      } catch (thrown) {
+        const error = toGravlockError(thrown);
+        const printed = error instanceof UnfinishedCommand ? error.result : undefined;
+        const outcome = printed || FAILURES.includes(error.code) ? "failed" : "refused";
+        const result = { ...printed, error: `${error.code}: ${error.message}` };
+        open.details.path ??= this.#editedPath(aimOf(call, open.dialect));
+        return this.#log.result(open, isShadow ? "observed" : outcome, { result, error });
+      }
+    });
+  }
+
+  /**
+   * Records a call that the provider ran by itself, or turned down with `error`. One that `runsLocally` works in
+   * this folder, and not in a sandbox of its own.
+   */
+  observe(
+    call: ToolCall,
+    options: CallOptions,
+    seen: { error?: string; runsLocally?: boolean } = {},
+  ): Promise<Handled> {
+    return this.#inTurn(async () => {
+      const open = this.#log.open(call, options, seen.runsLocally ?? false);
+      const unread = await this.#normalize(open, options).then(() => undefined, toGravlockError);
+      // A provider's account of its own calls is often abridged, so a missing argument means nothing.
+      let error = isIncompatible(unread) ? unread : undefined;
+      const path = seen.runsLocally ? this.#editedPath(aimOf(call, open.dialect)) : undefined;
+      if (path !== undefined) {
+        open.details.path = path;
+        // A file outside that is not there: a sandbox's own temp folder took the write.
+        const hasVanished = isAbsolute(path) && !existsSync(path);
+        if (seen.error !== undefined || hasVanished) error ??= this.#denialOfEdit(path);
+        // Or an ignored file that it wrote would pass for build output, and be dropped.
+        if (seen.error === undefined) this.#area.noteEdit?.(path);
+      }
+      const message = seen.error && excerpt(seen.error, 500);
+      return this.#log.result(open, "observed", { result: {}, error, message });
+    });
   }
 
   /** Where the agent works: the stage, or else the workspace. */
   get folder(): string {
-    return this.#desk.place.root;
+    return this.#area.root;
   }
 
   /** The files on the stage, for an agent that cannot list them. */
   files(): string[] {
-    return this.#desk.place.files?.() ?? [];
-  }
-
-  /** Judges and performs a call. A refusal is a result: this never rejects. */
-  handle(call: ToolCall, reading: Reading): Promise<Handled> {
-    return this.#inTurn(() => handleCall(call, reading, this.#desk));
-  }
-
-  observe(call: ToolCall, reading: Reading, seen: Sighting = {}): Promise<Handled> {
-    return this.#inTurn(() => observeCall(call, reading, seen, this.#desk));
-  }
-
-  /** The run's change so far, not judged. Rejects if it cannot be kept, as when it is too large. */
-  changes(): Promise<FileChange[]> {
-    return this.#inTurn(() => this.#desk.place.changes());
+    return this.#area.files?.() ?? [];
   }
 
   /** What stands at a path for the agent now: in `draft` mode, with the edits so far. */
   versionAt(path: ConfinedPath): FileVersion | null {
-    return this.#desk.place.versionAt(path);
+    return this.#area.versionAt(path);
   }
 
-  /** Runs the check on the workspace as it is while the agent works, so that `assess` has less to wait for. */
-  async checkAhead(check: Check): Promise<void> {
-    (await this.#checkerOf(check)).runAhead();
-  }
-
-  /** Takes the real diff, judges it and runs the check. The agent can go on afterwards. */
-  assess(ending: Ending): Promise<Assessment> {
+  /** Takes the real diff, once the calls in hand are done and on record. The agent can go on afterwards. */
+  work(): Promise<AgentWork> {
     return this.#inTurn(async () => {
-      const { place, policy, tally, recorder } = this.#desk;
-      const { agentStatus, check, unmet = tally.evidence.unmet, incompatible = [] } = ending;
-      let { error } = ending;
-      await recorder.flush();
-      const failed = (thrown: unknown) => {
-        error ??= toGravlockError(thrown);
-        return undefined;
+      await this.#scope.recorder.flush();
+      const taken = await this.#area.changes().catch(toGravlockError);
+      return {
+        ...this.#log.totals(),
+        ...(taken instanceof GravlockError ? { files: [], error: taken } : { files: taken }),
+        mode: this.#options.mode,
+        dropped: this.#area.dropped?.() ?? [],
       };
-      const files = (await place.changes().catch(failed)) ?? [];
-      const { denied, held } = await judgeChange(policy, files, this.#diffs);
-      // A change that policy denies is not run, not even in the sandbox.
-      const isWorthChecking =
-        check && !error && files.length > 0 && denied.length === 0 && this.#mode !== "shadow";
-      const judgement = isWorthChecking ? await this.#judge(check, files).catch(failed) : undefined;
-      const status = CUT_SHORT.test(agentStatus ?? "") ? `its status is ${agentStatus}.` : undefined;
-      const evidence: Evidence = {
-        ...tally.evidence,
-        incompatible: [...new Set([...incompatible, ...tally.evidence.incompatible])],
-        unmet: [...new Set([...unmet, ...(place.dropped?.() ?? [])])],
-        error,
-        files: files.length,
-        denied: denied.map(({ reason }) => reason),
-        held: held.map(({ reason }) => reason),
-        unfinished: ending.unfinished ?? status,
-        check: judgement,
-        gap: recorder.gap,
-      };
-      return { files, evidence, ...verdictOn(evidence) };
     });
-  }
-
-  /** Stores the change and gives the report. Pass the last assessment if nothing has happened since. */
-  async conclude(
-    ending: Ending,
-    last?: Assessment,
-  ): Promise<Omit<Report, "notices"> & { recordComplete: boolean }> {
-    const { run, tally, secrets, recorder } = this.#desk;
-    const assessment = last ?? (await this.assess(ending));
-    const { files, evidence, delivery, proof, reason } = assessment;
-    const isShadow = this.#mode === "shadow";
-    const isStored = files.length > 0 && !isShadow;
-    if (isStored) await this.#store(assessment);
-    return {
-      run,
-      agentStatus: ending.agentStatus,
-      delivery: isShadow ? null : delivery,
-      proof,
-      reason: isShadow ? "Nothing was executed." : reason,
-      change: isStored ? run : null,
-      calls: tally.calls,
-      files: await this.#reportOn(files),
-      verify: evidence.check?.report ?? null,
-      diff: await shownDiff(files, secrets, this.#diffs),
-      recordComplete: recorder.gap === undefined,
-    };
   }
 
   close(): Promise<void> {
     return this.#inTurn(async () => {
-      await this.#desk.recorder.flush();
-      await Promise.all([this.#desk.place, ...this.#checkers.values()].map((one) => one.close()));
+      await this.#scope.recorder.flush();
+      await this.#area.close?.();
     });
   }
 
-  async #judge(check: Check, files: readonly FileChange[]) {
-    await admitCheck(check, this.#desk);
-    const judgement = await (await this.#checkerOf(check)).judge(files);
-    await recordCheck(judgement, this.#desk, this.#desk.recorder);
-    return judgement;
+  /** The step that a call stands for. Throws if it stands for none. */
+  async #normalize(open: OpenCall, options: CallOptions): Promise<Step> {
+    const { call } = open;
+    if (this.#options.functions?.has(call.name))
+      return { kind: "custom", name: call.name, args: call.args, raw: call };
+    const { served, dialect, onTrial, notice } = normalizeInTrial(call, options);
+    open.dialect = dialect;
+    if (notice) this.#scope.notify(notice);
+    if (onTrial) {
+      // What the gate would say to the step of a runtime on trial goes on record. It is never performed.
+      const details: CallDetails = {};
+      const error = onTrial.step
+        ? await this.#preparer.prepare(onTrial.step, details).then(() => undefined, toGravlockError)
+        : onTrial.error;
+      await this.#log.trial(open, onTrial, details, error);
+    }
+    if (served.error) throw served.error;
+    open.content.action = actionText(served.step);
+    return served.step;
   }
 
-  async #checkerOf(check: Check): Promise<Checker> {
-    const checker = this.#checkers.get(check) ?? (await checkerFor(check, this.#desk));
-    this.#checkers.set(check, checker);
-    return checker;
+  /** The file that an edit names, even if the rest of the call makes no sense. */
+  #editedPath(aim: Aim | undefined): string | undefined {
+    if (aim?.kind !== "edit" || aim.path === undefined) return undefined;
+    try {
+      return locate(this.#area.root, this.#paths, aim.path).relative;
+    } catch {
+      return aim.path;
+    }
   }
 
-  async #reportOn(files: readonly FileChange[]): Promise<FileReport[]> {
-    const reports = [];
-    for (const change of files) reports.push(reportOn(change, await this.#diffs.of(change)));
-    return reports;
-  }
-
-  async #store({ files, evidence, delivery }: Assessment): Promise<void> {
-    const { ledger, run, workspace } = this.#desk;
-    const isHeld = this.#mode !== "live" && evidence.held.length > 0 && evidence.denied.length === 0;
-    const unlanded: ChangeState = isHeld ? "held" : "pending";
-    await ledger.changes.save({
-      run,
-      workspace,
-      // An earlier verdict must not hide a denial from apply, which cannot ask a program's own policy again.
-      delivery: evidence.denied.length > 0 ? "refused" : delivery,
-      files,
-      state: this.#mode === "live" ? "applied" : unlanded,
-    });
-    if (isHeld)
-      await ledger.queue.add({ id: run, kind: "change", run, reason: evidence.held.slice(0, 5).join(" ") });
+  /** What policy would have said to the file that a provider was stopped from editing. */
+  #denialOfEdit(path: string): GravlockError | undefined {
+    const decision = judge(this.#scope.policy, { kind: "edit", path });
+    return decision.verdict === "deny" ? refusalOf(decision) : undefined;
   }
 
   /** Models send calls side by side, and each has to see what the one before it did. */

@@ -5,14 +5,16 @@ import type { Sandbox } from "../system/sandbox.ts";
 import type { System } from "../system/system.ts";
 import type { SecretRules } from "../workspace/secrets.ts";
 import type { Visibility } from "../workspace/visibility.ts";
+import type { Recorder } from "./recorder.ts";
 
-/** What every part of the gate works with, for one run. */
-export interface GateScope {
+/** A run's workspace, the rules that hold there, and its record. The gate and the check work within it. */
+export interface RunScope {
   run: string;
   /** The user's folder, as a real path. */
   workspace: string;
   policy: Policy;
   ledger: Ledger;
+  recorder: Recorder;
   system: System;
   settings: Settings;
   secrets: SecretRules;

@@ -1,7 +1,7 @@
-import { type ErrorCode, type Fault, GravlockError as Thrown } from "../core/errors.ts";
+import { type ErrorCode, type Fault, GravlockError } from "../core/errors.ts";
 
 /** Everything that the library throws. */
-export interface GravlockError extends Error {
+export interface LibraryError extends Error {
   readonly code: ErrorCode;
   /** What happened. */
   readonly reason: string;
@@ -14,4 +14,4 @@ export interface GravlockError extends Error {
 }
 
 /** For `instanceof`. Its constructor and its other members are gravlock's own. */
-export const GravlockError: abstract new (...args: never) => GravlockError = Thrown;
+export const LibraryError: abstract new (...args: never) => LibraryError = GravlockError;

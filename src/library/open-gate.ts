@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Check } from "../checks/check.ts";
 import { readingFor } from "../conversation/placement.ts";
 import { DIALECT_NAMES, type DialectName, type ToolCall } from "../core/actions.ts";
 import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
@@ -8,19 +9,20 @@ import { loadSettings } from "../core/settings.ts";
 import { describeIssues } from "../core/wording.ts";
 import { hasTool } from "../dialects/index.ts";
 import { AGENT_ROOT } from "../gate/agent-paths.ts";
-import type { CustomFunction } from "../gate/custom-function.ts";
-import { Dispatcher } from "../gate/functions.ts";
-import type { Ending, Gate as InnerGate } from "../gate/gate.ts";
-import type { Handled, Report } from "../gate/report.ts";
+import type { Handled } from "../gate/call-report.ts";
+import type { CustomFunction } from "../gate/functions.ts";
+import { CustomFunctions } from "../gate/functions.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { openMemoryLedger } from "../ledger/open.ts";
 import type { PolicyData } from "../policy/data.ts";
-import { concludeRun, gateFor, scopeOf } from "../runs/gate.ts";
+import { gateFor, scopeOf } from "../runs/gate.ts";
+import { Judge } from "../runs/judge.ts";
+import type { Report } from "../runs/report.ts";
 import { Run } from "../runs/run.ts";
 import { Services } from "../runs/services.ts";
 import { rootsOf } from "../workspace/roots.ts";
 
-export interface GateOptions {
+export interface LibraryGateOptions {
   /** The folder that the agent works on. In its calls, `/workspace` means this too. */
   workspace: string;
   /** Unless given, the one that a rollout chooses, or with none `antigravity-2026-09`. */
@@ -37,7 +39,7 @@ export interface GateOptions {
 }
 
 /** One run. */
-export interface Gate {
+export interface LibraryGate {
   /** The id for `gravlock runs`, `apply` and `undo`. */
   readonly run: string;
   /** The runtime that a rollout chose, as `backend:id`. Start the agent with that id. */
@@ -81,7 +83,7 @@ const endingSchema = z
   .refine(({ verify, junit, expect }) => verify ?? !(junit ?? expect), "junit and expect need verify");
 
 /** Opens a run in which an agent's tool calls become checked, recorded actions. */
-export async function openGate(options: GateOptions): Promise<Gate> {
+export async function openGate(options: LibraryGateOptions): Promise<LibraryGate> {
   const { mode, policy, ledger, conversation, ...given } = checked(optionsSchema, options, "openGate");
   const host = currentHost();
   const named = expandPath(given.workspace, host);
@@ -96,12 +98,13 @@ export async function openGate(options: GateOptions): Promise<Gate> {
     await run.start(memory);
     const { reading, runtime = null } = await readingFor(run, { named: given.dialect, conversation });
     const { dialect } = reading;
-    const functions = new Dispatcher(options.functions ?? [], (name) => hasTool(dialect, name));
-    const gate = await gateFor(
-      run,
-      { mode, functions, agentRoots: [named, AGENT_ROOT] },
-      await scopeOf(run, policy),
-    );
+    const functions = new CustomFunctions(options.functions, (name) => hasTool(dialect, name));
+    const scope = await scopeOf(run, policy);
+    const gate = await gateFor(run, { mode, functions, agentRoots: [named, AGENT_ROOT] }, scope);
+    const conclude = async (check: Check | undefined, ending: Parameters<Judge["assess"]>[1]) => {
+      const judge = new Judge(run, scope, check);
+      return judge.conclude(await judge.assess(await gate.work(), ending));
+    };
     let finishing: Promise<Report> | undefined;
     let closing: Promise<void> | undefined;
     const requireOpen = () => {
@@ -120,17 +123,16 @@ export async function openGate(options: GateOptions): Promise<Gate> {
       async finish(ending = {}) {
         requireOpen();
         const { agentStatus = null, verify, ...more } = checked(endingSchema, ending, "finish");
-        finishing = conclude(run, gate, {
-          agentStatus,
-          check: verify === undefined ? undefined : { command: verify, chosenBy: "program", ...more },
-        });
+        const check =
+          verify === undefined ? undefined : ({ command: verify, chosenBy: "program", ...more } as const);
+        finishing = endWith(run, conclude(check, { agentStatus }));
         return finishing;
       },
       close() {
         closing ??= (async () => {
           if (!finishing) stop.abort();
           // The change so far is stored all the same, since a live one must stay open to undo.
-          finishing ??= conclude(run, gate, { agentStatus: null, error: cancelled() });
+          finishing ??= endWith(run, conclude(undefined, { error: cancelled() }));
           await finishing.catch(() => {});
           await release();
         })();
@@ -145,10 +147,11 @@ export async function openGate(options: GateOptions): Promise<Gate> {
   }
 }
 
-async function conclude(run: Run, gate: InnerGate, ending: Ending): Promise<Report> {
+/** Ends the run once it has its verdict. Ending it can add notices of its own. */
+async function endWith(run: Run, conclude: Promise<Report>): Promise<Report> {
   try {
-    const report = await concludeRun(run, gate, ending);
-    await run.end(ending.error);
+    const report = await conclude;
+    await run.end();
     return { ...report, notices: run.notices };
   } catch (thrown) {
     const error = toGravlockError(thrown);

@@ -1,8 +1,8 @@
+import { recoverIfNeeded } from "../changes/recover.ts";
 import type { Host } from "../core/host.ts";
 import { loadSettings, type SettingFlags } from "../core/settings.ts";
 import type { Paged } from "../present/pages.ts";
 import { Jobs } from "../runs/jobs.ts";
-import { recoverIfNeeded } from "../runs/recover.ts";
 import { Services } from "../runs/services.ts";
 import { rootsOf } from "../workspace/roots.ts";
 import { traitsOf } from "./clients.ts";

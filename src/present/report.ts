@@ -1,7 +1,8 @@
 import type { VerifyReport } from "../checks/check.ts";
 import type { Delivery } from "../core/change.ts";
 import { count, excerpt, some } from "../core/wording.ts";
-import type { CallReport, Report } from "../gate/report.ts";
+import type { CallReport } from "../gate/call-report.ts";
+import type { Report } from "../runs/report.ts";
 import { oneLine } from "./columns.ts";
 import type { Document } from "./pages.ts";
 

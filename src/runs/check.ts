@@ -1,11 +1,16 @@
+import { refusalOf } from "../changes/objections.ts";
 import type { Check } from "../checks/check.ts";
+import type { Checker } from "../checks/checker.ts";
+import type { FileChange } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
-import type { Settings } from "../core/settings.ts";
-import { admitCheck } from "../gate/check.ts";
-import type { GateScope } from "../gate/scope.ts";
+import { type Lazy, lazy } from "../core/lazy.ts";
+import { stageFor } from "../gate/areas/stage.ts";
+import type { RunScope } from "../gate/scope.ts";
+import { judge } from "../policy/index.ts";
 import { confine, realPathOf } from "../workspace/confine.ts";
+import type { Run } from "./run.ts";
 
-interface CheckRequest {
+interface CheckChoice {
   verify?: string;
   noVerify?: boolean;
   expect?: "fix";
@@ -13,58 +18,102 @@ interface CheckRequest {
   by: "command line" | "caller";
 }
 
+/** What the check's stages start with, where that is not the workspace as it is. */
+export interface CheckStart {
+  ground?: readonly FileChange[];
+  /** Whether git is to see the change as staged. */
+  isStaged?: boolean;
+}
+
+/** The check of `delegate` and `verify`, which fall back on the project's usual one. Throws if it may not run. */
+export async function chooseCheck(
+  { verify, noVerify, expect, junit, by }: CheckChoice,
+  scope: RunScope,
+): Promise<Check | undefined> {
+  if (noVerify && (verify ?? expect ?? junit) !== undefined) {
+    const reason = "--no-verify runs no check, so it cannot go with --verify, --expect or --junit.";
+    throw new GravlockError("invalid_usage", reason, "Leave one of them out.");
+  }
+  if (noVerify) return undefined;
+  const check = givenOrConfigured(scope, verify, by) ?? (await usualIn(scope));
+  if (!check && (expect ?? junit) !== undefined)
+    throw new GravlockError("invalid_usage", "--expect and --junit need a check.", "Name one with --verify.");
+  if (!check) return undefined;
+  if (check.chosenBy === "caller") await admit(check.command, scope);
+  return { ...check, expect, junit: junit && confine(scope.workspace, junit).relative };
+}
+
+/** The check that the user typed, or else the one in their config. */
+export function usersCheck(scope: RunScope, typed: string | undefined): Check | undefined {
+  return givenOrConfigured(scope, typed, "command line");
+}
+
 /**
- * The verify command of a run: the one given, or else the one in the user's config for this very workspace.
- * That of a folder above would run in a copy of the subfolder alone, where it may find no tests and pass.
+ * What runs a check until the run ends. It has stages of its own, so what the check writes is no part of a change,
+ * and nothing that an agent left beside the change can make it pass.
  */
-export function checkFor(
-  settings: Settings,
-  workspace: string,
-  given: { command: string | undefined; chosenBy: Check["chosenBy"] },
+export function checkerFor(
+  run: Run,
+  scope: RunScope,
+  check: Check,
+  { ground, isStaged }: CheckStart = {},
+): Lazy<Checker> {
+  const checker = lazy(async () => {
+    const [{ Checker }, sandbox] = await Promise.all([import("../checks/checker.ts"), scope.sandbox()]);
+    if (!sandbox) scope.notify("No OS sandbox works here, so the check ran unconfined.");
+    // A calling model's command would be a way to read them.
+    const withHidden = check.chosenBy !== "caller";
+    return new Checker(check, {
+      ...scope,
+      sandbox,
+      ground,
+      values: scope.ledger.values,
+      prefix: scope.policy.testPrefix,
+      isHidden: check.isReadByModel ? scope.isHidden : undefined,
+      openStage: (signal, head) =>
+        stageFor({ ...scope, signal }, { isShared: true, withHidden, history: { head, isStaged } }),
+    });
+  });
+  run.atEnd(async () => (await checker.ifMade())?.close());
+  return checker;
+}
+
+/**
+ * The command given, or else the one in the user's config for this very workspace. That of a folder above would
+ * run in a copy of the subfolder alone, where it may find no tests and pass.
+ */
+function givenOrConfigured(
+  { settings, workspace }: RunScope,
+  command: string | undefined,
+  chosenBy: Check["chosenBy"],
 ): Check | undefined {
   const { verify, network = false } =
     settings.workspaces.find(({ path }) => realPathOf(path) === workspace) ?? {};
-  const { command, chosenBy } = given;
   // The network is the user's to grant, so a command that a calling model made up never gets it.
   if (command && chosenBy === "caller" && command !== verify) return { command, chosenBy };
   if (command && chosenBy !== "caller") return { command, chosenBy, network };
   return verify === undefined ? undefined : { command: verify, chosenBy: "config", network };
 }
 
-/** The check of `delegate` and `verify`, which fall back on the project's usual one. Throws if it may not run. */
-export async function chooseCheck(
-  { verify, noVerify, expect, junit, by }: CheckRequest,
-  scope: GateScope,
-): Promise<Check | undefined> {
-  const { settings, workspace } = scope;
-  if (noVerify && (verify ?? expect ?? junit) !== undefined) {
-    const reason = "--no-verify runs no check, so it cannot go with --verify, --expect or --junit.";
-    throw new GravlockError("invalid_usage", reason, "Leave one of them out.");
-  }
-  if (noVerify) return undefined;
-  const check = checkFor(settings, workspace, { command: verify, chosenBy: by }) ?? (await usualIn(scope));
-  if (!check && (expect ?? junit) !== undefined)
-    throw new GravlockError("invalid_usage", "--expect and --junit need a check.", "Name one with --verify.");
-  if (!check) return undefined;
-  await admitCheck(check, scope);
-  return { ...check, expect, junit: junit && confine(workspace, junit).relative };
-}
-
 /** The repository wrote this command, and the user has not asked for it, so it never runs unconfined. */
-async function usualIn({
-  workspace,
-  system,
-  settings,
-  sandbox,
-  notify,
-}: GateScope): Promise<Check | undefined> {
+async function usualIn(scope: RunScope): Promise<Check | undefined> {
+  const { workspace, system, sandbox, notify } = scope;
   const { usualCheck } = await import("../checks/usual-check.ts");
   const command = usualCheck(workspace, system.host);
   if (command === undefined) notify("No usual check was found in this project. Name one with --verify.");
-  else if (await sandbox()) return checkFor(settings, workspace, { command, chosenBy: "project" });
+  else if (await sandbox()) return givenOrConfigured(scope, command, "project");
   else
     notify(
       `No OS sandbox works here, so \`${command}\` was not run. To run it unconfined, name it with --verify.`,
     );
   return undefined;
+}
+
+/** Refuses a calling model's command, unless policy would let an agent run it. */
+async function admit(command: string, { policy, sandbox }: RunScope): Promise<void> {
+  const decision = judge(policy, { kind: "command", command, sandboxed: Boolean(await sandbox()) });
+  if (decision.verdict === "allow") return;
+  const { code, reason } = refusalOf(decision);
+  const remedy = "Name another check, or have the user set `verify` for this workspace in their config.json.";
+  throw new GravlockError(code, `The verify command cannot run. ${reason}`, remedy);
 }

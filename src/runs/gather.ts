@@ -1,15 +1,15 @@
 import { type Context, type ContextRequest, gatherContext } from "../context/gather.ts";
 import { MAX_TEXT_BYTES } from "../core/message.ts";
-import { type Scene, visibilityOf } from "./visibility.ts";
+import { type Viewer, visibilityOf } from "./visibility.ts";
 
 /** Reads what a request refers to, under the user's secret rules and policy. */
 export async function gather(
   request: Omit<ContextRequest, "visibility" | "system" | "secrets" | "signal">,
-  scene: Scene,
+  viewer: Viewer,
 ): Promise<Context> {
-  const { services, workspace, signal } = scene;
-  const visibility = workspace === undefined ? undefined : await visibilityOf(scene, workspace);
-  const secrets = await services.secrets(scene);
+  const { services, workspace, signal } = viewer;
+  const visibility = workspace === undefined ? undefined : await visibilityOf(viewer, workspace);
+  const secrets = await services.secrets(viewer);
   return gatherContext({
     maxBytes: MAX_TEXT_BYTES,
     ...request,

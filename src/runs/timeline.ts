@@ -1,8 +1,9 @@
 import { z } from "zod";
+import type { FileReport } from "../changes/file-report.ts";
+import { reportOn } from "../changes/file-report.ts";
+import { isOfStoredChange } from "../changes/store.ts";
 import type { Delivery, Outcome } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
-import { reportOn } from "../gate/file-report.ts";
-import type { FileReport } from "../gate/report.ts";
 import type { CallFacts, ChangeState, EditFacts, Ledger, LedgerEvent } from "../ledger/ledger.ts";
 import { remarksOn } from "../rollout/second-readings.ts";
 import { findRun, isoTime, type RunSummary, summaryOf } from "./stored.ts";
@@ -82,11 +83,6 @@ export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline>
     partialText: stored.result ? undefined : await readOwn("the partial text", "partialText"),
     missing,
   };
-}
-
-/** A live run also notes each landing of a command's edits as a change, with what it takes to undo them. */
-export function isOfStoredChange({ body, content }: LedgerEvent): boolean {
-  return body.type === "change" && content.undo === undefined;
 }
 
 async function callsIn(

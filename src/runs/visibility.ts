@@ -6,8 +6,8 @@ import { parentOf } from "../workspace/walk.ts";
 import { loadPolicy } from "./load-policy.ts";
 import type { Services } from "./services.ts";
 
-/** Where a model is to look. A `Run` will do. */
-export interface Scene {
+/** Who looks at a workspace for a model. A `Run` will do. */
+export interface Viewer {
   services: Services;
   workspace: string | undefined;
   roots?: readonly string[];
@@ -17,19 +17,19 @@ export interface Scene {
 
 /** What a model may see of a workspace, under the user's settings and policy. */
 export async function visibilityOf(
-  { services, roots, signal, opened }: Scene,
+  { services, roots, signal, opened }: Viewer,
   workspace: string,
   { policy, hidingTexts }: { policy?: Policy } & Pick<VisibilityRules, "hidingTexts"> = {},
 ): Promise<Visibility> {
   const { system, settings, host } = services;
-  const site = { workspace, roots };
-  const allowSecrets = projectsAround(site, host).flatMap(({ prefix }) =>
+  const rooted = { workspace, roots };
+  const allowSecrets = projectsAround(rooted, host).flatMap(({ prefix }) =>
     settings.allowSecrets
       .map((glob) => glob.replaceAll("\\", "/").replace(/^\.\//, ""))
       .flatMap((glob) => (glob.startsWith(prefix) ? glob.slice(prefix.length) : [])),
   );
-  const [secrets, mayRead] = [await services.secrets(site), readRules(services, site, policy)];
-  const encodingOf = await services.encodings(site);
+  const [secrets, mayRead] = [await services.secrets(rooted), readRules(services, rooted, policy)];
+  const encodingOf = await services.encodings(rooted);
   return new Visibility({
     encodingOf,
     system,
@@ -44,14 +44,14 @@ export async function visibilityOf(
 }
 
 /** Whether policy lets a path be read. It is loaded on first use, so a question with no files needs none. */
-function readRules(services: Services, site: RootedWorkspace, loaded?: Policy): (path: string) => boolean {
+function readRules(services: Services, rooted: RootedWorkspace, loaded?: Policy): (path: string) => boolean {
   let policy = loaded;
   const unruled = new Set<string>();
   return (path) => {
     // Most policies have no rule on reading, and judging costs a large folder a tenth of a second.
     const folder = parentOf(path);
     if (unruled.has(folder)) return true;
-    policy ??= loadPolicy(services, site);
+    policy ??= loadPolicy(services, rooted);
     const written = [...policy.written.paths, ...policy.inner(path).written];
     if (policy.ownPaths.length === 0 && written.every(({ on }) => on === "write")) {
       unruled.add(folder);

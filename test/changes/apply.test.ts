@@ -48,7 +48,7 @@ test.each(["apply", "undo"])("%s touches nothing when one file has changed since
   expect(contentsOf(host.cwd)).toEqual(mine);
 });
 
-test("of several applies at once, one lands", async () => {
+test("of several applies at once, one goes through", async () => {
   const { host, run } = await withChange();
   const results = await Promise.all([1, 2, 3].map(() => startGravlock(host, ["apply", run, "--json"]).done));
   const outcomes = results.map(({ json }) => json.state ?? json.error.code);
@@ -60,7 +60,7 @@ test.each([
   ["denies it", ruleOn("new/**", "deny"), 1, /^policy_denied: Changing new\/c\.txt is denied/],
   ["holds it", ruleOn("new/**", "review"), 3, /^needs_review: .*gravlock queue show/],
   ["is broken", "{ policy", 2, /^invalid_policy: .*\.gravlock\.json/],
-])("a change does not land when policy now %s", async (_, policy, status, message) => {
+])("a change is not applied when policy now %s", async (_, policy, status, message) => {
   const { host, run, cli } = await withChange();
   writeFiles(host.cwd, { ".gravlock.json": policy });
   expect(await cli("apply", run)).toMatchObject(refusal(status, message));
@@ -106,7 +106,7 @@ test("an empty id, an unknown one and a run with no change are each refused", as
     expect(await cli(command, run)).toMatchObject(refusal(1, /left no change/));
 });
 
-test("a change that a run has stored on its way lands only once that run is over", async () => {
+test("a change that a run has stored on its way is applied only once that run is over", async () => {
   const { host, run, kill, cli } = await withChange([STALL]);
   const ledger = await openLedger(setUp(host));
   const files = [{ path: "c.txt", before: null, after: version("c") }];
@@ -186,7 +186,7 @@ describe("a state folder that cannot be used", () => {
 describe("over MCP", () => {
   const error = (text) => ({ isError: true, text: expect.stringMatching(text) });
 
-  test("a delivered change lands, but only by its whole id and within the roots", async () => {
+  test("a delivered change is applied, but only by its whole id and within the roots", async () => {
     const { host, run } = await withChange();
     const stranger = await connect(host, { roots: [folderWith()] });
     expect(await stranger.call("apply", { id: run })).toEqual(error(/no change \w+ within the roots/));
@@ -198,7 +198,7 @@ describe("over MCP", () => {
     expect(contentsOf(host.cwd)).toEqual(AFTER);
   });
 
-  test("a partial change lands only when asked for", async () => {
+  test("a partial change is applied only when asked for", async () => {
     const { host, run } = await withChange([...CALLS, STALE]);
     const server = await connect(host);
     expect(await server.call("apply", { id: run })).toEqual(error(/"partial".*allowPartial/));
@@ -208,7 +208,7 @@ describe("over MCP", () => {
     expect(contentsOf(host.cwd)).toEqual(AFTER);
   });
 
-  test("a failed change does not land, though a person may land it and is told what it is", async () => {
+  test("a failed change is not applied, though a person may apply it and is told what it is", async () => {
     const { host, run, cli } = await withChange(CALLS, { verify: "exit 7" });
     const server = await connect(host);
     expect(await server.call("apply", { id: run, allowPartial: true })).toEqual(
@@ -221,7 +221,7 @@ describe("over MCP", () => {
     });
   });
 
-  test("a change that was held does not land, even after an approval and an undo", async () => {
+  test("a change that was held is not applied, even after an approval and an undo", async () => {
     const { host, run, cli } = await withChange(CALLS, {
       policy: { limits: { files: { review: 2 } } },
     });

@@ -18,7 +18,7 @@ async function withQueued(calls = [write("a.txt", "new\n")]) {
   return { host, run, queue, waiting, text: () => contentsOf(host.cwd)["a.txt"] };
 }
 
-test("a held change is listed and shown, and approval lands it and records who and why", async () => {
+test("a held change is listed and shown, and approval applies it and records who and why", async () => {
   const { host, run, queue, waiting, text } = await withQueued();
   expect((await queue()).stdout).toMatch(new RegExp(`${run} +change .*a.txt needs review`));
   expect((await queue("show", run.slice(0, 6))).stdout).toMatch(/reason: .*needs review.*\n-old\n\+new/s);
@@ -45,7 +45,7 @@ test.each([
   expect([text(), await waiting()]).toEqual([files["a.txt"] ?? "old\n", [run]]);
 });
 
-test("dropping the rule frees no held change, and a rejected one never lands", async () => {
+test("dropping the rule frees no held change, and a rejected one is never applied", async () => {
   const { host, run, queue, text } = await withQueued();
   writeFiles(host.cwd, { ".gravlock.json": "{}" });
   expect((await gravlock(host, ["apply", run])).status).toBe(3);

@@ -1,22 +1,19 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { concludeRun } from "../../src/runs/gate.ts";
+import { Judge } from "../../src/runs/judge.ts";
 import { testGate } from "../support/gate.ts";
 import { testHost, writeFiles } from "../support/machine.ts";
 
 /** The report on `edits` to a project of `files`. An edit is a new text, null, or [old, new] to replace. */
 export async function judged(files, edits, command, { env = {}, ahead = false, ...options } = {}) {
-  const { run, gate } = await testGate({ host: testHost({ files, env }) });
-  const check = { command, chosenBy: "command line", ...options };
-  if (ahead) await gate.checkAhead(check);
+  const { run, scope, gate } = await testGate({ host: testHost({ files, env }) });
+  const judge = new Judge(run, scope, { command, chosenBy: "command line", ...options });
+  if (ahead) await judge.checkAhead();
   for (const [path, edit] of Object.entries(edits)) {
     if (edit === null) rmSync(join(gate.folder, path));
     else writeFiles(gate.folder, { [path]: Array.isArray(edit) ? replaced(files[path], ...edit) : edit });
   }
-  return concludeRun(run, gate, {
-    agentStatus: "completed",
-    check,
-  });
+  return judge.conclude(await judge.assess(await gate.work(), { agentStatus: "completed" }));
 }
 
 function replaced(text, old, now) {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { Dispatcher } from "../../src/gate/functions.ts";
+import { CustomFunctions } from "../../src/gate/functions.ts";
 import { testGate } from "../support/gate.ts";
 import { errorOf } from "../support/machine.ts";
 
@@ -10,7 +10,7 @@ async function gateWith(definition, options = {}) {
     calls.push(args);
     return args.n * 2;
   };
-  const functions = new Dispatcher(
+  const functions = new CustomFunctions(
     [{ name: "double", schema: z.object({ n: z.number() }), handler, ...definition }],
     () => false,
   );
@@ -62,7 +62,7 @@ test.each([
 
 test("a function cannot hide a built-in tool", async () => {
   const definition = { name: "view_file", schema: {}, handler() {} };
-  expect((await errorOf(() => new Dispatcher([definition], (name) => name === "view_file"))).code).toBe(
+  expect((await errorOf(() => new CustomFunctions([definition], (name) => name === "view_file"))).code).toBe(
     "invalid_usage",
   );
 });

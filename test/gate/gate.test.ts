@@ -5,6 +5,7 @@ import { changeFromNotes } from "../../src/changes/undo-notes.ts";
 import { sha256 } from "../../src/core/digest.ts";
 import { GravlockError } from "../../src/core/errors.ts";
 import { presentReport } from "../../src/present/report.ts";
+import { Judge } from "../../src/runs/judge.ts";
 import { testGate } from "../support/gate.ts";
 import { contentsOf, errorOf, folderWith, testHost, writeFiles } from "../support/machine.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -319,10 +320,12 @@ test("shadow mode says that a read would find no file, unless an earlier call wo
 });
 
 test("a call that an earlier run could not read still makes the change incompatible", async () => {
-  const { write, gate } = await testGate();
+  const { write, gate, run, scope } = await testGate();
   await write("new.txt", "");
-  expect(await gate.changes()).toMatchObject([{ path: "new.txt", before: null }]);
-  expect(await gate.assess({ incompatible: ['"novel"'] })).toMatchObject({ delivery: "incompatible" });
+  const work = await gate.work();
+  expect(work.files).toMatchObject([{ path: "new.txt", before: null }]);
+  const judgement = await new Judge(run, scope).assess({ ...work, incompatible: ['"novel"'] });
+  expect(judgement.delivery).toBe("incompatible");
 });
 
 test("an isolated stage holds its own copy of the dependencies", async () => {

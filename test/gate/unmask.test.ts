@@ -8,7 +8,7 @@ const FILE = `a:\r\n  password: ${ONE}\r\n  port: 1\r\nb:\r\n  password: ${TWO}\
 async function edited(text, edit) {
   const made = await testGate({ files: { "db.yml": text } });
   const { code } = await edit(made);
-  const [change] = await made.gate.changes();
+  const [change] = (await made.gate.work()).files;
   return code ?? Buffer.from(change.after.bytes).toString();
 }
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { stageFor } from "../../src/gate/places/staged.ts";
+import { stageFor } from "../../src/gate/areas/stage.ts";
 import { gateFor, scopeOf } from "../../src/runs/gate.ts";
 import { gather } from "../../src/runs/gather.ts";
 import { Run } from "../../src/runs/run.ts";
@@ -74,7 +74,7 @@ describe.each(["draft", "stage", "live"] as const)("in %s mode", (mode) => {
       const refused = expect.stringMatching(/protected_path|policy_denied/);
       expect([path, ...(await codesFor(path))]).toEqual([path, refused, refused]);
     }
-    expect((await gate.changes()).map(({ path }) => path).sort()).toEqual([
+    expect((await gate.work()).files.map(({ path }) => path).sort()).toEqual([
       ...["hidden.txt", "local/a.yml", "vendor/lib.js"],
     ]);
   });

@@ -96,7 +96,7 @@ test.each([
   ["deny", 1],
   ["review", 3],
 ])(
-  "a change that only the program's policy would %s does not land, whatever its verdict",
+  "a change that only the program's policy would %s is not applied, whatever its verdict",
   async (rule, status) => {
     const host = testHost();
     const [run, delivery] = await script(

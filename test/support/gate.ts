@@ -1,6 +1,7 @@
 import { onTestFinished } from "vitest";
 import { loadSettings } from "../../src/core/settings.ts";
-import { concludeRun, gateFor, scopeOf } from "../../src/runs/gate.ts";
+import { gateFor, scopeOf } from "../../src/runs/gate.ts";
+import { Judge } from "../../src/runs/judge.ts";
 import { Run } from "../../src/runs/run.ts";
 import { Services } from "../../src/runs/services.ts";
 import { testHost } from "./machine.ts";
@@ -17,22 +18,20 @@ export async function testGate({
   files = {},
   host = testHost({ files }),
   policy = undefined,
-  scope = {},
+  scope: overrides = {},
   dialect = "antigravity-2026-09",
   ...options
 } = {}) {
   const run = new Run(servicesOf(host), { kind: "test", workspace: host.cwd });
   await run.start();
-  const gate = await gateFor(
-    run,
-    { mode: "stage", ...options },
-    { ...(await scopeOf(run, policy)), ...scope },
-  );
+  const scope = { ...(await scopeOf(run, policy)), ...overrides };
+  const gate = await gateFor(run, { mode: "stage", ...options }, scope);
   onTestFinished(() => run.end());
   const handle = (name, args) => gate.handle({ name, args }, { dialect });
   return {
     host,
     run,
+    scope,
     gate,
     ledger: run.ledger,
     handle,
@@ -45,10 +44,9 @@ export async function testGate({
       }),
     write: (path, text) => handle("write_to_file", { TargetFile: path, CodeContent: text, Overwrite: true }),
     command: (line, more = {}) => handle("code_execution", { command: line, ...more }),
-    finish: (command = undefined) =>
-      concludeRun(run, gate, {
-        agentStatus: "completed",
-        check: command && { command, chosenBy: "command line" },
-      }),
+    async finish(command = undefined) {
+      const judge = new Judge(run, scope, command && { command, chosenBy: "command line" });
+      return judge.conclude(await judge.assess(await gate.work(), { agentStatus: "completed" }));
+    },
   };
 }

@@ -1,15 +1,16 @@
+import type { WrittenChange } from "../../changes/apply.ts";
 import { Diffs } from "../../changes/diffs.ts";
+import type { FileReport } from "../../changes/file-report.ts";
+import { reportOn } from "../../changes/file-report.ts";
+import { afterRecovery } from "../../changes/recover.ts";
 import { shownDiff } from "../../changes/shown-diff.ts";
 import type { Delivery } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { reportOn } from "../../gate/file-report.ts";
-import type { FileReport } from "../../gate/report.ts";
 import type { ChangeState, Ledger, QueueItem } from "../../ledger/ledger.ts";
 import { personAt } from "../../runs/person.ts";
-import { whileNothingElseLands } from "../../runs/recover.ts";
 import type { Services } from "../../runs/services.ts";
 import { findRun, isoTime } from "../../runs/stored.ts";
-import { applyChange, type Landed } from "../../tasks/apply/index.ts";
+import { applyChange } from "../../tasks/apply/index.ts";
 import { secretRules } from "../../workspace/secrets.ts";
 
 /** Something that waits, or waited, for a person. Times are ISO 8601. */
@@ -27,7 +28,7 @@ export interface ItemDetails extends Item {
     reason?: string;
     files: FileReport[];
     diff: string;
-    /** Whether the diff hides part of what would land. */
+    /** Whether the diff hides part of what would be applied. */
     redacted: boolean;
   } | null;
   /** The call as it arrived. Null for a change, once pruned, and when it stayed on another machine. */
@@ -41,8 +42,8 @@ interface Ruling {
 }
 
 export interface Decided extends Item {
-  /** Set when an approval landed a change. */
-  landed: Omit<Landed, "notices"> | null;
+  /** Set when an approval applied a change. The name is that of the JSON field. */
+  landed: Omit<WrittenChange, "notices"> | null;
   notices: string[];
 }
 
@@ -73,7 +74,7 @@ export async function showItem(services: Services, id: string): Promise<ItemDeta
   };
 }
 
-/** Lands a held change, and records the approval only if it did. A payload is acknowledged, and never run. */
+/** Applies a held change, and records the approval only if that worked. A payload is acknowledged, and never run. */
 export async function approveItem(
   services: Services,
   ruling: Ruling & { workspace?: string },
@@ -93,7 +94,7 @@ export async function approveItem(
 }
 
 export function rejectItem(services: Services, { id, why, signal }: Ruling): Promise<Decided> {
-  return whileNothingElseLands(services, signal, async (ledger) => {
+  return afterRecovery(services, signal, async ({ ledger }) => {
     const item = await findItem(ledger, id);
     const note = { by: personAt(services), why };
     const decided = await decide(ledger, item.id, { approved: false, ...note });

@@ -40,6 +40,6 @@ export function presentItem({ id, kind, workspace, reason, decision, change, pay
 
 export function presentDecided({ id, kind, decision, landed }: Decided): string {
   if (landed) return `Approved. ${presentLanded(landed)}`;
-  if (kind === "change") return `Rejected change ${id}. It will never land.`;
+  if (kind === "change") return `Rejected change ${id}. It will never be applied.`;
   return `${decision?.approved ? "Acknowledged" : "Rejected"} payload ${id}. Nothing was executed.`;
 }

@@ -1,8 +1,16 @@
-import { closeSync, constants, fsync, openSync } from "node:fs";
+import { closeSync, constants, fsync, openSync, type Stats } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import type { FileVersion } from "../../core/change.ts";
 import { errnoOf } from "../../core/errors.ts";
 import { createFile, type Mode, type Owner } from "../../executor/create-file.ts";
+import { readVersion } from "../../executor/read-version.ts";
+import { foldersTo } from "../../workspace/relative-path.ts";
+import { statsAt } from "../../workspace/stats.ts";
+
+/** Enough to know a version of a file by. */
+type Fingerprint = Pick<FileVersion, "kind" | "digest"> & { size: number };
 
 /** Flushes in flight together share one commit of the file system's own journal. */
 const AT_ONCE = 16;
@@ -63,4 +71,27 @@ export async function persist<T>(platform: NodeJS.Platform, act: () => T): Promi
     }
   }
   return act();
+}
+
+/** What stands at a path. Whatever lies behind a link is not in the workspace, and counts as nothing. */
+export function lookUp(workspace: string, path: string): Stats | undefined {
+  return isReachable(workspace, path) ? statsAt(join(workspace, path)) : undefined;
+}
+
+/** Whether only real folders lead to a path. */
+export function isReachable(workspace: string, path: string): boolean {
+  return foldersTo(path).every((folder) => statsAt(join(workspace, folder))?.isDirectory());
+}
+
+/** Whether a path holds this content, or for `null`, nothing. */
+export function holds(workspace: string, path: string, fingerprint: Fingerprint | null): boolean {
+  const stats = lookUp(workspace, path);
+  if (!stats || !fingerprint) return !stats && !fingerprint;
+  const isAlike =
+    fingerprint.kind === "file" ? stats.isFile() && stats.size === fingerprint.size : stats.isSymbolicLink();
+  return isAlike && readVersion(join(workspace, path))?.digest === fingerprint.digest;
+}
+
+export function fingerprintOf(version: FileVersion | null): Fingerprint | null {
+  return version && { kind: version.kind, digest: version.digest, size: version.bytes.length };
 }

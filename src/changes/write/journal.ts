@@ -8,19 +8,23 @@ import { removeFile } from "../../workspace/remove-file.ts";
 import { persist, syncFolders, writeDurably } from "./disk.ts";
 
 const noteSchema = z.object({ run: z.string(), direction: z.enum(["apply", "undo"]) });
-const printSchema = z.object({ kind: z.enum(["file", "symlink"]), digest: z.string(), size: z.number() });
+const fingerprintSchema = z.object({
+  kind: z.enum(["file", "symlink"]),
+  digest: z.string(),
+  size: z.number(),
+});
 /** A folder that comes back has its exact `mode`. A new one has what the umask leaves of `atMost`. */
 export const foldersSchema = z.array(
   z.object({ path: z.string(), mode: z.number().optional(), atMost: z.number().optional() }),
 );
 const stepSchema = z.object({
   path: z.string(),
-  before: printSchema.nullable(),
-  after: printSchema.nullable(),
+  before: fingerprintSchema.nullable(),
+  after: fingerprintSchema.nullable(),
   /** The nearest folder that stands throughout, where this step's temp files lie. */
   home: z.string(),
 });
-const landingSchema = z.object({
+const planSchema = z.object({
   owner: processIdentitySchema,
   note: noteSchema,
   workspace: z.string(),
@@ -32,13 +36,17 @@ const landingSchema = z.object({
   remembered: foldersSchema,
 });
 
-export type LandingNote = z.infer<typeof noteSchema>;
-export type Print = z.infer<typeof printSchema>;
-export type Folders = z.infer<typeof foldersSchema>;
-export type Landing = z.infer<typeof landingSchema>;
+export type WriteNote = z.infer<typeof noteSchema>;
+export type FolderList = z.infer<typeof foldersSchema>;
+export type WritePlan = z.infer<typeof planSchema>;
 
 /** A step with the absolute paths of its file, of the new content, and of the old content once it is set aside. */
-export type Step = z.infer<typeof stepSchema> & { index: number; target: string; fresh: string; old: string };
+export type JournalStep = z.infer<typeof stepSchema> & {
+  index: number;
+  target: string;
+  fresh: string;
+  old: string;
+};
 
 /**
  * - `draft`: the journal itself is being written.
@@ -51,38 +59,38 @@ const PHASES = ["draft", "unswitched", "switching", "switched", "recorded"] as c
 type Phase = (typeof PHASES)[number];
 const ABANDONED = "abandoned";
 
-/** One landing's plan on disk. The phase is in the file's name, since a rename works even on a full disk. */
+/** One write's plan on disk. The phase is in the file's name, since a rename works even on a full disk. */
 export class Journal {
   readonly id: string;
-  readonly landing: Landing;
-  readonly steps: Step[];
+  readonly plan: WritePlan;
+  readonly steps: JournalStep[];
   readonly platform: NodeJS.Platform;
   readonly folder: string;
   #name: string;
 
-  private constructor(folder: string, name: string, landing: Landing, platform: NodeJS.Platform) {
+  private constructor(folder: string, name: string, plan: WritePlan, platform: NodeJS.Platform) {
     this.folder = folder;
     this.#name = name;
     this.id = name.slice(0, name.indexOf("."));
-    this.landing = landing;
+    this.plan = plan;
     this.platform = platform;
-    this.steps = landing.steps.map((step, index) => {
-      const temp = join(landing.workspace, step.home, `.gravlock-${this.id}-${index}`);
+    this.steps = plan.steps.map((step, index) => {
+      const temp = join(plan.workspace, step.home, `.gravlock-${this.id}-${index}`);
       return {
         ...step,
         index,
-        target: join(landing.workspace, step.path),
+        target: join(plan.workspace, step.path),
         fresh: `${temp}.new`,
         old: `${temp}.old`,
       };
     });
   }
 
-  static async begin(folder: string, landing: Landing, platform: NodeJS.Platform): Promise<Journal> {
+  static async begin(folder: string, plan: WritePlan, platform: NodeJS.Platform): Promise<Journal> {
     if (mkdirSync(folder, { recursive: true, mode: 0o700 })) await syncFolders([dirname(folder)]);
-    const journal = new Journal(folder, `${randomId()}.draft`, landing, platform);
+    const journal = new Journal(folder, `${randomId()}.draft`, plan, platform);
     try {
-      await writeDurably(journal.file, JSON.stringify(landing), 0o600);
+      await writeDurably(journal.file, JSON.stringify(plan), 0o600);
       await journal.enter("unswitched");
       return journal;
     } catch (error) {
@@ -97,7 +105,7 @@ export class Journal {
       const phase = phaseOf(name);
       if (phase === "draft") removeFile(join(folder, name));
       if (phase === "draft" || phase === undefined) return [];
-      return new Journal(folder, name, readLanding(join(folder, name)), platform);
+      return new Journal(folder, name, readPlan(join(folder, name)), platform);
     });
   }
 
@@ -130,7 +138,7 @@ export class Journal {
 
   /** Makes everything done so far to the names in the workspace durable. */
   syncWorkspace(): Promise<void> {
-    const { workspace, made, removed } = this.landing;
+    const { workspace, made, removed } = this.plan;
     const parents = [...this.steps, ...made, ...removed].map(({ path }) => dirname(join(workspace, path)));
     return syncFolders([...parents, ...this.steps.map(({ old }) => dirname(old))]);
   }
@@ -158,9 +166,9 @@ function namesIn(folder: string): string[] {
   }
 }
 
-function readLanding(file: string): Landing {
+function readPlan(file: string): WritePlan {
   try {
-    return landingSchema.parse(JSON.parse(readFileSync(file, "utf8")));
+    return planSchema.parse(JSON.parse(readFileSync(file, "utf8")));
   } catch (error) {
     const cause = error instanceof z.ZodError ? "it has the wrong shape" : messageOf(error);
     const reason = `${file}, the journal of an unfinished apply or undo, cannot be read: ${cause}.`;

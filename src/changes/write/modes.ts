@@ -2,16 +2,16 @@ import type { Stats } from "node:fs";
 import type { FileChange } from "../../core/change.ts";
 import type { Mode } from "../../executor/create-file.ts";
 import { foldersTo } from "../../workspace/relative-path.ts";
-import { lookUp } from "./inspect.ts";
-import type { LandingNote } from "./journal.ts";
+import { lookUp } from "./disk.ts";
+import type { WriteNote } from "./journal.ts";
 
 const OWNER = 0o700;
 const EVERYONE = 0o777;
 
-/** The mode that a landing gives a file. `current` is what stands there now. */
+/** The mode that a write gives a file. `current` is what stands there now. */
 export function fileModes(
   files: readonly FileChange[],
-  direction: LandingNote["direction"],
+  direction: WriteNote["direction"],
 ): (file: FileChange, current: Stats | undefined) => Mode {
   const sourceOf = movesIn(files);
   return (file, current) => {

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { recoverIfNeeded } from "../../changes/recover.ts";
 import { onAbort } from "../../core/abort.ts";
-import { recoverIfNeeded } from "../../runs/recover.ts";
 import { jsonOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
 

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { Decided } from "../../admin/queue/index.ts";
 import { presentDecided, presentItem, presentQueue } from "../../admin/queue/present.ts";
+import { recoverIfNeeded } from "../../changes/recover.ts";
 import { expandPath } from "../../core/folders.ts";
-import { recoverIfNeeded } from "../../runs/recover.ts";
 import { confirm } from "../confirm.ts";
 import { jsonOption } from "../options.ts";
 import type { Shell } from "../shell.ts";

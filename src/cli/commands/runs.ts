@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
 import { z } from "zod";
 import { presentRuns, presentTimeline, STATUSES } from "../../admin/records/present.ts";
+import { recoverIfNeeded } from "../../changes/recover.ts";
 import type { FileChange } from "../../core/change.ts";
 import { DELIVERIES } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
-import { recoverIfNeeded } from "../../runs/recover.ts";
 import { listRuns } from "../../runs/stored.ts";
 import { realPathOf } from "../../workspace/confine.ts";
 import { jsonOption, parseOptions } from "../options.ts";

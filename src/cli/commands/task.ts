@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
+import { recoverIfNeeded } from "../../changes/recover.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import { DEFAULT_PAGE_BYTES, type Document } from "../../present/pages.ts";
 import { PARTIAL_LABEL } from "../../present/reply.ts";
-import { recoverIfNeeded } from "../../runs/recover.ts";
 import {
   argumentsFor,
   type Face,

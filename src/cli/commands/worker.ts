@@ -6,7 +6,7 @@ import { DEFAULT_DIALECT, DIALECT_NAMES } from "../../core/actions.ts";
 import { count, excerpt } from "../../core/wording.ts";
 import { nextStep } from "../../present/report.ts";
 import { GATE_MODES } from "../../tasks/common-arguments.ts";
-import type { Verdict, WorkerRequest } from "../../tasks/worker/request.ts";
+import type { InteractionReport, WorkerRequest } from "../../tasks/worker/request.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
 import { parseOptions, workspaceOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
@@ -87,7 +87,7 @@ async function serve(shell: Shell, options: z.infer<typeof workerOptions>): Prom
   await work(request, shell.services);
 }
 
-function show(shell: Shell, verdict: Verdict, mode: WorkerRequest["mode"]): void {
+function show(shell: Shell, verdict: InteractionReport, mode: WorkerRequest["mode"]): void {
   const { run, interaction, delivery, reason, calls, notices } = verdict;
   shell.notify(notices);
   const next = nextStep(verdict, "command line", mode === "live");

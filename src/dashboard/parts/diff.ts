@@ -1,5 +1,5 @@
+import type { FileReport } from "../../changes/file-report.ts";
 import { count, grouped } from "../../core/wording.ts";
-import type { FileReport } from "../../gate/report.ts";
 import { type Html, hasUnseen, html, marked } from "../html.ts";
 import { notice } from "./basics.ts";
 import { type DiffRow, rowsOf } from "./diff-rows.ts";

@@ -1,126 +1,120 @@
-import { changeFromNotes } from "../../changes/undo-notes.ts";
-import { reverse } from "../../changes/write/index.ts";
-import type { Delivery } from "../../core/change.ts";
+import {
+  type ApplyOptions,
+  applyStored,
+  undoStored,
+  type WrittenChange,
+  warningsOn,
+} from "../../changes/apply.ts";
+import { afterRecovery } from "../../changes/recover.ts";
+import { changeToApply, changeToUndo } from "../../changes/store.ts";
 import { GravlockError } from "../../core/errors.ts";
-import { reportOn } from "../../gate/file-report.ts";
-import type { FileReport } from "../../gate/report.ts";
-import type { Change, ChangeState, Ledger, StoredRun } from "../../ledger/ledger.ts";
+import type { Change, Ledger, StoredRun } from "../../ledger/ledger.ts";
 import { loadPolicy } from "../../runs/load-policy.ts";
 import { personAt } from "../../runs/person.ts";
-import { whileNothingElseLands } from "../../runs/recover.ts";
 import type { Services } from "../../runs/services.ts";
-import { type Applicant, admit, warningsOn } from "./checks.ts";
-import { noChange } from "./no-change.ts";
-import { folderFor, reachableRun, requireEnded, type Target } from "./target.ts";
+import { findRun } from "../../runs/stored.ts";
+import { isInside, realPathOf } from "../../workspace/confine.ts";
+import { statsAt } from "../../workspace/stats.ts";
 
-export interface ApplyRequest extends Target, Applicant {
-  /** The run itself is asking, having stored its last change. */
-  isOwnRun?: boolean;
+/** Which change, and where. */
+interface ChangeRequest {
+  /** The run's id or, without `roots`, a unique start of it. */
+  run: string;
+  /** The only folders that may be reached, as real paths. */
+  roots?: readonly string[];
+  /** The folder to use in place of the run's own, as an absolute path. */
+  workspace?: string;
   signal?: AbortSignal;
 }
 
-/** A change that has just gone into the user's folder, or come out of it. */
-export interface Landed {
-  run: string;
-  state: "applied" | "undone";
-  workspace: string;
-  delivery: Delivery;
-  /** What was done to each file now, so for an undo the change's reverse. */
-  files: FileReport[];
-  notices: string[];
+interface ApplyRequest extends ChangeRequest, ApplyOptions {
+  /** The run itself is asking, having stored its last change. */
+  isOwnRun?: boolean;
 }
 
-/** Writes a run's change into its workspace, all or nothing, if policy and its verdict let it land. */
-export function applyChange(services: Services, request: ApplyRequest): Promise<Landed> {
-  return whileNothingElseLands(services, request.signal, async (ledger, land) => {
-    const run = await reachableRun(ledger, request);
-    if (!request.isOwnRun) await requireEnded(ledger, run);
-    const change = await ledger.changes.get(run.id);
-    if (!change) throw await noChange(ledger, run, "apply");
+/** Writes a run's change into the user's files. */
+export function applyChange(services: Services, request: ApplyRequest): Promise<WrittenChange> {
+  return afterRecovery(services, request.signal, async (writer) => {
+    const run = await reachableRun(writer.ledger, request);
+    if (!request.isOwnRun) await requireEnded(writer.ledger, run);
+    const change = await changeToApply(writer.ledger, run.id);
     const workspace = folderFor(services, run, "apply", request);
-    await admit(change, loadPolicy(services, { workspace, roots: request.roots }), ledger, request);
-
-    const { approval } = request;
-    const by = request.by === "user" ? personAt(services) : "caller";
-    const onLanded = async () => {
-      let { state } = change;
-      if (approval) {
-        if (!(await ledger.queue.decide(run.id, { approved: true, by, ...approval })))
-          throw overtaken(run.id);
-        await move(ledger, run.id, state, "approved", { by });
-        state = "approved";
-      }
-      const appliedIn = { machine: services.system.self.machine, workspace };
-      await move(ledger, run.id, state, "applied", { by, appliedIn });
-    };
-    await land({ workspace, files: change.files, note: { run: run.id, direction: "apply" }, onLanded });
-    const { delivery, files } = change;
-    const notices = warningsOn(delivery, run.reason);
-    return {
-      run: run.id,
-      state: "applied",
-      workspace,
-      delivery,
-      files: files.map((file) => reportOn(file)),
-      notices,
-    };
+    const policy = loadPolicy(services, { workspace, roots: request.roots });
+    const options = { ...request, policy, person: personAt(services) };
+    const applied = await applyStored(writer, { ...change, workspace }, options);
+    return { ...applied, notices: warningsOn(change.delivery, run.reason) };
   });
 }
 
-/** Takes an applied change out again, all or nothing. Policy has no say: the way back is always open. */
+/** Takes a run's change out of them again. */
 export function undoChange(
   services: Services,
-  request: Omit<Target, "roots"> & { signal?: AbortSignal },
-): Promise<Landed> {
-  return whileNothingElseLands(services, request.signal, async (ledger, land) => {
-    const run = await reachableRun(ledger, request);
-    await requireEnded(ledger, run);
-    const stored = await ledger.changes.get(run.id);
-    if (stored && stored.state !== "applied") {
-      const reason = `Change ${run.id} is ${stored.state}, not applied.`;
-      throw new GravlockError("not_applicable", reason, "There is nothing to undo.");
-    }
-    if (!stored && run.workspace === null) throw await noChange(ledger, run, "undo");
-    const workspace = folderFor(services, run, "undo", request, stored?.appliedIn);
-    const change = stored ?? (await rebuild(ledger, run, workspace));
-
-    const files = reverse(change.files);
-    const onLanded = () => move(ledger, run.id, "applied", "undone", { by: personAt(services) });
-    await land({ workspace, files, note: { run: run.id, direction: "undo" }, onLanded });
-    const { delivery } = change;
-    return {
-      run: run.id,
-      state: "undone",
-      workspace,
-      delivery,
-      files: files.map((file) => reportOn(file)),
-      notices: [],
-    };
+  request: Omit<ChangeRequest, "roots">,
+): Promise<WrittenChange> {
+  return afterRecovery(services, request.signal, async (writer) => {
+    const run = await reachableRun(writer.ledger, request);
+    await requireEnded(writer.ledger, run);
+    const change = await changeToUndo(writer.ledger, run, (appliedIn) =>
+      folderFor(services, run, "undo", request, appliedIn),
+    );
+    return { ...(await undoStored(writer, change, personAt(services))), notices: [] };
   });
 }
 
-/** A live run that died never stored its change. It is stored now, so that the undo is like any other. */
-async function rebuild(ledger: Ledger, run: StoredRun, workspace: string): Promise<Change> {
-  const files =
-    run.delivery && run.delivery !== "interrupted" ? [] : await changeFromNotes(ledger, run.id, workspace);
-  if (files.length === 0) throw await noChange(ledger, run, "undo");
-  const change: Change = { run: run.id, workspace, state: "applied", delivery: "interrupted", files };
-  await ledger.changes.save(change);
-  return change;
+/** A run beyond the roots gets the same answer as one that does not exist. */
+async function reachableRun(ledger: Ledger, { run: id, roots }: ChangeRequest): Promise<StoredRun> {
+  if (!roots) return findRun(ledger, id);
+  const [run] = await ledger.runs.list({ within: roots, idPrefix: id, limit: 1 });
+  if (run?.id === id) return run;
+  const reason = `There is no change ${id} within the roots.`;
+  throw new GravlockError("not_found", reason, 'Give the 16 characters after "change:".');
 }
 
-async function move(
-  ledger: Ledger,
-  run: string,
-  from: ChangeState,
-  to: ChangeState,
-  note: Pick<Change, "appliedIn"> & { by: string },
-): Promise<void> {
-  if (!(await ledger.changes.move(run, [from], to, note))) throw overtaken(run);
+/** A run that goes on may yet store another change, which would take the place of the one that was applied. */
+async function requireEnded(ledger: Ledger, run: StoredRun): Promise<void> {
+  if (run.status !== "running") return;
+  await ledger.runs.interruptAbandoned();
+  if ((await ledger.runs.get(run.id))?.status !== "running") return;
+  throw new GravlockError(
+    "not_applicable",
+    `Run ${run.id} is still running.`,
+    "Wait for it to end, or stop it.",
+  );
 }
 
-// The landing lock keeps out only this machine's processes.
-function overtaken(run: string): GravlockError {
-  const reason = `Someone else dealt with change ${run} meanwhile, so the files were left as they were.`;
-  return new GravlockError("conflict", reason, `See \`gravlock runs ${run}\`.`);
+/** The folder to apply in, which is where the run was, or to undo in, which is where its change went. */
+function folderFor(
+  services: Services,
+  run: StoredRun,
+  direction: "apply" | "undo",
+  { roots, workspace: named }: ChangeRequest,
+  appliedIn?: Change["appliedIn"],
+): string {
+  const { machine, workspace } = appliedIn ?? { machine: run.owner.machine, workspace: run.workspace };
+  // A ledger in a file has one machine, whose name may change from one network to the next.
+  const isThisMachine =
+    services.settings.ledger.url === undefined || machine === services.system.self.machine;
+  const wanted = named ?? (isThisMachine ? workspace : null);
+  if (wanted === null) {
+    const reason = `Change ${run.id} belongs to ${workspace} on the machine ${machine}.`;
+    throw new GravlockError(
+      "not_applicable",
+      reason,
+      `To ${direction} it here, name the folder with --workspace.`,
+    );
+  }
+  const folder = realPathOf(wanted);
+  if (!statsAt(folder)?.isDirectory())
+    throw new GravlockError(
+      "not_found",
+      `${wanted} is not a folder.`,
+      "Name the project's folder with --workspace.",
+    );
+  if (roots && !roots.some((root) => isInside(root, folder)))
+    throw new GravlockError(
+      "outside_workspace",
+      `${wanted} now leads outside the roots.`,
+      "Leave it to the user.",
+    );
+  return folder;
 }

@@ -1,11 +1,17 @@
+import type { WrittenChange } from "../../changes/apply.ts";
+import type { FileReport } from "../../changes/file-report.ts";
 import { count } from "../../core/wording.ts";
-import type { FileReport } from "../../gate/report.ts";
 import { columns } from "../../present/columns.ts";
-import type { Landed } from "./index.ts";
 
 const MAX_LISTED_FILES = 100;
 
-export function presentLanded({ run, state, workspace, delivery, files }: Omit<Landed, "notices">): string {
+export function presentLanded({
+  run,
+  state,
+  workspace,
+  delivery,
+  files,
+}: Omit<WrittenChange, "notices">): string {
   const what = state === "applied" ? `Applied change ${run} (${delivery}) to` : `Undid change ${run} in`;
   return `${what} ${workspace}: ${count(files.length, "file")}.\n${fileLines(files)}`;
 }

@@ -1,8 +1,8 @@
+import { recoverIfNeeded } from "../../changes/recover.ts";
 import { describeManifest, type Manifest } from "../../context/manifest.ts";
 import { packContext } from "../../context/pack.ts";
 import type { Document } from "../../present/pages.ts";
 import { gather } from "../../runs/gather.ts";
-import { recoverIfNeeded } from "../../runs/recover.ts";
 import type { Run } from "../../runs/run.ts";
 import { editRequest } from "./change-mode/prompt.ts";
 import type { Question } from "./index.ts";

@@ -1,8 +1,8 @@
 import type { Usage } from "../../core/runtime.ts";
 import { grouped } from "../../core/wording.ts";
-import type { Report } from "../../gate/report.ts";
 import type { Document } from "../../present/pages.ts";
 import type { Requester } from "../../present/report.ts";
+import type { Report } from "../../runs/report.ts";
 import type { Answer, Provenance } from "./index.ts";
 
 export function presentAnswer(answer: Answer, prefix = ""): Document {

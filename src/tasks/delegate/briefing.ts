@@ -8,7 +8,7 @@ import { count } from "../../core/wording.ts";
 import type { Gate } from "../../gate/gate.ts";
 import { WAY_OUT } from "./giving-up.ts";
 
-interface Situation {
+interface BriefingFacts {
   context: Context;
   check: Check | undefined;
   approval: ApprovalMode;
@@ -19,10 +19,10 @@ interface Situation {
 
 const MAX_LISTED_FILES = 1000;
 /** The message for one attempt. After the first it is only the failure, if the recipient remembers the rest. */
-export function briefing(situation: Situation, recipient: Recipient): Packed {
-  const { context, failed } = situation;
+export function briefing(facts: BriefingFacts, recipient: Recipient): Packed {
+  const { context, failed } = facts;
   const { capabilities, remembers } = recipient;
-  const opening = `${rulesOf(situation, recipient).join("\n")}\n\nThe task:\n`;
+  const opening = `${rulesOf(facts, recipient).join("\n")}\n\nThe task:\n`;
   const closing = failed ? `\n\n${failureOf(failed)}` : "";
   const maxTextBytes = capabilities.maxTextBytes - Buffer.byteLength(opening + closing);
   const packed = packContext(context, { ...capabilities, maxTextBytes });
@@ -30,7 +30,7 @@ export function briefing(situation: Situation, recipient: Recipient): Packed {
   return { ...packed, text: opening + packed.text + closing };
 }
 
-function rulesOf({ check, approval, gate }: Situation, { runtime }: Recipient): string[] {
+function rulesOf({ check, approval, gate }: BriefingFacts, { runtime }: Recipient): string[] {
   const where = TRAITS[runtime.backend].findsFiles
     ? []
     : [`The project is in ${gate.folder}.`, fileList(gate.files())];

@@ -29,7 +29,7 @@ export const delegateTask = defineTask({
     positional: "task",
     piped: true,
     settings: ["backend", "root"],
-    ifFailed: async (error) => (await import("../../gate/report.ts")).emptyReport(error),
+    ifFailed: async (error) => (await import("../../runs/report.ts")).emptyReport(error),
   },
   tool: {
     description:

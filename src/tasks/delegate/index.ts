@@ -1,29 +1,30 @@
-import { toGravlockError } from "../../core/errors.ts";
-import type { Runtime } from "../../core/runtime.ts";
-import type { Report } from "../../gate/report.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
+import type { ApprovalMode, Runtime } from "../../core/runtime.ts";
+import type { Settings } from "../../core/settings.ts";
 import { chooseCheck } from "../../runs/check.ts";
-import { concludeRun, scopeOf } from "../../runs/gate.ts";
+import { scopeOf } from "../../runs/gate.ts";
 import { gather } from "../../runs/gather.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Pasted } from "../ask/index.ts";
-import { approvalFor } from "./approval.ts";
-import { type Account, attemptTask } from "./attempts.ts";
+import { type AgentReport, runAgent } from "./agent.ts";
 import type { DelegateArguments } from "./definition.ts";
-import { stageAgent } from "./stage-agent.ts";
 
 export interface DelegateRequest extends DelegateArguments {
   /** A person at the command line, or a calling model, which may have been misled. */
   by: "command line" | "caller";
   pasted?: Pasted;
   runtime?: Runtime;
-  /** Land the change if it is verified. */
+  /** Apply the change if it is verified. */
   apply?: boolean;
 }
 
-export interface Delegation extends Report, Account {
+export interface Delegation extends AgentReport {
   /** Whether the change is now in the user's files. */
   applied: boolean;
 }
+
+// Nobody is there to ask and every edit is staged, so `default` and `auto_edit` come to the same.
+const REACH: Record<ApprovalMode, number> = { plan: 0, default: 1, auto_edit: 1, yolo: 2 };
 
 /** Has an agent do a task on a stage, checks the result, and stores the change with its verdict. */
 export async function delegate(request: DelegateRequest, run: Run): Promise<Delegation> {
@@ -32,29 +33,29 @@ export async function delegate(request: DelegateRequest, run: Run): Promise<Dele
   const chosen = approval === "plan" ? undefined : await chooseCheck(request, scope);
   const check = chosen && { ...chosen, isReadByModel: true };
   const context = await gather({ prompt: request.task, files: request.files, pasted: request.pasted }, run);
-  const agent = await stageAgent({ ...request, approval }, run, scope);
-  if (check) await agent.gate.checkAhead(check);
-  const { account, ending, assessment } = await attemptTask(
-    { context, check, attempts: request.attempts },
-    agent,
-    run,
-  );
-  const report = await concludeRun(run, agent.gate, ending, assessment);
+  const report = await runAgent({ ...request, context, check, approval }, run, scope);
   const applied = request.apply === true && (await applyIfVerified(report, run));
-  return { ...report, ...account, applied };
+  return { ...report, applied };
 }
 
-async function applyIfVerified({ change, delivery }: Report, run: Run): Promise<boolean> {
+/** The mode of one run. A calling model can ask for less than the user's config grants, and never for more. */
+function approvalFor({ approvalMode, by }: DelegateRequest, settings: Settings): ApprovalMode {
+  if (approvalMode === undefined) return settings.approvalMode;
+  if (by === "command line" || REACH[approvalMode] <= REACH[settings.approvalMode]) return approvalMode;
+  const reason = `A tool argument cannot grant the approval mode ${approvalMode}.`;
+  const remedy = `Leave it out, or have the user set "approvalMode": "${approvalMode}" in gravlock's config.json.`;
+  throw new GravlockError("policy_denied", reason, remedy);
+}
+
+async function applyIfVerified({ change, delivery }: AgentReport, run: Run): Promise<boolean> {
   if (delivery !== "verified") {
     if (change) run.notify("The change was not applied, since it is not verified.");
     return false;
   }
   try {
     const { applyChange } = await import("../apply/index.ts");
-    run.notify(
-      ...(await applyChange(run.services, { run: run.id, by: "user", isOwnRun: true, signal: run.signal }))
-        .notices,
-    );
+    const request = { run: run.id, by: "user", isOwnRun: true, signal: run.signal } as const;
+    run.notify(...(await applyChange(run.services, request)).notices);
     return true;
   } catch (error) {
     run.notify(`The change is stored, but was not applied. ${toGravlockError(error).message}`);

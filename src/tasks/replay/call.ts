@@ -6,15 +6,15 @@ import { invalidArguments } from "../../dialects/faults.ts";
 import { isRecord } from "../../dialects/fields.ts";
 import { hasTool } from "../../dialects/index.ts";
 import type { Log, LoggedCall } from "../../formats/replay/log.ts";
-import { type Read, readAs } from "../../gate/reading.ts";
+import { type Normalized, tryNormalize } from "../../gate/normalize.ts";
 
 type WithoutRaw<T> = T extends unknown ? Omit<T, "raw"> : never;
 export type BareStep = WithoutRaw<Step>;
 
 /** A logged call as one dialect reads it. */
-export interface ReadCall {
+interface ReadCall {
   call: ToolCall;
-  read: Read;
+  normalized: Normalized;
   /** Null if the call means nothing in that dialect, or rests on a value that was cut. */
   step: BareStep | null;
   /** Why the call must not run, although the dialect takes it. */
@@ -25,19 +25,19 @@ export function readCall(logged: LoggedCall, format: Log["format"], dialect: Dia
   const declared = withoutPrefix(logged.call.name);
   const isOurs = (format === "interaction" || format === "stream") && hasTool(dialect, declared);
   const call = isOurs ? { ...logged.call, name: declared } : logged.call;
-  const read = readAs(call, dialect);
-  const step = bareStepOf(read);
-  if (step === null) return { call, read, step };
+  const normalized = tryNormalize(call, dialect);
+  const step = bareStepOf(normalized);
+  if (step === null) return { call, normalized, step };
   // An argument that only describes the call leaves the step the same when it is taken away.
   const faults = logged.truncated
-    .filter((field) => !isDeepStrictEqual(step, bareStepOf(readAs(without(field, call), dialect))))
+    .filter((field) => !isDeepStrictEqual(step, bareStepOf(tryNormalize(without(field, call), dialect))))
     .map((field) => ({ field, problem: "truncated" as const, detail: "was cut short in the log" }));
   return faults.length === 0
-    ? { call, read, step }
-    : { call, read, step: null, refusal: invalidArguments(call.name, faults) };
+    ? { call, normalized, step }
+    : { call, normalized, step: null, refusal: invalidArguments(call.name, faults) };
 }
 
-function bareStepOf({ step }: Read): BareStep | null {
+function bareStepOf({ step }: Normalized): BareStep | null {
   if (!step) return null;
   const { raw: _, ...bare } = step;
   return bare;

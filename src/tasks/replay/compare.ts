@@ -3,7 +3,7 @@ import { isRecord } from "../../dialects/fields.ts";
 import type { AgentPaths } from "../../gate/agent-paths.ts";
 
 /** One field in which a call's step is not what it was compared with. A side that lacks it has null. */
-export interface Difference {
+export interface StepDifference {
   /** Counted from 1. */
   call: number;
   /** `expect`, or the other dialect's name. */
@@ -14,7 +14,7 @@ export interface Difference {
   expected: unknown;
 }
 
-type Mismatch = Pick<Difference, "field" | "actual" | "expected">;
+type Mismatch = Pick<StepDifference, "field" | "actual" | "expected">;
 
 const PATH_FIELDS = ["action.path", "cwd"];
 
@@ -24,7 +24,7 @@ export function compareSteps(
   expected: readonly unknown[],
   against: string,
   paths: AgentPaths,
-): Difference[] {
+): StepDifference[] {
   return Array.from({ length: Math.max(actual.length, expected.length) }).flatMap((_, at) => {
     const [ours, theirs] = [actual[at], expected[at]];
     const found =

@@ -35,7 +35,7 @@ export const replayTask = defineTask({
   command: {
     description: "Run a recorded agent's tool calls through the gate, and judge the result",
     positional: "file",
-    ifFailed: async (error) => (await import("../../gate/report.ts")).emptyReport(error),
+    ifFailed: async (error) => (await import("../../runs/report.ts")).emptyReport(error),
   },
   async run(args, face) {
     const mode = modeOf(args);

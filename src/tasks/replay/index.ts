@@ -6,13 +6,15 @@ import { dialectOfLog } from "../../dialects/of-log.ts";
 import type { Expected } from "../../formats/replay/expected.ts";
 import type { Log } from "../../formats/replay/log.ts";
 import { AGENT_ROOT, AgentPaths } from "../../gate/agent-paths.ts";
+import type { CallReport } from "../../gate/call-report.ts";
 import type { Gate } from "../../gate/gate.ts";
-import type { CallReport, Report } from "../../gate/report.ts";
-import { checkFor } from "../../runs/check.ts";
-import { concludeRun, gateFor, scopeOf } from "../../runs/gate.ts";
+import { usersCheck } from "../../runs/check.ts";
+import { gateFor, scopeOf } from "../../runs/gate.ts";
+import { Judge } from "../../runs/judge.ts";
+import type { Report } from "../../runs/report.ts";
 import type { Run } from "../../runs/run.ts";
 import { type BareStep, readCall } from "./call.ts";
-import { compareSteps, type Difference } from "./compare.ts";
+import { compareSteps, type StepDifference } from "./compare.ts";
 import { suggestRoot } from "./root.ts";
 
 export interface ReplayRequest {
@@ -31,7 +33,7 @@ export interface ReplayReport extends Report {
   /** In shadow mode, each has its step. */
   calls: (CallReport & { step?: BareStep | null })[];
   /** Present if a comparison was asked for. */
-  differences?: Difference[];
+  differences?: StepDifference[];
 }
 
 /** Takes a recorded run's calls through the gate, in order, and gives the verdict on what they did here. */
@@ -44,14 +46,15 @@ export async function replay(request: ReplayRequest, run: Run): Promise<ReplayRe
   const agentRoots = recordedRoot ? [AGENT_ROOT, recordedRoot] : [AGENT_ROOT];
 
   const scope = await scopeOf(run);
-  const check = checkFor(scope.settings, scope.workspace, { command: verify, chosenBy: "command line" });
+  const judge = new Judge(run, scope, usersCheck(scope, verify));
   const gate = await gateFor(run, { mode, agentRoots, isReplay: true }, scope);
   const steps = await play(log, dialect, gate, run);
   // Shadow mode has no verdict in which to say that it was stopped.
   if (mode === "shadow") run.signal.throwIfAborted();
   const error = run.signal.aborted ? toGravlockError(run.signal.reason) : undefined;
   run.status("Checking the change");
-  const report = await concludeRun(run, gate, { agentStatus: log.status, check, error });
+  const judgement = await judge.assess(await gate.work(), { agentStatus: log.status, error });
+  const report = await judge.conclude(judgement);
   run.notify(suggestRoot(report.calls, scope.workspace));
   if (mode !== "shadow") return { ...report, dialect, notices: run.notices };
 
@@ -68,12 +71,12 @@ async function play(log: Log, dialect: DialectName, gate: Gate, run: Run): Promi
     await setImmediate();
     if (run.signal.aborted) break;
     run.status(`Call ${steps.length + 1} of ${log.calls.length}`);
-    const { call, read, step, refusal } = readCall(logged, log.format, dialect);
+    const { call, normalized, step, refusal } = readCall(logged, log.format, dialect);
     const admit = () => {
       if (refusal) throw refusal;
     };
-    const reading = { dialect, read, interaction: logged.interaction, admit };
-    await (step?.kind === "web" ? gate.observe(call, reading) : gate.handle(call, reading));
+    const options = { dialect, normalized, interaction: logged.interaction, admit };
+    await (step?.kind === "web" ? gate.observe(call, options) : gate.handle(call, options));
     steps.push(step);
     if (step === null && logged.truncated.length > 0) cut++;
   }
@@ -88,7 +91,7 @@ function compare(
   steps: readonly (BareStep | null)[],
   { log, expected, against }: ReplayRequest,
   paths: AgentPaths,
-): Difference[] | undefined {
+): StepDifference[] | undefined {
   const fromFile = expected && compareSteps(steps, expected, "expect", paths);
   if (!against) return fromFile;
   const others = log.calls.map((logged) => readCall(logged, log.format, against).step);

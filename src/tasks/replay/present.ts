@@ -2,7 +2,7 @@ import { count, grouped } from "../../core/wording.ts";
 import { oneLine } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
 import { nextStep, presentReport, type Requester } from "../../present/report.ts";
-import type { Difference } from "./compare.ts";
+import type { StepDifference } from "./compare.ts";
 import type { ReplayReport } from "./index.ts";
 
 const MAX_LISTED_DIFFERENCES = 50;
@@ -23,7 +23,10 @@ export function presentReplay(report: ReplayReport, by: Requester, isApplied: bo
   return differences.length > 0 ? { ...document, failed: true, exit: "failed" } : document;
 }
 
-function describe({ call, against, field, actual, expected }: Difference, name: string | undefined): string {
+function describe(
+  { call, against, field, actual, expected }: StepDifference,
+  name: string | undefined,
+): string {
   const other = against === "expect" ? "expected" : `${against} reads`;
   if (name === undefined) return `  ${call}. the log has no such call; ${other} ${shown(expected)}`;
   const head = `  ${call}. ${oneLine(name, MAX_VALUE_CHARS)}`;

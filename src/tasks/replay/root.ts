@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, win32 } from "node:path";
 import { excerpt } from "../../core/wording.ts";
-import type { CallReport } from "../../gate/report.ts";
+import type { CallReport } from "../../gate/call-report.ts";
 
 const MAX_PATHS_TRIED = 100;
 const MAX_PATH_CHARS = 1000;

@@ -1,8 +1,8 @@
 import type { GravlockError } from "../../core/errors.ts";
-import { emptyReport } from "../../gate/report.ts";
 import { oneLine } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
 import { describeCheck, describeFiles } from "../../present/report.ts";
+import { emptyReport } from "../../runs/report.ts";
 import type { Verification } from "./index.ts";
 
 export function presentVerification({ delivery, reason, verify, files, accepted }: Verification): Document {

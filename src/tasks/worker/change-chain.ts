@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { judgeChange } from "../../changes/judge.ts";
-import { holds } from "../../changes/write/inspect.ts";
+import { objectionsTo } from "../../changes/objections.ts";
+import { fingerprintOf, holds } from "../../changes/write/disk.ts";
 import type { FileChange } from "../../core/change.ts";
 import { some } from "../../core/wording.ts";
-import type { GateScope } from "../../gate/scope.ts";
+import type { RunScope } from "../../gate/scope.ts";
 
 const MAX_REMEMBERED_RUNS = 50;
 const runsSchema = z.array(z.string()).catch([]);
 
-interface Start {
+interface ChainStart {
   files: readonly FileChange[];
   /** The runs whose changes these files hold, newest first. */
   runs: string[];
@@ -18,20 +18,20 @@ interface Start {
 
 /** The staged changes of an environment and a workspace, each of which holds the one before it. */
 export class ChangeChain {
-  readonly start: Start;
-  readonly #scope: GateScope;
+  readonly start: ChainStart;
+  readonly #scope: RunScope;
   readonly #key: string;
   #knownHead: string | undefined;
 
   /** `own` is the run that holds this interaction's edits so far, if it is being resumed. */
-  static async open(scope: GateScope, environment: string, own: string | undefined): Promise<ChangeChain> {
+  static async open(scope: RunScope, environment: string, own: string | undefined): Promise<ChangeChain> {
     const key = `worker:changes:${environment}:${scope.workspace}`;
     const shared = runsSchema.parse(await scope.ledger.values.get(key));
     const runs = own === undefined || shared.includes(own) ? shared : [own];
     return new ChangeChain(scope, key, await startOf(runs, own, scope), runs[0]);
   }
 
-  private constructor(scope: GateScope, key: string, start: Start, head: string | undefined) {
+  private constructor(scope: RunScope, key: string, start: ChainStart, head: string | undefined) {
     this.#scope = scope;
     this.#key = key;
     this.start = start;
@@ -51,11 +51,11 @@ export class ChangeChain {
   }
 }
 
-async function startOf(runs: string[], own: string | undefined, scope: GateScope): Promise<Start> {
+async function startOf(runs: string[], own: string | undefined, scope: RunScope): Promise<ChainStart> {
   const { ledger, policy, workspace, notify } = scope;
   let dropsEdits = false;
   for (const [at, run] of runs.entries()) {
-    const afresh = (why: string, drops = true): Start => {
+    const afresh = (why: string, drops = true): ChainStart => {
       notify(`The change of run ${run} ${why}, so this run starts from the workspace.`);
       return { files: [], runs: [], dropsEdits: dropsEdits || drops };
     };
@@ -65,19 +65,17 @@ async function startOf(runs: string[], own: string | undefined, scope: GateScope
     if (state === "applied") return afresh("was applied", false);
     if (state === "rejected" || state === "undone") return afresh(`was ${state}`);
     // An interaction keeps its own edits, and gets the verdict that they earn.
-    if (run !== own && (await judgeChange(policy, files)).denied.length > 0) {
+    if (run !== own && (await objectionsTo(policy, files)).denied.length > 0) {
       notify(`Policy denies the change of run ${run}, so this run goes on without that run's edits.`);
       dropsEdits = true;
       continue;
     }
-    const misfits = files.filter((file) => !fits(workspace, file)).map(({ path }) => path);
+    const misfits = files
+      .filter(({ path, before }) => !holds(workspace, path, fingerprintOf(before)))
+      .map(({ path }) => path);
     if (misfits.length > 0) return afresh(`no longer fits the workspace at ${some(misfits)}`);
     if (files.length > 0) notify(`This run starts from the change of run ${run}.`);
     return { files, runs: runs.slice(at), dropsEdits };
   }
   return { files: [], runs: [], dropsEdits };
-}
-
-function fits(workspace: string, { path, before }: FileChange): boolean {
-  return holds(workspace, path, before && { ...before, size: before.bytes.length });
 }

@@ -4,13 +4,15 @@ import type { WorkerCall } from "../../backends/gemini-api/worker/wire.ts";
 import { onAbort } from "../../core/abort.ts";
 import { type GravlockError, toGravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
-import type { Report } from "../../gate/report.ts";
-import { emptyReport } from "../../gate/report.ts";
+import { emptyReport, type Report } from "../../runs/report.ts";
 import { Run } from "../../runs/run.ts";
-import { answerCall } from "./answer-call.ts";
-import { conclude } from "./conclude.ts";
+import {
+  answerCall,
+  concludeInteraction,
+  type OpenInteraction,
+  openInteraction,
+} from "./open-interaction.ts";
 import type { Worker } from "./request.ts";
-import { prepareRun, type RunState } from "./run-state.ts";
 
 const TRANSIENT: readonly GravlockError["code"][] = ["ledger_unavailable", "interrupted", "cancelled"];
 
@@ -21,7 +23,7 @@ export class InteractionRun implements CallHandler {
   readonly #interaction: string;
   readonly #stop = new AbortController();
   readonly #run: Run;
-  readonly #state: Promise<RunState>;
+  readonly #open: Promise<OpenInteraction>;
   #inHand: Promise<unknown>;
 
   /** It starts once `after` has settled, since it may build on that run's change. */
@@ -35,15 +37,15 @@ export class InteractionRun implements CallHandler {
       signal: this.#stop.signal,
     });
     this.#run.atEnd(onAbort(worker.halt, () => this.#stop.abort(worker.halt.reason)));
-    this.#state = this.#setUp(after);
-    this.#inHand = this.#state.catch(() => {});
+    this.#open = this.#setUp(after);
+    this.#inHand = this.#open.catch(() => {});
   }
 
   answer(call: WorkerCall): Promise<ToolResult> {
-    const answer = this.#state.then((state) => {
+    const answer = this.#open.then((open) => {
       // The gate would put a refusal on record, and the next worker would repeat that in place of the call.
       this.#stop.signal.throwIfAborted();
-      return answerCall(state, call);
+      return answerCall(open, call);
     });
     this.#inHand = answer.catch(() => {});
     return answer;
@@ -56,7 +58,7 @@ export class InteractionRun implements CallHandler {
   /** Whether this run can take a new lease, which it cannot once another worker has had the interaction. */
   async continues(interaction: string): Promise<boolean> {
     if (interaction !== this.#interaction) return false;
-    return this.#state
+    return this.#open
       .then(({ ownership }) => ownership.note())
       .then(
         () => true,
@@ -69,21 +71,23 @@ export class InteractionRun implements CallHandler {
     if (leaseEnd.error) this.#stop.abort(leaseEnd.error);
     await this.#inHand;
     const run = this.#run;
-    const state = await this.#state.catch(toGravlockError);
+    const open = await this.#open.catch(toGravlockError);
     const { report, error } =
-      state instanceof Error
-        ? this.#failed(state, leaseEnd)
-        : await conclude(state, leaseEnd).catch((thrown) => this.#failed(toGravlockError(thrown), leaseEnd));
+      open instanceof Error
+        ? this.#failed(open, leaseEnd)
+        : await concludeInteraction(open, leaseEnd).catch((thrown) =>
+            this.#failed(toGravlockError(thrown), leaseEnd),
+          );
     await run.end(error);
     this.#worker.onVerdict({ interaction: this.#interaction, ...report, notices: run.notices });
-    if (state instanceof Error && !TRANSIENT.includes(state.code) && state !== run.signal.reason) throw state;
+    if (open instanceof Error && !TRANSIENT.includes(open.code) && open !== run.signal.reason) throw open;
   }
 
-  async #setUp(after: Promise<void> | undefined): Promise<RunState> {
+  async #setUp(after: Promise<void> | undefined): Promise<OpenInteraction> {
     await after;
     await this.#run.start();
     this.#worker.onStatus(`Interaction ${excerpt(this.#interaction, 200)} is run ${this.#run.id}.`);
-    return prepareRun(this.#run, this.#worker, this.#interaction);
+    return openInteraction(this.#run, this.#worker, this.#interaction);
   }
 
   #failed(error: GravlockError, { agentStatus }: LeaseEnd): { report: Report; error: GravlockError } {

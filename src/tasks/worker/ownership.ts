@@ -22,19 +22,19 @@ const progressSchema = z.object({
   /** Edits that the agent was told were made could not be brought along. */
   hasLostEdits: z.boolean().optional(),
 });
-export type Progress = z.infer<typeof progressSchema>;
+type InteractionProgress = z.infer<typeof progressSchema>;
 
 /** A run's sole right to act for an interaction, among all the workers that share the ledger. */
 export class Ownership {
   /** How far the interaction had come in earlier runs. */
-  readonly earlier: Progress;
+  readonly earlier: InteractionProgress;
   readonly #ledger: Ledger;
   readonly #key: string;
   readonly #run: string;
 
   static async take(ledger: Ledger, interaction: string, run: string): Promise<Ownership> {
     const key = `worker:interaction:${interaction}`;
-    let earlier: Progress = { runs: [], unsettled: [] };
+    let earlier: InteractionProgress = { runs: [], unsettled: [] };
     await ledger.values.update(
       key,
       (stored) => {
@@ -47,7 +47,7 @@ export class Ownership {
     return new Ownership(ledger, key, run, earlier);
   }
 
-  private constructor(ledger: Ledger, key: string, run: string, earlier: Progress) {
+  private constructor(ledger: Ledger, key: string, run: string, earlier: InteractionProgress) {
     this.#ledger = ledger;
     this.#key = key;
     this.#run = run;
@@ -55,7 +55,7 @@ export class Ownership {
   }
 
   /** Throws `interrupted` if another run has taken over, and then notes nothing. */
-  async note(facts: Partial<Progress> = {}): Promise<void> {
+  async note(facts: Partial<InteractionProgress> = {}): Promise<void> {
     let isOurs = false;
     await this.#ledger.values.update(
       this.#key,

@@ -1,5 +1,5 @@
 import type { DialectName } from "../../core/actions.ts";
-import type { Report } from "../../gate/report.ts";
+import type { Report } from "../../runs/report.ts";
 import type { Services } from "../../runs/services.ts";
 
 export interface WorkerRequest {
@@ -11,11 +11,11 @@ export interface WorkerRequest {
   stop: AbortSignal;
   /** Cuts the grace period short. */
   stopNow?: AbortSignal;
-  onVerdict(verdict: Verdict): void;
+  onVerdict(verdict: InteractionReport): void;
   onStatus(line: string): void;
 }
 
-export interface Verdict extends Report {
+export interface InteractionReport extends Report {
   interaction: string;
 }
 

@@ -5,19 +5,20 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { landFiles, recoverLandings, reverse } from "../../../src/changes/write/index.ts";
+import { reverse, writeChange } from "../../../src/changes/write/index.ts";
+import { recoverWrites } from "../../../src/changes/write/settle.ts";
 import { errorOf, folderWith, setUp, testHost, writeFiles } from "../../support/machine.ts";
 import { changeBetween, NEW, OLD, plant, snapshot } from "./trees.ts";
 
 const KILLS = Number(process.env.GRAVLOCK_TEST_KILLS ?? 16);
 const FILES = changeBetween(OLD, NEW);
 
-describe.skipIf(process.platform === "win32")("a landing in another process", () => {
+describe.skipIf(process.platform === "win32")("a write in another process", () => {
   let bundle;
   beforeAll(async () => {
     bundle = fs.mkdtempSync(join(tmpdir(), "gravlock-test-"));
     await build({
-      ...{ entryPoints: [join(import.meta.dirname, "lander.ts")], outfile: join(bundle, "lander.mjs") },
+      ...{ entryPoints: [join(import.meta.dirname, "writer.ts")], outfile: join(bundle, "writer.mjs") },
       ...{ bundle: true, platform: "node", format: "esm" },
       banner: {
         js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
@@ -37,17 +38,17 @@ describe.skipIf(process.platform === "win32")("a landing in another process", ()
     const recorded = () => fs.readFileSync(ledger, "utf8");
     const child = (action, killAt, user) => {
       const order = JSON.stringify({ action, workspace, journals, ledger, killAt, user });
-      return spawnSync(process.execPath, [join(bundle, "lander.mjs"), order], { encoding: "utf8" });
+      return spawnSync(process.execPath, [join(bundle, "writer.mjs"), order], { encoding: "utf8" });
     };
-    const land = (direction) => {
+    const write = (direction) => {
       const files = direction === "apply" ? FILES : reverse(FILES);
-      const onLanded = async () => fs.writeFileSync(ledger, direction);
-      return landFiles({ workspace, files, journals, note: { run: "r", direction }, system, onLanded });
+      const onWritten = async () => fs.writeFileSync(ledger, direction);
+      return writeChange({ workspace, files, journals, note: { run: "r", direction }, system, onWritten });
     };
     const recover = (isRecorded = async ({ direction }) => recorded() === direction) =>
-      recoverLandings({ journals, system, isRecorded });
+      recoverWrites({ journals, system, isRecorded });
     const journal = () => join(journals, fs.readdirSync(journals)[0]);
-    return { state, workspace, journals, ledger, recorded, child, land, recover, journal };
+    return { state, workspace, journals, ledger, recorded, child, write, recover, journal };
   }
 
   test("killed at any point, and its recovery too, ends up as the ledger says", { timeout: 0 }, async () => {
@@ -57,14 +58,14 @@ describe.skipIf(process.platform === "win32")("a landing in another process", ()
     const points = fc.tuple(fc.constantFrom("apply", "undo"), fc.nat(9999), fc.integer({ min: 1, max: 50 }));
     const outcomes = new Set();
     for (const [action, point, again] of fc.sample(fc.noBias(points), { seed: 7, numRuns: KILLS })) {
-      const { workspace, journals, recorded, child, land, recover } = scene();
-      if (action === "undo") await land("apply");
+      const { workspace, journals, recorded, child, write, recover } = scene();
+      if (action === "undo") await write("apply");
       expect(child(action, 1 + (point % writes[action])).signal).toBe("SIGKILL");
       expect(child("recover", again).stderr).toBe("");
       for (const { untouched } of await recover()) expect(untouched).toEqual([]);
       outcomes.add(recorded() === action);
       expect(snapshot(workspace)).toEqual(recorded() === "apply" ? applied : old);
-      if (recorded() === "apply") await land("undo");
+      if (recorded() === "apply") await write("undo");
       expect(snapshot(workspace)).toEqual(old);
       expect(
         fs.existsSync(journals) && Object.keys(snapshot(journals)).some((name) => name !== "folders/"),
@@ -86,7 +87,7 @@ describe.skipIf(process.platform === "win32")("a landing in another process", ()
     expect(await recover()).toEqual([]);
   });
 
-  test("half a landing goes back even if the ledger knows an earlier one", async () => {
+  test("half a write goes back even if the ledger knows an earlier one", async () => {
     const { workspace, child, recover } = scene();
     const old = snapshot(workspace);
     child("apply", join(workspace, "to-folder"));
@@ -99,10 +100,10 @@ describe.skipIf(process.platform === "win32")("a landing in another process", ()
     let later = 0;
     const { ledger, child, recover, journal } = scene({ now: () => new Date(Date.now() + later) });
     child("apply", ledger);
-    const landing = JSON.parse(fs.readFileSync(journal(), "utf8"));
+    const plan = JSON.parse(fs.readFileSync(journal(), "utf8"));
     fs.writeFileSync(journal(), "{");
     expect((await errorOf(recover())).reason).toContain(journal());
-    fs.writeFileSync(journal(), JSON.stringify({ ...landing, owner: { ...landing.owner, machine: "far" } }));
+    fs.writeFileSync(journal(), JSON.stringify({ ...plan, owner: { ...plan.owner, machine: "far" } }));
     expect(await recover()).toEqual([]);
     later = 3_600_000;
     expect(await recover(async () => true)).toMatchObject([{ outcome: "kept" }]);

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { landFiles, reverse } from "../../../src/changes/write/index.ts";
+import { reverse, writeChange } from "../../../src/changes/write/index.ts";
 import { testGate } from "../../support/gate.ts";
 import { testHost } from "../../support/machine.ts";
 import { file, plant, snapshot } from "./trees.ts";
@@ -46,12 +46,12 @@ describe.skipIf(process.platform === "win32")("modes", () => {
     await finish();
     const { files } = await ledger.changes.get(run.id);
     const place = { workspace: host.cwd, journals: join(host.home, "journals"), system: run.services.system };
-    const land = (direction, files) =>
-      landFiles({ ...place, files, note: { run: run.id, direction }, onLanded: async () => {} });
+    const write = (direction, files) =>
+      writeChange({ ...place, files, note: { run: run.id, direction }, onWritten: async () => {} });
     process.umask(umask);
-    await land("apply", files);
+    await write("apply", files);
     expect(modesIn(host.cwd)).toMatchObject(modes);
-    await land("undo", reverse(files));
+    await write("undo", reverse(files));
     expect(snapshot(host.cwd)).toEqual(old);
   });
 

@@ -77,7 +77,7 @@ test("a second signal ends the command at once", async () => {
   expect((await done).stdout).toMatch(/^interrupted: /);
 });
 
-test("applying the last change lands every interaction's edits", async () => {
+test("applying the last change writes every interaction's edits", async () => {
   const { google, host, read } = await rig();
   const { output } = startGravlock(host, ["worker", "--json"]);
   const verdicts = () => output.stdout.split("\n").slice(0, -1);

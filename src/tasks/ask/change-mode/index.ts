@@ -6,9 +6,10 @@ import { openConversation, type Recipient, type RoundTrip } from "../../../conve
 import { type ErrorCode, GravlockError, toGravlockError } from "../../../core/errors.ts";
 import { count, grouped } from "../../../core/wording.ts";
 import { type EditBlock, joinExamples, parseEditBlocks } from "../../../formats/edit-blocks/index.ts";
-import type { Report } from "../../../gate/report.ts";
-import { concludeRun, gateFor, scopeOf } from "../../../runs/gate.ts";
+import { gateFor, scopeOf } from "../../../runs/gate.ts";
 import { gather } from "../../../runs/gather.ts";
+import { Judge } from "../../../runs/judge.ts";
+import type { Report } from "../../../runs/report.ts";
 import type { Run } from "../../../runs/run.ts";
 import { type Provenance, provenanceOf, type Question } from "../index.ts";
 import { editRequest, repairPrompt, retold } from "./prompt.ts";
@@ -64,7 +65,9 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
 
   const unmet = [...new Set(refusals.map(({ block }) => block.path || "a block with no header"))];
   if (reply.partial) unmet.push("whatever the reply had yet to say");
-  const report = await concludeRun(run, gate, { agentStatus: reply.agentStatus, unmet });
+  const judge = new Judge(run, scope);
+  const judgement = await judge.assess({ ...(await gate.work()), unmet }, { agentStatus: reply.agentStatus });
+  const report = await judge.conclude(judgement);
   const isReady = report.delivery === "unverified" || report.delivery === "partial";
   return {
     ...report,

@@ -7,7 +7,7 @@ import { occurrences } from "../../../executor/edit/occurrences.ts";
 import { flatten } from "../../../executor/lines.ts";
 import type { EditBlock } from "../../../formats/edit-blocks/index.ts";
 import type { Gate } from "../../../gate/gate.ts";
-import type { GateScope } from "../../../gate/scope.ts";
+import type { RunScope } from "../../../gate/scope.ts";
 import { judge } from "../../../policy/index.ts";
 import { confine } from "../../../workspace/confine.ts";
 import { actionFor, chooseParts, DraftFile } from "./draft-file.ts";
@@ -39,11 +39,11 @@ export type ValidatedBlock = { block: EditBlock; remarks: string } & (
 /** Takes a run's blocks through the gate, in order. */
 export class EditValidator {
   readonly #gate: Gate;
-  readonly #scope: GateScope;
+  readonly #scope: RunScope;
   readonly #files = new Map<string, DraftFile>();
   readonly #accepted = new Set<string>();
 
-  constructor(gate: Gate, scope: GateScope) {
+  constructor(gate: Gate, scope: RunScope) {
     this.#gate = gate;
     this.#scope = scope;
   }

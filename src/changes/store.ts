@@ -1,0 +1,76 @@
+import { GravlockError } from "../core/errors.ts";
+import type { Change, Ledger, LedgerEvent, StoredRun } from "../ledger/ledger.ts";
+import { changeFromNotes, notesGone } from "./undo-notes.ts";
+
+const MAX_QUEUED_REASONS = 5;
+
+/**
+ * Stores a run's change with its verdict. `denied` and `held` are policy's reasons: a change that is held waits in
+ * the queue, unless it is applied already.
+ */
+export async function storeChange(
+  ledger: Ledger,
+  change: Change & { state: "pending" | "applied" },
+  { denied, held }: Record<"denied" | "held", readonly string[]>,
+): Promise<void> {
+  const { run, state, delivery } = change;
+  const isHeld = state === "pending" && held.length > 0 && denied.length === 0;
+  await ledger.changes.save({
+    ...change,
+    // An earlier verdict must not hide a denial from apply, which cannot ask a program's own policy again.
+    delivery: denied.length > 0 ? "refused" : delivery,
+    state: isHeld ? "held" : state,
+  });
+  const reason = held.slice(0, MAX_QUEUED_REASONS).join(" ");
+  if (isHeld) await ledger.queue.add({ id: run, kind: "change", run, reason });
+}
+
+/** A run's stored change. Throws why there is none. */
+export async function changeToApply(ledger: Ledger, run: string): Promise<Change> {
+  const change = await ledger.changes.get(run);
+  if (change) return change;
+  throw await noChange(ledger, run, "apply");
+}
+
+/** A run's applied change, with the folder that `folderOf` gives for where it went. Throws why there is none. */
+export async function changeToUndo(
+  ledger: Ledger,
+  run: StoredRun,
+  folderOf: (appliedIn: Change["appliedIn"]) => string,
+): Promise<Change> {
+  const stored = await ledger.changes.get(run.id);
+  if (stored?.state === "applied") return { ...stored, workspace: folderOf(stored.appliedIn) };
+  if (stored) {
+    const reason = `Change ${run.id} is ${stored.state}, not applied.`;
+    throw new GravlockError("not_applicable", reason, "There is nothing to undo.");
+  }
+  if (run.workspace === null) throw await noChange(ledger, run.id, "undo");
+
+  // A live run that died never stored its change. It is stored now, so that the undo is like any other.
+  const workspace = folderOf(undefined);
+  const hasDied = !run.delivery || run.delivery === "interrupted";
+  const files = hasDied ? await changeFromNotes(ledger, run.id, workspace) : [];
+  if (files.length === 0) throw await noChange(ledger, run.id, "undo");
+  const change: Change = { run: run.id, workspace, state: "applied", delivery: "interrupted", files };
+  await ledger.changes.save(change);
+  return change;
+}
+
+/** A live run also notes each write of a command's edits as a change, with what it takes to undo them. */
+export function isOfStoredChange({ body, content }: LedgerEvent): boolean {
+  return body.type === "change" && content.undo === undefined;
+}
+
+/** Why a run has no stored change. */
+async function noChange(ledger: Ledger, id: string, direction: "apply" | "undo"): Promise<GravlockError> {
+  const refusal = (reason: string, remedy: string) => new GravlockError("not_applicable", reason, remedy);
+  const events = await ledger.events.of(id);
+  if (events.some(isOfStoredChange))
+    return refusal(`The change of run ${id} has been pruned.`, "It can no longer be applied or undone.");
+  const notes = events.findLast(({ content }) => content.undo);
+  if (notes === undefined) return refusal(`Run ${id} left no change.`, `See \`gravlock runs ${id}\`.`);
+  if ((await ledger.events.content(notes, "undo")) === undefined) return notesGone(id);
+  if (direction === "undo") return refusal(`No edit of run ${id} is in place.`, "There is nothing to undo.");
+  const reason = `Run ${id} edited the workspace directly, and died before it stored a change.`;
+  return refusal(reason, `\`gravlock undo ${id}\` takes out the edits that it made.`);
+}

@@ -26,7 +26,7 @@ export function runsAtGoogle(step: InteractionStep): boolean {
 }
 
 /** The tool calls of one turn. Each goes to the toolbox once: to be handled, or to be recorded as Google's. */
-export class Calls {
+export class TurnCalls {
   /** The names of calls that succeeded, by who ran them. */
   readonly ran = { here: new Set<string>(), atGoogle: new Set<string>() };
   readonly #tools: Toolbox | undefined;

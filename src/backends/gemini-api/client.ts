@@ -1,26 +1,32 @@
 import { type Agent, IncomingMessage } from "node:http";
+import { onAbort, withDeadline } from "../../core/abort.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import type { Settings } from "../../core/settings.ts";
-import { readProblem } from "../../formats/interaction.ts";
-import { readText } from "./body.ts";
-import { explain, KEY_REMEDY, NOT_REPEATED, type Refusal, type Subject } from "./failures.ts";
-import type { Patience } from "./patience.ts";
+import { duration } from "../../core/wording.ts";
+import { type Interaction, readInteraction, readProblem } from "../../formats/interaction.ts";
+import { type ApiRefusal, explain, KEY_REMEDY, NOT_REPEATED, type RequestSubject } from "./failures.ts";
+import { type NoReply, readJson, readText, transmit } from "./http.ts";
 import { proxyFor, proxyVariable } from "./proxy.ts";
-import { askedWaitMs } from "./quota.ts";
-import { retrying, type Setback, whenRefusalClears, whenSilenceClears } from "./retry.ts";
-import { type NoReply, transmit } from "./transport.ts";
+import {
+  type ApiWaits,
+  askedWaitMs,
+  type FailedTry,
+  retrying,
+  whenNoReplyClears,
+  whenRefusalClears,
+} from "./retry.ts";
 
-interface Connection {
+interface ClientOptions {
   baseUrl: string;
   /** The header that carries the key. */
   keyHeader: string;
   key: string;
   host: Host;
-  patience: Patience;
+  waits: ApiWaits;
 }
 
-export type RequestBody = Subject & Record<string, unknown>;
+export type RequestBody = RequestSubject & Record<string, unknown>;
 
 interface ApiRequest {
   method: "GET" | "POST" | "DELETE";
@@ -35,7 +41,7 @@ interface ApiRequest {
   /** Once it aborts, nothing more is sent. */
   signal: AbortSignal;
   /** Ends a request that is under way, if that should not be up to `signal`. */
-  hangUp?: AbortSignal;
+  disconnect?: AbortSignal;
   onWait?(ms: number, error: GravlockError): void;
 }
 
@@ -44,26 +50,69 @@ export const API_VERSION = "v1beta";
 // Anything shorter is a placeholder, and hiding it would garble ordinary words.
 const MIN_SECRET_CHARS = 8;
 
+/** The client for the user's API key. Throws if there is no such key, or no usable way to Google. */
+export function clientFor(settings: Settings, host: Host, waits: ApiWaits): ApiClient {
+  const problem = keyProblem(settings);
+  if (problem) throw problem;
+  const { baseUrl, key = "" } = settings.api;
+  return new ApiClient({ baseUrl, keyHeader: "x-goog-api-key", key, host, waits });
+}
+
+export function keyProblem({ api: { key } }: Settings): GravlockError | undefined {
+  if (!key) return new GravlockError("signed_out", "There is no Gemini API key.", KEY_REMEDY);
+  if (/^[!-~]+$/.test(key)) return undefined;
+  const reason = "The Gemini API key holds a space or another character that no key has.";
+  return new GravlockError("signed_out", reason, KEY_REMEDY);
+}
+
 /** Sends requests to the Gemini API, and never one that may have started a billed run twice. */
 export class ApiClient {
-  readonly patience: Patience;
-  readonly #connection: Connection;
+  readonly waits: ApiWaits;
+  readonly #options: ClientOptions;
   readonly #proxy: URL | undefined;
 
-  constructor(connection: Connection) {
-    this.#proxy = proxyFor(new URL(connection.baseUrl), connection.host.env);
-    this.#connection = connection;
-    this.patience = connection.patience;
+  constructor(options: ClientOptions) {
+    this.#proxy = proxyFor(new URL(options.baseUrl), options.host.env);
+    this.#options = options;
+    this.waits = options.waits;
   }
 
   /** Resolves when the headers of a successful reply are in. */
   send(request: ApiRequest): Promise<IncomingMessage> {
-    return retrying(this.patience, request, () => this.#try(request));
+    return retrying(this.waits, request, () => this.#try(request));
+  }
+
+  /** After a cancel this still waits a little for the reply, without whose id the new thing cannot be removed. */
+  async create(request: Omit<ApiRequest, "method" | "disconnect">): Promise<unknown> {
+    const { signal } = request;
+    const late = new AbortController();
+    let timer: NodeJS.Timeout | undefined;
+    const forget = onAbort(signal, () => {
+      timer = setTimeout(() => late.abort(signal.reason), this.waits.graceMs);
+    });
+    try {
+      return await readJson(await this.send({ ...request, method: "POST", disconnect: late.signal }));
+    } finally {
+      forget();
+      clearTimeout(timer);
+    }
+  }
+
+  /** Sends a request that must go through although the run was cancelled. */
+  async cleanUp(request: Omit<ApiRequest, "signal">): Promise<void> {
+    await within(this.waits.graceMs, async (signal) => readText(await this.send({ ...request, signal })));
+  }
+
+  /** An interaction that Google has stored, as it now stands. */
+  async lookUp(id: string, outer: AbortSignal): Promise<Interaction> {
+    const get = async (signal: AbortSignal) =>
+      readJson(await this.send({ method: "GET", path: pathOf(id), signal }));
+    return readInteraction(await within(this.waits.reconnectMs, get, outer));
   }
 
   /** What a problem that the server told of amounts to. Its words may have quoted the key. */
-  judge(refusal: Refusal, retryAfter?: string): Setback {
-    const { key, host } = this.#connection;
+  failedTry(refusal: ApiRefusal, retryAfter?: string): FailedTry {
+    const { key, host } = this.#options;
     const { problem } = refusal;
     const message =
       key.length < MIN_SECRET_CHARS ? problem.message : problem.message?.replaceAll(key, "[key]");
@@ -80,9 +129,9 @@ export class ApiClient {
     return new Tunnel(this.#proxy);
   }
 
-  async #try(request: ApiRequest): Promise<{ value: IncomingMessage } | Setback> {
-    const { baseUrl, keyHeader, key } = this.#connection;
-    const { method, path, body, stream, expected = [], hangUp: signal = request.signal } = request;
+  async #try(request: ApiRequest): Promise<{ value: IncomingMessage } | FailedTry> {
+    const { baseUrl, keyHeader, key } = this.#options;
+    const { method, path, body, stream, expected = [], disconnect: signal = request.signal } = request;
     const url = new URL(`${baseUrl}/${API_VERSION}${path}`);
     const response = await transmit(url, {
       method,
@@ -95,7 +144,7 @@ export class ApiClient {
       },
       body: body && JSON.stringify(body),
       agent: await this.tunnel(),
-      connectMs: this.patience.connectMs,
+      connectMs: this.waits.connectMs,
       signal,
     });
     if (!(response instanceof IncomingMessage)) {
@@ -105,10 +154,10 @@ export class ApiClient {
     const { statusCode: status = 0, headers } = response;
     if (status < 300 || expected.includes(status)) return { value: response };
     const problem = readProblem(await readText(response).catch(() => ""));
-    return this.judge({ problem, status, subject: body }, headers["retry-after"]);
+    return this.failedTry({ problem, status, subject: body }, headers["retry-after"]);
   }
 
-  #unreachable(url: URL, failure: NoReply): Setback {
+  #unreachable(url: URL, failure: NoReply): FailedTry {
     const way = this.#proxy ? ` through the proxy ${this.#proxy.origin}` : "";
     const reason = `The request to ${url.origin}${way} failed (${failure.why}).`;
     const remedies = [
@@ -118,21 +167,20 @@ export class ApiClient {
       failure.connected && NOT_REPEATED,
     ];
     const error = new GravlockError("network", reason, remedies.filter(Boolean).join(" "));
-    return { error, clears: whenSilenceClears(failure) };
+    return { error, clears: whenNoReplyClears(failure) };
   }
 }
 
-/** The client for the user's API key. Throws if there is no such key, or no usable way to Google. */
-export function clientFor(settings: Settings, host: Host, patience: Patience): ApiClient {
-  const problem = keyProblem(settings);
-  if (problem) throw problem;
-  const { baseUrl, key = "" } = settings.api;
-  return new ApiClient({ baseUrl, keyHeader: "x-goog-api-key", key, host, patience });
+/** Runs `work` with a signal that aborts after `ms`, or with `outer`. */
+export function within<T>(
+  ms: number,
+  work: (signal: AbortSignal) => Promise<T>,
+  outer?: AbortSignal,
+): Promise<T> {
+  const reason = `The Gemini API did not answer within ${duration(ms)}.`;
+  return withDeadline(ms, new GravlockError("network", reason, "Try again."), work, outer);
 }
 
-export function keyProblem({ api: { key } }: Settings): GravlockError | undefined {
-  if (!key) return new GravlockError("signed_out", "There is no Gemini API key.", KEY_REMEDY);
-  if (/^[!-~]+$/.test(key)) return undefined;
-  const reason = "The Gemini API key holds a space or another character that no key has.";
-  return new GravlockError("signed_out", reason, KEY_REMEDY);
+export function pathOf(id: string): string {
+  return `/interactions/${encodeURIComponent(id)}`;
 }

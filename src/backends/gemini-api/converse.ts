@@ -3,25 +3,29 @@ import type { Settings } from "../../core/settings.ts";
 import { count } from "../../core/wording.ts";
 import { type Interaction, type InteractionStep, unreadable } from "../../formats/interaction.ts";
 import type { Reply, Turn } from "../backend.ts";
-import { type Calls, runsAtGoogle } from "./calls.ts";
+import { runsAtGoogle, type TurnCalls } from "./calls.ts";
 import type { ApiClient, RequestBody } from "./client.ts";
 import { isBadRequest, withNotices } from "./failures.ts";
-import { isRunning, lastCompleted } from "./look-up.ts";
-import { firstBudget, wholeBudget } from "./output-budget.ts";
-import { Progress } from "./progress.ts";
-import { replyOf } from "./reply.ts";
+import { isRunning, TurnProgress } from "./progress.ts";
 import { retrying } from "./retry.ts";
 
 /** What the two backends do differently. */
-export interface Channel {
+interface InteractionMode {
   client: ApiClient;
   /** What goes into every request, since Google carries over only the steps. */
   constants(tokens: { left: number; output: number }): RequestBody;
   /** Unset for an agent, which takes no budget for its output. */
   model?: string;
   /** Creates one interaction, and follows it until it stops or the answer overflows. */
-  exchange(client: ApiClient, body: RequestBody, progress: Progress, signal: AbortSignal): Promise<void>;
+  exchange(client: ApiClient, body: RequestBody, progress: TurnProgress, signal: AbortSignal): Promise<void>;
 }
+
+/** Gemini 4's, for input and output together. */
+const WINDOW_TOKENS = 1_048_576;
+/** The budget of a request that names none. It is also the most that older models give. */
+const DEFAULT_TOKENS = 65_536;
+const FIRST_TOKENS = 262_144;
+const ANSWERS_AT_LENGTH = /^gemini-([4-9]|\d\d)/;
 
 // An answer reaches MAX_ANSWER_CHARS in about 60. This ends a run of continuations that add nothing.
 const MAX_CONTINUATIONS = 100;
@@ -31,28 +35,33 @@ const WENT_BACK =
   "The session's last turn never finished, so the model answered without knowing of it or its files.";
 
 /** One turn: a chain of interactions, through function calls and past the output cap, up to the answer. */
-export function converse(turn: Turn, calls: Calls, channel: Channel, settings: Settings): Promise<Reply> {
-  return new Chain(turn, calls, channel, settings).run();
+export function converse(
+  turn: Turn,
+  calls: TurnCalls,
+  mode: InteractionMode,
+  settings: Settings,
+): Promise<Reply> {
+  return new InteractionChain(turn, calls, mode, settings).run();
 }
 
-class Chain {
+class InteractionChain {
   readonly #turn: Turn;
-  readonly #calls: Calls;
-  readonly #channel: Channel;
+  readonly #calls: TurnCalls;
+  readonly #mode: InteractionMode;
   readonly #settings: Settings;
-  readonly #progress: Progress;
+  readonly #progress: TurnProgress;
   /** Every step of the turn, for sending again when Google stores nothing. */
   #history: InteractionStep[] = [];
   /** The steps since the last results were sent. */
   #open: InteractionStep[] = [];
   #last: Interaction | undefined;
 
-  constructor(turn: Turn, calls: Calls, channel: Channel, settings: Settings) {
+  constructor(turn: Turn, calls: TurnCalls, mode: InteractionMode, settings: Settings) {
     this.#turn = turn;
     this.#calls = calls;
-    this.#channel = channel;
+    this.#mode = mode;
     this.#settings = settings;
-    this.#progress = new Progress(turn, settings.api.store);
+    this.#progress = new TurnProgress(turn, settings.api.store);
   }
 
   async run(): Promise<Reply> {
@@ -72,14 +81,11 @@ class Chain {
   }
 
   async #loop(): Promise<Omit<Reply, "notices">> {
-    const { access, signal, allowance } = this.#turn;
+    const { signal, allowance } = this.#turn;
     let last = await this.#sendMessage();
     for (let turns = 1; ; turns++) {
-      const { text, isFull: overflowed } = this.#progress.answer;
-      if (overflowed || last.status !== "requires_action") {
-        const stored = this.#settings.api.store;
-        return replyOf(last, { text, overflowed, stored, usage: allowance.used, access });
-      }
+      if (this.#progress.answer.isFull || last.status !== "requires_action")
+        return this.#progress.reply(last);
       if (turns >= this.#settings.maxTurns) throw tooManyTurns(turns);
       allowance.requireSome();
       const results = await this.#calls.answer(this.#open, signal);
@@ -100,9 +106,7 @@ class Chain {
       return await sendAfter(conversation);
     } catch (error) {
       if (!conversation || this.#last || !isBadRequest(toGravlockError(error))) throw error;
-      const previous = await lastCompleted(this.#channel.client, conversation, signal).catch(
-        () => conversation,
-      );
+      const previous = await lastCompleted(this.#mode.client, conversation, signal).catch(() => conversation);
       if (previous === conversation) throw error;
       this.#progress.notices.push(WENT_BACK);
       return sendAfter(previous);
@@ -118,7 +122,7 @@ class Chain {
   }
 
   async #pastOutputCap(request: RequestBody): Promise<Interaction> {
-    const { model } = this.#channel;
+    const { model } = this.#mode;
     const { allowance } = this.#turn;
     allowance.requireSome();
     const allowed = allowance.tokensLeft;
@@ -139,7 +143,7 @@ class Chain {
 
   /** Google may accept a request and only then fail it, so this level tries again too. */
   #exchange(request: RequestBody, output: number): Promise<Interaction> {
-    const { client, constants, exchange } = this.#channel;
+    const { client, constants, exchange } = this.#mode;
     const { signal, access, allowance } = this.#turn;
     const progress = this.#progress;
     const body = { ...constants({ left: allowance.tokensLeft, output }), ...request };
@@ -147,7 +151,7 @@ class Chain {
     // A question that has cost one request is for the user to ask again. Here, more would be lost with it.
     let mayPayTwice = access.kind === "edit" || this.#last !== undefined;
     let begun: GravlockError | undefined;
-    return retrying(client.patience, { signal, onWait: progress.waiting }, async () => {
+    return retrying(client.waits, { signal, onWait: progress.waiting }, async () => {
       if (begun) {
         progress.takeBack(begun);
         mayPayTwice = false;
@@ -164,11 +168,11 @@ class Chain {
       // A stream that ends with an error event never tells its last status.
       const hasFailed = status === "failed" || (problem && isRunning(interaction));
       if (!hasFailed || progress.answer.isFull) return { value: interaction };
-      const setback = client.judge({ problem: problem ?? {}, subject: body });
+      const failed = client.failedTry({ problem: problem ?? {}, subject: body });
       // Whatever the model has begun may be billed. A poll may show it only in the usage.
-      begun = steps.length > 0 || usage?.output ? setback.error : undefined;
+      begun = steps.length > 0 || usage?.output ? failed.error : undefined;
       const mayRepeat = !begun || (mayPayTwice && allowance.tokensLeft > 0 && !steps.some(runsAtGoogle));
-      return mayRepeat ? setback : { ...setback, clears: undefined };
+      return mayRepeat ? failed : { ...failed, clears: undefined };
     });
   }
 
@@ -177,6 +181,39 @@ class Chain {
     this.#last = interaction;
     if (usage) this.#turn.allowance.spend({ ...usage, cached: Math.min(cachedTokens, usage.input) });
   }
+}
+
+/** The interaction itself if it completed, or else the nearest before it that did. Only such a one takes a new message. */
+async function lastCompleted(
+  client: ApiClient,
+  id: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { status, previous } = await client.lookUp(id, signal);
+  return status === "completed" ? id : previous && lastCompleted(client, previous, signal);
+}
+
+/**
+ * A model's `max_output_tokens` is one budget for the thinking and the answer, over all of its continuations. This is
+ * the one to start with, when `request` follows the interaction `before`. One that does not fit is refused.
+ */
+function firstBudget(
+  model: string | undefined,
+  request: RequestBody,
+  before: Interaction | undefined,
+): number {
+  // Only Google knows how much of the window a session's earlier turns have taken.
+  const isRoomUnknown = request.previous_interaction_id !== undefined && !before?.usage;
+  if (isRoomUnknown || !ANSWERS_AT_LENGTH.test(model ?? "")) return DEFAULT_TOKENS;
+  const { input = 0, output = 0 } = before?.usage ?? {};
+  // In a table of figures, nearly every byte is a token.
+  const room = WINDOW_TOKENS - input - output - Buffer.byteLength(JSON.stringify(request.input));
+  return Math.max(DEFAULT_TOKENS, Math.min(FIRST_TOKENS, room));
+}
+
+/** The largest budget there can be, which the first interaction of an answer tells. */
+function wholeBudget({ usage }: Interaction): number {
+  return usage ? WINDOW_TOKENS - usage.input : 0;
 }
 
 function userInput({ text, media }: Turn): InteractionStep {

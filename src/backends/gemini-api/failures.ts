@@ -2,31 +2,41 @@ import { type ErrorCode, GravlockError } from "../../core/errors.ts";
 import { excerpt } from "../../core/wording.ts";
 import type { ApiProblem } from "../../formats/interaction.ts";
 import { DEFAULT_AGENT, nearestModels } from "../models.ts";
-import { type Quota, quotaOf } from "./quota.ts";
+
+/** What ran out. `tier` is a limit of zero: the key's tier lacks the model. */
+type Quota = "balance" | "tier" | "day" | "minute";
 
 /** What a request named, which tells what a "not found" is about. */
-export interface Subject {
+export interface RequestSubject {
   model?: string;
   agent?: string;
   previous_interaction_id?: string;
 }
 
-export interface Refusal {
+export interface ApiRefusal {
   problem: ApiProblem;
   /** Absent when the error came in a stream, or in a failed interaction. */
   status?: number;
-  subject?: Subject;
+  subject?: RequestSubject;
 }
 
-interface Row {
+interface FailureRow {
   /** Matched against the HTTP status and each of Google's codes, with spaces between them. */
   codes: RegExp;
   says?: RegExp;
   quota?: Quota;
-  about?: keyof Subject;
+  about?: keyof RequestSubject;
   code: ErrorCode;
   remedy: string | ((named: string) => string);
 }
+
+/** Google gives all of these one code, so only its words tell them apart. The first that matches decides. */
+const SIGNS: readonly [Quota, RegExp][] = [
+  ["balance", /credits are depleted|prepa(y|id).{0,40}(balance|credit)/i],
+  ["tier", /\blimit: 0\b/],
+  ["day", /per ?day|\bquota_exceeded\b/i],
+  ["minute", /per ?minute/i],
+];
 
 const FAILED = "The Gemini API failed";
 export const KEY_REMEDY = "Set GEMINI_API_KEY to a key from https://aistudio.google.com/apikey.";
@@ -38,7 +48,7 @@ const OVER_QUOTA =
   /\b(402|429|payment_required|quota_exceeded|rate_limit_exceeded|too_many_requests|resource_exhausted)\b/;
 
 /** The first row that matches decides. */
-const ROWS: readonly Row[] = [
+const FAILURES: readonly FailureRow[] = [
   {
     codes: /\b(401|authentication|unauthenticated|api_key_invalid)\b/,
     code: "signed_out",
@@ -147,7 +157,7 @@ export const NOT_REPEATED = "It was not sent again, since it may have been bille
 
 /** Google's words, with a code and a next step. */
 export function explain(
-  { problem, status, subject = {} }: Refusal,
+  { problem, status, subject = {} }: ApiRefusal,
   resetsAt: Date | undefined,
 ): GravlockError {
   const reasons = (problem.details ?? []).map((detail) => detail.reason);
@@ -156,7 +166,7 @@ export function explain(
   const message = excerpt(problem.message ?? "") || "no reason was given";
   // Google says when to retry even where the time is wrong or no time will do.
   const words = spent && !resetsAt ? message.replace(/\s*Please retry in .*/s, "") : message;
-  const row = ROWS.find(
+  const row = FAILURES.find(
     ({ codes: pattern, says, about, quota = spent }) =>
       pattern.test(codes.toLowerCase()) &&
       quota === spent &&
@@ -167,6 +177,12 @@ export function explain(
   const { code = "backend_failed", remedy = NOT_REPEATED } = row ?? {};
   const next = typeof remedy === "string" ? remedy : remedy(subject.model ?? "");
   return new GravlockError(code, reason, next, { resetsAt });
+}
+
+export function quotaOf({ code, message, details = [] }: ApiProblem): Quota | undefined {
+  const ids = details.flatMap(({ violations = [] }) => violations.map(({ quotaId }) => quotaId));
+  const words = [code, message, ...ids].join(" ");
+  return SIGNS.find(([, sign]) => sign.test(words))?.[0];
 }
 
 /** Whether Google refused a request outright, for what it held. */

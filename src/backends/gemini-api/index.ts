@@ -4,13 +4,12 @@ import { MIB } from "../../core/limits.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { Backend, BackendSetup, Capabilities, Reply, Turn } from "../backend.ts";
 import { DEFAULT_AGENT, DEFAULT_API_MODEL } from "../models.ts";
-import { runAgentTurn } from "./agent-turn.ts";
-import { runApiTurn } from "./api-turn.ts";
+import { Environments, runAgentTurn } from "./agent.ts";
 import { type ApiClient, clientFor, keyProblem } from "./client.ts";
-import { Environments } from "./environments.ts";
-import { PATIENCE, type Patience } from "./patience.ts";
+import { runModelTurn } from "./model.ts";
+import { API_WAITS, type ApiWaits } from "./retry.ts";
 
-interface Variant {
+interface BackendVariant {
   name: "api" | "agent";
   capabilities: Capabilities;
   problem: GravlockError | undefined;
@@ -29,9 +28,9 @@ const MAX_MEDIA_BYTES = 12 * MIB;
 const SHARED = { maxMediaBytes: MAX_MEDIA_BYTES, choosesModel: true, readsWorkspace: true, runsCode: true };
 
 /** Gemini models, through the Interactions API. */
-export function createApiBackend(setup: BackendSetup, patience: Patience = PATIENCE): Backend {
+export function createApiBackend(setup: BackendSetup, waits: ApiWaits = API_WAITS): Backend {
   const { settings } = setup;
-  return backendOf(setup, patience, {
+  return backendOf(setup, waits, {
     name: "api",
     capabilities: {
       ...SHARED,
@@ -43,15 +42,15 @@ export function createApiBackend(setup: BackendSetup, patience: Patience = PATIE
       mediaTypes: [...IMAGE_TYPES, "application/pdf"],
     },
     problem: keyProblem(settings),
-    run: (turn, client) => runApiTurn(turn, client, settings),
+    run: (turn, client) => runModelTurn(turn, client, settings),
   });
 }
 
 /** Google's managed agent, through the Interactions API. */
-export function createAgentBackend(setup: BackendSetup, patience: Patience = PATIENCE): Backend {
+export function createAgentBackend(setup: BackendSetup, waits: ApiWaits = API_WAITS): Backend {
   const { settings } = setup;
   const environments = new Environments();
-  return backendOf(setup, patience, {
+  return backendOf(setup, waits, {
     name: "agent",
     capabilities: {
       ...SHARED,
@@ -68,7 +67,7 @@ export function createAgentBackend(setup: BackendSetup, patience: Patience = PAT
   });
 }
 
-function backendOf({ settings, system }: BackendSetup, patience: Patience, variant: Variant): Backend {
+function backendOf({ settings, system }: BackendSetup, waits: ApiWaits, variant: BackendVariant): Backend {
   const { name, problem } = variant;
   const { baseUrl, key } = settings.api;
   const running = new Map<AbortController, Promise<Reply>>();
@@ -84,7 +83,7 @@ function backendOf({ settings, system }: BackendSetup, patience: Patience, varia
     models: async () => undefined,
     async run(turn) {
       if (problem) throw problem;
-      const client = clientFor(settings, system.host, patience);
+      const client = clientFor(settings, system.host, waits);
       const closing = new AbortController();
       const unlink = onAbort(turn.signal, () => closing.abort(turn.signal.reason));
       const reply = variant.run({ ...turn, signal: closing.signal }, client);

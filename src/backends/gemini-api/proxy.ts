@@ -1,7 +1,7 @@
 import { GravlockError } from "../../core/errors.ts";
 import type { Environment } from "../../core/host.ts";
 
-/** The proxy for an address, by the variables that curl reads. Libraries for this read only `process.env`. */
+/** The proxy for an address, by the variables that curl reads. They come from the `Host`, not from `process.env`. */
 export function proxyFor(target: URL, env: Environment): URL | undefined {
   const name = proxyVariable(target);
   const typed = variable(name, env);

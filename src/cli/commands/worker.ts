@@ -55,7 +55,7 @@ export function register(program: Command, shell: Shell): void {
 }
 
 async function create(shell: Shell): Promise<void> {
-  const { createEnvironment } = await import("../../backends/gemini-api/worker/create.ts");
+  const { createEnvironment } = await import("../../backends/gemini-api/worker/lease-queue.ts");
   const { id, key } = await createEnvironment(shell.services, shell.signal);
   shell.result({ id, key }, `id: ${id}\nkey: ${key}`);
   shell.say(`Google shows this key only once, and gravlock does not store it. Next:

@@ -34,14 +34,14 @@ describe("following a run", () => {
 
   test("polls when a stream falls silent", async () => {
     const intercept = ({ query }) => Boolean(query.stream);
-    const { run } = await agent("Done", { intercept, patience: { reconnectMs: 300, failedPolls: 100 } });
+    const { run } = await agent("Done", { intercept, waits: { reconnectMs: 300, failedPolls: 100 } });
     expect((await run()).text).toBe("Done");
   });
 
   test("names the time limit when a reply stalls after its headers", async () => {
     const intercept = ({ method, query }, response) =>
       method === "GET" && (query.stream ? response.writeHead(500).end() : response.write("{") || true);
-    const { run } = await agent(stalls(), { intercept, patience: { reconnectMs: 300, failedPolls: 1 } });
+    const { run } = await agent(stalls(), { intercept, waits: { reconnectMs: 300, failedPolls: 1 } });
     expect((await errorOf(run())).reason).toContain("did not answer within");
   });
 
@@ -117,7 +117,7 @@ describe("cancelling", () => {
   test("does not wait for ever on a create that is never answered", async () => {
     const stop = new AbortController();
     const intercept = (request) => isCreate(request) && !stop.abort();
-    const { run } = await agent("No", { intercept, patience: { graceMs: 50 } });
+    const { run } = await agent("No", { intercept, waits: { graceMs: 50 } });
     expect((await errorOf(run({ signal: stop.signal }))).code).toBe("cancelled");
   });
 

@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { createAgentBackend, createApiBackend } from "../../../src/backends/gemini-api/index.ts";
-import { PATIENCE } from "../../../src/backends/gemini-api/patience.ts";
+import { API_WAITS } from "../../../src/backends/gemini-api/retry.ts";
 import { Budget } from "../../../src/runs/budget.ts";
 import { startGeminiApi } from "../../stand-ins/gemini-api/index.ts";
 import { setUp, testHost } from "../../support/machine.ts";
@@ -8,12 +8,12 @@ import { setUp, testHost } from "../../support/machine.ts";
 export const NOW = new Date("2027-01-05T10:00:00Z");
 
 /** A backend in front of the stand-in, with its waits scaled down. */
-export async function connect(model, { config, env, patience, ...options } = {}) {
+export async function connect(model, { config, env, waits, ...options } = {}) {
   const google = await startGeminiApi(typeof model === "function" ? model : () => model, options);
   onTestFinished(() => google.close());
   const { system, settings } = setUp(testHost({ config, env: { ...google.env, ...env }, now: () => NOW }));
   const create = options.backend === "agent" ? createAgentBackend : createApiBackend;
-  const quick = { ...PATIENCE, backoffMs: 1, pollMs: 5, graceMs: 30_000, ...patience };
+  const quick = { ...API_WAITS, backoffMs: 1, pollMs: 5, graceMs: 30_000, ...waits };
   const backend = create({ system, settings, keepWarm: false }, quick);
   const events = [];
   const run = (turn = {}) =>

@@ -52,13 +52,13 @@ describe("the choice of a proxy", () => {
 });
 
 describe.each(["api", "agent"])("%s behind a proxy", (backend) => {
-  async function proxied(model, { env, patience, ...options } = {}) {
+  async function proxied(model, { env, waits, ...options } = {}) {
     const { tunnels, address } = await startProxy(options);
     const HTTP_PROXY = `http://me:hunter%402@${address}`;
     return {
       tunnels,
       address,
-      ...(await connect(model, { backend, patience, env: { HTTP_PROXY, ...env } })),
+      ...(await connect(model, { backend, waits, env: { HTTP_PROXY, ...env } })),
     };
   }
   const login = "me:hunter@2";
@@ -88,14 +88,14 @@ describe.each(["api", "agent"])("%s behind a proxy", (backend) => {
   });
 
   test("gives up on one that never answers, after trying again", async () => {
-    const { run, tunnels } = await proxied("No", { silent: true, patience: { connectMs: 500, retries: 1 } });
+    const { run, tunnels } = await proxied("No", { silent: true, waits: { connectMs: 500, retries: 1 } });
     expect((await errorOf(run())).reason).toContain("no connection within");
     await expect.poll(() => tunnels.map(({ isOpen }) => isOpen)).toEqual([false, false]);
   });
 
   test("hangs up on it when the run is cancelled", async () => {
-    const patience = { connectMs: 600_000, graceMs: 1 };
-    const { run, tunnels } = await proxied("No", { silent: true, patience });
+    const waits = { connectMs: 600_000, graceMs: 1 };
+    const { run, tunnels } = await proxied("No", { silent: true, waits });
     const stop = new AbortController();
     const failed = errorOf(run({ signal: stop.signal }));
     await expect.poll(() => tunnels).toHaveLength(1);

@@ -2,30 +2,12 @@ import type { Agent } from "node:http";
 import { randomId } from "../../../core/digest.ts";
 import { GravlockError } from "../../../core/errors.ts";
 import type { Host } from "../../../core/host.ts";
+import type { Settings } from "../../../core/settings.ts";
 import { type ApiProblem, readProblem } from "../../../formats/interaction.ts";
-import { readJson, readText } from "../body.ts";
-import { API_VERSION, ApiClient } from "../client.ts";
-import { PATIENCE } from "../patience.ts";
-import { within } from "../signals.ts";
+import { API_VERSION, ApiClient, clientFor, within } from "../client.ts";
+import { readJson, readText } from "../http.ts";
+import { API_WAITS } from "../retry.ts";
 import * as wire from "./wire.ts";
-
-/** Every wait of a worker, so that tests can scale them down. */
-export interface Timings {
-  /** Between heartbeats on the socket, and between renewals over HTTP. */
-  heartbeatMs: number;
-  /** How long a lease lasts with no sign of life. */
-  leaseMs: number;
-  /** Before the first reconnect. It doubles each time. */
-  backoffMs: number;
-  reconnects: number;
-  /** Between requests for work, unless the server names a wait. */
-  pollMs: number;
-  maxPollMs: number;
-  /** How long an interaction that yielded may stay away before its change is judged. */
-  quietMs: number;
-  /** How long the call or the check in hand may go on once the worker is told to stop. */
-  graceMs: number;
-}
 
 export interface SocketRoute {
   url: string;
@@ -33,19 +15,38 @@ export interface SocketRoute {
   agent: Agent | undefined;
 }
 
-export const TIMINGS: Timings = {
+/** Every wait of a worker, so that tests can scale them down. */
+export const TIMINGS = {
+  /** Between heartbeats on the socket, and between renewals over HTTP. */
   heartbeatMs: 5_000,
+  /** How long a lease lasts with no sign of life. */
   leaseMs: 15_000,
+  /** Before the first reconnect. It doubles each time. */
   backoffMs: 200,
   reconnects: 3,
+  /** Between requests for work, unless the server names a wait. */
   pollMs: 2_000,
   maxPollMs: 300_000,
+  /** How long an interaction that yielded may stay away before its change is judged. */
   quietMs: 60_000,
+  /** How long the call or the check in hand may go on once the worker is told to stop. */
   graceMs: 20_000,
 };
+export type Timings = typeof TIMINGS;
 
 export const ENVIRONMENT_KEY_REMEDY =
   "Set GEMINI_ENVIRONMENT_KEY to the key that `gravlock worker --create` printed.";
+
+/** Makes a self-hosted environment. Google gives its key this once. */
+export async function createEnvironment(
+  { host, settings }: { host: Host; settings: Settings },
+  signal: AbortSignal,
+): Promise<{ id: string; key: string }> {
+  const client = clientFor(settings, host, API_WAITS);
+  return wire.readEnvironment(
+    await client.create({ path: "/environments", body: wire.NEW_ENVIRONMENT, signal }),
+  );
+}
 
 /** Google will not have this request, however often it is sent. */
 export class FinalRefusal extends GravlockError {}
@@ -63,8 +64,8 @@ export class LeaseQueue {
     this.#baseUrl = baseUrl;
     this.#key = key;
     // The next poll or the next renewal is the retry.
-    const patience = { ...PATIENCE, retries: 0 };
-    this.#client = new ApiClient({ baseUrl, keyHeader: wire.KEY_HEADER, key, host, patience });
+    const waits = { ...API_WAITS, retries: 0 };
+    this.#client = new ApiClient({ baseUrl, keyHeader: wire.KEY_HEADER, key, host, waits });
   }
 
   async take(signal: AbortSignal): Promise<{ lease: wire.Lease | undefined; backoffMs: number | undefined }> {
@@ -89,7 +90,7 @@ export class LeaseQueue {
 
   /** The error for what the server said, with the key taken out. */
   explain(problem: ApiProblem, status?: number): GravlockError {
-    const { code, reason } = this.#client.judge({ problem, status }).error;
+    const { code, reason } = this.#client.failedTry({ problem, status }).error;
     if (status === undefined || !wire.FINAL_STATUSES.includes(status))
       return new GravlockError(code, reason, "Try again later.");
     if (status === 401 || status === 403 || code === "signed_out")

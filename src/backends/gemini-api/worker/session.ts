@@ -78,8 +78,8 @@ class LeaseSession {
       const openedAt = performance.now();
       this.#socket = new LeaseSocket(this.#queue, route, {
         greeting: connectFrame(this.#lease.interaction, this.#calls.nextOutput),
-        onEvent: (event) => this.#over.signal.aborted || this.#hear(event),
-        onLife: () => this.#expiry.refresh(),
+        onEvent: (event) => this.#over.signal.aborted || this.#handle(event),
+        onAlive: () => this.#expiry.refresh(),
       });
       const fault = await this.#socket.closed;
       // A long command brings no new events, so a connection that lasted counts as progress too.
@@ -108,7 +108,7 @@ class LeaseSession {
     }
   }
 
-  #hear(event: ServerEvent): void {
+  #handle(event: ServerEvent): void {
     if (this.#calls.saw(event.seq)) this.#failures = 0;
     switch (event.type) {
       case "connected":

@@ -8,10 +8,13 @@ interface SocketHandler {
   greeting: string;
   onEvent(event: ServerEvent): void;
   /** The server has shown that it is there. */
-  onLife(): void;
+  onAlive(): void;
 }
 
-/** One connection for a lease, with its heartbeat. */
+/**
+ * One connection for a lease, with its heartbeat. A standard WebSocket, such as undici's, will not do: it cannot close
+ * with 1001, by which a worker says that it is leaving, and it hides the status that makes a refused handshake final.
+ */
 export class LeaseSocket {
   /** Gives what broke the connection, or nothing if the server ended it in good order. */
   readonly closed: Promise<GravlockError | undefined>;
@@ -19,7 +22,7 @@ export class LeaseSocket {
   readonly #closeMs: number;
   #fault: GravlockError | undefined;
 
-  constructor(queue: LeaseQueue, { url, headers, agent }: SocketRoute, listener: SocketHandler) {
+  constructor(queue: LeaseQueue, { url, headers, agent }: SocketRoute, handler: SocketHandler) {
     const { heartbeatMs, leaseMs } = queue.timings;
     const socket = new WebSocket(url, {
       headers,
@@ -30,9 +33,9 @@ export class LeaseSocket {
     this.#socket = socket;
     this.#closeMs = heartbeatMs;
     let heardAt = performance.now();
-    const hear = () => {
+    const alive = () => {
       heardAt = performance.now();
-      listener.onLife();
+      handler.onAlive();
     };
     const beat = setInterval(() => {
       if (performance.now() - heardAt > leaseMs) this.drop(broken("it went silent"));
@@ -40,12 +43,12 @@ export class LeaseSocket {
       else if (this.send(HEARTBEAT)) socket.ping();
     }, heartbeatMs);
 
-    socket.on("open", () => this.send(listener.greeting));
-    socket.on("pong", hear);
+    socket.on("open", () => this.send(handler.greeting));
+    socket.on("pong", alive);
     socket.on("message", (data) => {
-      hear();
+      alive();
       try {
-        for (const event of readFrame(data.toString())) if (!this.#fault) listener.onEvent(event);
+        for (const event of readFrame(data.toString())) if (!this.#fault) handler.onEvent(event);
       } catch (error) {
         this.drop(toGravlockError(error));
       }
@@ -89,11 +92,7 @@ export class LeaseSocket {
 }
 
 function broken(why: string): GravlockError {
-  return new GravlockError(
-    "network",
-    `The connection to the Gemini API broke (${why}).`,
-    "Check your network.",
-  );
+  return new GravlockError("network", `The options to the Gemini API broke (${why}).`, "Check your network.");
 }
 
 function oversized(): GravlockError {

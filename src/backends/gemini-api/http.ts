@@ -120,7 +120,7 @@ async function* piecesOf(response: IncomingMessage): AsyncGenerator<string> {
     }
   } catch (error) {
     if (error instanceof GravlockError) throw error;
-    const reason = `The options to the Gemini API broke before the reply ended (${messageOf(error)}).`;
+    const reason = `The connection to the Gemini API broke before the reply ended (${messageOf(error)}).`;
     throw new GravlockError("network", reason, NOT_REPEATED);
   }
   if (bytes > MAX_REPLY_BYTES) {

@@ -92,7 +92,7 @@ export class LeaseSocket {
 }
 
 function broken(why: string): GravlockError {
-  return new GravlockError("network", `The options to the Gemini API broke (${why}).`, "Check your network.");
+  return new GravlockError("network", `The connection to the Gemini API broke (${why}).`, "Check your network.");
 }
 
 function oversized(): GravlockError {

@@ -93,7 +93,7 @@ describe("with 128 MiB of heap", () => {
 
   test("the longest string that a log may hold is replayed", async () => {
     const host = testHost({ files: { log: writing(10_000_000) } });
-    const { stdout } = await gravlock(host, ["replay", "log", "--json"], { env });
-    expect(JSON.parse(stdout).calls).toMatchObject([{ outcome: "executed" }]);
+    const { json } = await gravlock(host, ["replay", "log", "--json"], { env });
+    expect(json.calls).toMatchObject([{ outcome: "executed" }]);
   });
 });

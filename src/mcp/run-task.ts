@@ -24,7 +24,7 @@ export function runTask(call: ToolRequest, task: Task, args: Record<string, unkn
       const job = call.jobs.start(undefined, async (job) => {
         job.status = "done";
         const ending = { run: job.id, session: undefined, notices, result: document };
-        return replyTo(call.tool, ending, () => document, call.client.pageBytes);
+        return replyTo(call.tool, ending, () => document, call.client.pageBytes).paged;
       });
       return firstPage(await job.reply);
     },

@@ -6,20 +6,22 @@ import { type Document, type Paged, paginate } from "./pages.ts";
 
 export const PARTIAL_LABEL = "Partial answer, cut short by the error:";
 const NOTICE_MARK = "⚠️";
+const PIECE_CHARS = 65_536;
 
-/** A run's reply as the ledger keeps it: in pages for `job` and `fetch-chunk`, and if they are several, whole for a person. */
+/** A run's reply in pages, for `job` and `fetch-chunk`. If they are several, the ledger also keeps it whole for a person. */
 export function replyTo<T>(
   tool: string,
   ending: Ending<T>,
   present: (result: T) => Document,
   pageBytes: number,
-): Paged & { whole: string | undefined } {
+): { paged: Paged; stored: string } {
   const document = ending.error
     ? presentFailure(tool, ending.error, ending)
     : noticed(present(ending.result), noticeLines(ending.notices));
-  const pages = paginate(document, ending.run, pageBytes);
-  const [whole] = pages.length > 1 ? paginate(document, ending.run, Number.POSITIVE_INFINITY) : [];
-  return { pages, isError: document.failed ?? false, whole };
+  const paged = { pages: paginate(document, ending.run, pageBytes), isError: document.failed ?? false };
+  const stored =
+    paged.pages.length > 1 ? withWhole(paged, document, ending.run).toString() : JSON.stringify(paged);
+  return { paged, stored };
 }
 
 export function presentFailure(
@@ -59,4 +61,15 @@ function noticed(document: Document, notices: string): Document {
     ...document,
     heading: (page, pages) => [page === 1 && notices, heading(page, pages)].filter(Boolean).join("\n\n"),
   };
+}
+
+/** The JSON of `{ pages, isError, whole }`, made a piece at a time. At one go, a 10 MB diff takes 100 MB of heap. */
+function withWhole({ pages, isError }: Paged, document: Document, run: string): Buffer {
+  const json = pages.map((page, at) => Buffer.from((at === 0 ? '{"pages":[' : ",") + JSON.stringify(page)));
+  json.push(Buffer.from(`],"isError":${isError},"whole":"`));
+  const [whole = ""] = paginate(document, run, Number.POSITIVE_INFINITY);
+  for (let at = 0; at < whole.length; at += PIECE_CHARS) {
+    json.push(Buffer.from(JSON.stringify(whole.slice(at, at + PIECE_CHARS)).slice(1, -1)));
+  }
+  return Buffer.concat([...json, Buffer.from('"}')]);
 }

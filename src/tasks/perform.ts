@@ -20,9 +20,9 @@ export async function performTask<Result>(
 ): Promise<{ ending: Ending<Result>; reply: Paged }> {
   let kept: Paged & { notices: readonly string[] } = { pages: [], isError: true, notices: [] };
   const keep = (ending: Ending<Result>) => {
-    const reply = replyTo(title, ending, present, pageBytes);
-    kept = { ...reply, notices: ending.notices };
-    return JSON.stringify(reply);
+    const { paged, stored } = replyTo(title, ending, present, pageBytes);
+    kept = { ...paged, notices: ending.notices };
+    return stored;
   };
   const ending = await perform(services, { ...options, workspace, prompt, keep }, async (run) => {
     await prepare(run);

@@ -6,26 +6,29 @@ import { TASKS } from "../tasks/index.ts";
 import { refuseBlankOptions, refuseStrayFiles } from "./options.ts";
 import { EXIT, Shell } from "./shell.ts";
 
-/** The commands that are not tasks, in the order of the help text. */
-const COMMANDS: Record<string, () => Promise<{ register(program: Command, shell: Shell): void }>> = {
-  worker: () => import("./commands/worker.ts"),
-  queue: () => import("./commands/queue.ts"),
-  runs: () => import("./commands/runs.ts"),
-  ledger: () => import("./commands/ledger.ts"),
-  policy: () => import("./commands/policy.ts"),
-  rollout: () => import("./commands/rollout.ts"),
-  metrics: () => import("./commands/metrics.ts"),
-  dashboard: () => import("./commands/dashboard.ts"),
-  doctor: () => import("./commands/doctor.ts"),
-  setup: () => import("./commands/setup.ts"),
-  serve: () => import("./commands/serve.ts"),
-};
+interface CommandFile {
+  names: readonly string[];
+  load(): Promise<{ register(program: Command, shell: Shell): void }>;
+}
+
+/** The commands that are not in the list of tasks, in the order of the help text. */
+const COMMANDS: readonly CommandFile[] = [
+  { names: ["worker"], load: () => import("./commands/worker.ts") },
+  { names: ["queue"], load: () => import("./commands/queue.ts") },
+  { names: ["runs"], load: () => import("./commands/runs.ts") },
+  { names: ["ledger"], load: () => import("./commands/ledger.ts") },
+  { names: ["policy"], load: () => import("./commands/policy.ts") },
+  { names: ["rollout"], load: () => import("./commands/rollout.ts") },
+  { names: ["metrics"], load: () => import("./commands/metrics.ts") },
+  { names: ["dashboard"], load: () => import("./commands/dashboard.ts") },
+  { names: ["doctor", "setup", "serve"], load: () => import("./commands/installation.ts") },
+];
 
 /** Runs one command line and gives its exit status. */
 export async function runProgram(args: readonly string[], host: Host, signal: AbortSignal): Promise<number> {
   const end = args.indexOf("--");
   const shell = new Shell(host, signal, (end === -1 ? args : args.slice(0, end)).includes("--json"));
-  const names = [...TASKS.map(({ name }) => name), ...Object.keys(COMMANDS)];
+  const names = [...TASKS.map(({ name }) => name), ...COMMANDS.flatMap(({ names }) => names)];
   const named = names.find((name) => name === args[0]);
   try {
     const program = await buildProgram(shell, named);
@@ -57,8 +60,7 @@ export async function buildProgram(shell: Shell, only?: string): Promise<Command
   const isWanted = (name: string) => only === undefined || name === only;
   for (const task of TASKS)
     if (isWanted(task.name)) (await import("./commands/task.ts")).registerTask(program, shell, task);
-  for (const [name, load] of Object.entries(COMMANDS))
-    if (isWanted(name)) (await load()).register(program, shell);
+  for (const { names, load } of COMMANDS) if (names.some(isWanted)) (await load()).register(program, shell);
   return program;
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Task } from "../tasks/task.ts";
+import { argument, type Task } from "../tasks/task.ts";
 import { defineTool, invalidArguments, type McpTool } from "./tool.ts";
 
 /** gemini-mcp-tool's five. As there, they come first and in this order, and each is a prompt too. */
@@ -38,7 +38,7 @@ function toolFor(task: Task): McpTool | [] {
 /** In gemini-mcp-tool, the tool that gave a reply's first page gives the later ones too. */
 function withPages(tool: McpTool): McpTool {
   const pageArguments = z.object({
-    chunkIndex: z.union([z.number(), z.string()]).optional(),
+    chunkIndex: argument(z.union([z.number(), z.string()]).optional(), "The page", { brief: "" }),
     chunkCacheKey: z.string().optional().describe("With chunkIndex, as in fetch-chunk"),
   });
   return {
@@ -62,7 +62,7 @@ function withPages(tool: McpTool): McpTool {
 const ping = defineTool({
   name: "ping",
   description: "Echo a text, to show that the server is up.",
-  arguments: z.object({ prompt: z.string().default("") }),
+  arguments: z.object({ prompt: argument(z.string().default(""), "The text", { brief: "" }) }),
   annotations: READS_HERE,
   run: async ({ prompt }) => ({ text: prompt || "Pong!" }),
 });
@@ -72,7 +72,7 @@ const fetchChunk = defineTool({
   description: "Get another page of a long reply.",
   arguments: z.object({
     cacheKey: z.string().describe("From the end of the page before"),
-    chunkIndex: z.number().min(1).describe("The page"),
+    chunkIndex: z.number().min(1).describe("The page, from 1"),
   }),
   annotations: READS_HERE,
   run: async ({ cacheKey, chunkIndex }, open) =>
@@ -84,7 +84,7 @@ const job = defineTool({
   description: "Wait for, cancel or list calls that returned a job id.",
   arguments: z.object({
     id: z.string().trim().optional().describe("Not needed for list"),
-    action: z.enum(["wait", "cancel", "list"]).default("wait"),
+    action: argument(z.enum(["wait", "cancel", "list"]).default("wait"), "What to do", { brief: "" }),
   }),
   // Cancelling changes something, though nothing of the user's.
   annotations: { readOnlyHint: false, destructiveHint: false, openWorldHint: false },

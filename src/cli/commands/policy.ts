@@ -7,13 +7,13 @@ import { requireWorkspace } from "../../workspace/roots.ts";
 import { jsonOption, workspaceOption } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 
-interface Options {
+interface PolicyCheckOptions {
   workspace?: string;
   dialect?: DialectName;
 }
 
 const KINDS: readonly PolicyQuestion["kind"][] = ["read", "write", "command", "call", "function"];
-const EXIT_BY_VERDICT = { allow: EXIT.done, review: EXIT.held, deny: EXIT.failed };
+const EXIT_BY_DECISION = { allow: EXIT.done, review: EXIT.held, deny: EXIT.failed };
 
 const callSchema = z.object({ name: z.string(), args: z.unknown() });
 
@@ -28,20 +28,22 @@ export function register(program: Command, shell: Shell): void {
     .addOption(new Option("--dialect <name>", "The call's dialect").choices(DIALECT_NAMES))
     .addOption(workspaceOption())
     .addOption(jsonOption())
-    .action(async (kind: PolicyQuestion["kind"], text: string, { workspace, dialect }: Options) => {
-      if (text.trim() === "")
-        throw new GravlockError("invalid_usage", "There is nothing to check.", "See --help.");
-      const question = kind === "call" ? { kind, call: callIn(text), dialect } : { kind, text };
-      const { checkPolicy, presentPolicyAnswer } = await import("../../admin/policy.ts");
-      const answer = await checkPolicy(
-        shell.services,
-        requireWorkspace(shell.workspace(workspace)),
-        question,
-      );
-      shell.notify(answer.notices);
-      shell.result(answer, presentPolicyAnswer(answer));
-      shell.status = EXIT_BY_VERDICT[answer.verdict];
-    });
+    .action(
+      async (kind: PolicyQuestion["kind"], text: string, { workspace, dialect }: PolicyCheckOptions) => {
+        if (text.trim() === "")
+          throw new GravlockError("invalid_usage", "There is nothing to check.", "See --help.");
+        const question = kind === "call" ? { kind, call: callIn(text), dialect } : { kind, text };
+        const { checkPolicy, presentPolicyAnswer } = await import("../../admin/policy.ts");
+        const answer = await checkPolicy(
+          shell.services,
+          requireWorkspace(shell.workspace(workspace)),
+          question,
+        );
+        shell.notify(answer.notices);
+        shell.result(answer, presentPolicyAnswer(answer));
+        shell.status = EXIT_BY_DECISION[answer.verdict];
+      },
+    );
 }
 
 function callIn(text: string): ToolCall {

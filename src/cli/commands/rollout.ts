@@ -77,7 +77,7 @@ export function register(program: Command, shell: Shell): void {
     .option("--min-runs <n>", "The fewest runs to judge that by (10 at first)")
     .action(async (options: object) => {
       const plan = parseOptions(planSchema, options);
-      await move(shell, (ledger, hand) => setRollout(ledger, plan, hand), plan);
+      await move(shell, (ledger, actor) => setRollout(ledger, plan, actor), plan);
     });
 
   command("check", "Run a small set of tasks on both runtimes, and compare them")
@@ -97,21 +97,21 @@ export function register(program: Command, shell: Shell): void {
     .option("--reason <text>", "For the record")
     .action((typed: string | undefined, { reason }: { reason?: string }) => {
       const expected = typed === undefined ? undefined : runtimeName(parseRuntime(typed, "The runtime"));
-      return move(shell, (ledger, hand) => rollBack(ledger, { ...hand, why: reason }, expected));
+      return move(shell, (ledger, actor) => rollBack(ledger, { ...actor, why: reason }, expected));
     });
 
   for (const [name, description, act] of MOVES) {
     command(name, description)
       .option("--reason <text>", "For the record")
       .action(({ reason }: { reason?: string }) =>
-        move(shell, (ledger, hand) => act(ledger, { ...hand, why: reason })),
+        move(shell, (ledger, actor) => act(ledger, { ...actor, why: reason })),
       );
   }
 }
 
 async function move(
   shell: Shell,
-  act: (ledger: Ledger, hand: RolloutActor) => Promise<unknown>,
+  act: (ledger: Ledger, actor: RolloutActor) => Promise<unknown>,
   plan: RolloutPlan = {},
 ): Promise<void> {
   const ledger = await shell.services.ledger();

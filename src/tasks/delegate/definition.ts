@@ -33,7 +33,7 @@ export const delegateTask = defineTask({
   },
   tool: {
     description:
-      "Have Gemini do a task on a disposable copy. Returns gravlock's verdict, test results and the diff. Only apply changes the user's files.",
+      "Have Gemini do a task on a disposable copy. Returns gravlock's verdict, test results and the diff. The user's files change only through apply.",
     // It runs an agent and commands, which is more than reading, even though the user's files stay as they are.
     annotations: { readOnlyHint: false, destructiveHint: false, openWorldHint: true },
   },

@@ -2,6 +2,7 @@ import type { VerifyReport } from "../checks/check.ts";
 import type { Delivery } from "../core/change.ts";
 import { count, excerpt, some } from "../core/wording.ts";
 import type { CallReport } from "../gate/call-report.ts";
+import type { Requester } from "../runs/person.ts";
 import type { Report } from "../runs/report.ts";
 import { oneLine } from "./columns.ts";
 import type { Document } from "./pages.ts";
@@ -11,9 +12,6 @@ const DELIVERED: readonly (Delivery | null)[] = ["verified", "unverified", "no_c
 const MAX_LISTED_CALLS = 30;
 const MAX_LISTED_TESTS = 10;
 const MAX_SHOWN_FAILURES = 5;
-
-/** Who asked for a task: a person, or a calling model, which may have been misled. */
-export type Requester = "command line" | "caller";
 
 interface ReportStyle {
   /** Whether changing nothing is a failure. */

@@ -8,6 +8,7 @@ import { stageFor } from "../gate/areas/stage.ts";
 import type { RunScope } from "../gate/scope.ts";
 import { judge } from "../policy/index.ts";
 import { confine, realPathOf } from "../workspace/confine.ts";
+import type { Requester } from "./person.ts";
 import type { Run } from "./run.ts";
 
 interface CheckChoice {
@@ -15,7 +16,7 @@ interface CheckChoice {
   noVerify?: boolean;
   expect?: "fix";
   junit?: string;
-  by: "command line" | "caller";
+  by: Requester;
 }
 
 /** What the check's stages start with, where that is not the workspace as it is. */

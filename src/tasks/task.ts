@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ContextRequest } from "../context/gather.ts";
 import type { GravlockError } from "../core/errors.ts";
 import type { Document } from "../present/pages.ts";
-import type { Requester } from "../present/report.ts";
+import type { Requester } from "../runs/person.ts";
 import type { Run } from "../runs/run.ts";
 import type { Services } from "../runs/services.ts";
 

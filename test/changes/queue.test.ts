@@ -100,7 +100,7 @@ describe.runIf(process.platform === "linux" && findExecutable("script", currentH
       child.stdout.setEncoding("utf8").on("data", (more) => {
         screen += more;
       });
-      await expect.poll(() => screen).toContain("Approve this change and land it?");
+      await expect.poll(() => screen).toContain("Approve this change and apply it?");
       expect(screen).toContain("+�]0;title�");
       child.stdin.write(keys);
       expect([(await ended)[0], text()]).toEqual([status, expected]);

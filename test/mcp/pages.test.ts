@@ -104,6 +104,7 @@ test("a notice from the run's very end is shown, and its first page still ends w
     reportProgress() {},
   };
   const work = {
+    workspace: call.roots.usual,
     work: async (run) => run.atEnd(() => Promise.reject(new Error("Busy"))),
     present: () => ({ blocks: [long()] }),
   };

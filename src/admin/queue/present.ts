@@ -1,5 +1,5 @@
 import { columns, localTime, oneLine } from "../../present/columns.ts";
-import { fileLines, presentLanded } from "../../tasks/apply/present.ts";
+import { fileLines, presentWritten } from "../../tasks/apply/present.ts";
 import type { Decided, Item, ItemDetails } from "./index.ts";
 
 const MAX_REASON_CHARS = 100;
@@ -39,7 +39,7 @@ export function presentItem({ id, kind, workspace, reason, decision, change, pay
 }
 
 export function presentDecided({ id, kind, decision, landed }: Decided): string {
-  if (landed) return `Approved. ${presentLanded(landed)}`;
+  if (landed) return `Approved. ${presentWritten(landed)}`;
   if (kind === "change") return `Rejected change ${id}. It will never be applied.`;
   return `${decision?.approved ? "Acknowledged" : "Rejected"} payload ${id}. Nothing was executed.`;
 }

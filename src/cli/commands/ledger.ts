@@ -11,7 +11,7 @@ import { jsonOption } from "../options.ts";
 import { pastTime } from "../past-time.ts";
 import { EXIT, type Shell } from "../shell.ts";
 
-interface PruneOptions {
+interface PruneFlags {
   before?: number;
   changesBefore?: number;
 }
@@ -35,7 +35,7 @@ export function register(program: Command, shell: Shell): void {
   command("prune", "Drop raw content that is past its retention")
     .option("--before <when>", "In place of the retention: an age or date, such as 7d or 2026-09-01", when)
     .option("--changes-before <when>", "Also drop changes untouched since then: no more apply or undo", when)
-    .action((options: PruneOptions) => prune(shell, options));
+    .action((options: PruneFlags) => prune(shell, options));
   command("bundle", "Write a run's evidence into a folder")
     .argument("<run>", "The run's id, or a unique start of it")
     .argument("<dir>", "A new or empty folder")
@@ -68,8 +68,8 @@ async function entriesIn(shell: Shell, file: string | undefined): Promise<AsyncI
   return readExport(addAbortSignal(shell.signal, bytes));
 }
 
-async function prune(shell: Shell, { before, changesBefore }: PruneOptions): Promise<void> {
-  // Recovery asks the stored change whether a landing was finished.
+async function prune(shell: Shell, { before, changesBefore }: PruneFlags): Promise<void> {
+  // Recovery asks the stored change whether an apply or undo was finished.
   shell.notify(await recoverIfNeeded(shell.services, shell.signal));
   const dropped = await (await shell.services.ledger()).prune({ contentBefore: before, changesBefore });
   const what = `${count(dropped.content, "piece")} of raw content and ${count(dropped.changes, "change")}`;

@@ -7,7 +7,7 @@ import { requireWorkspace } from "../../workspace/roots.ts";
 import { jsonOption, workspaceOption } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 
-interface PolicyCheckOptions {
+interface PolicyCheckFlags {
   workspace?: string;
   dialect?: DialectName;
 }
@@ -28,22 +28,20 @@ export function register(program: Command, shell: Shell): void {
     .addOption(new Option("--dialect <name>", "The call's dialect").choices(DIALECT_NAMES))
     .addOption(workspaceOption())
     .addOption(jsonOption())
-    .action(
-      async (kind: PolicyQuestion["kind"], text: string, { workspace, dialect }: PolicyCheckOptions) => {
-        if (text.trim() === "")
-          throw new GravlockError("invalid_usage", "There is nothing to check.", "See --help.");
-        const question = kind === "call" ? { kind, call: callIn(text), dialect } : { kind, text };
-        const { checkPolicy, presentPolicyAnswer } = await import("../../admin/policy.ts");
-        const answer = await checkPolicy(
-          shell.services,
-          requireWorkspace(shell.workspace(workspace)),
-          question,
-        );
-        shell.notify(answer.notices);
-        shell.result(answer, presentPolicyAnswer(answer));
-        shell.status = EXIT_BY_DECISION[answer.verdict];
-      },
-    );
+    .action(async (kind: PolicyQuestion["kind"], text: string, { workspace, dialect }: PolicyCheckFlags) => {
+      if (text.trim() === "")
+        throw new GravlockError("invalid_usage", "There is nothing to check.", "See --help.");
+      const question = kind === "call" ? { kind, call: callIn(text), dialect } : { kind, text };
+      const { checkPolicy, presentPolicyAnswer } = await import("../../admin/policy.ts");
+      const answer = await checkPolicy(
+        shell.services,
+        requireWorkspace(shell.workspace(workspace)),
+        question,
+      );
+      shell.notify(answer.notices);
+      shell.result(answer, presentPolicyAnswer(answer));
+      shell.status = EXIT_BY_DECISION[answer.verdict];
+    });
 }
 
 function callIn(text: string): ToolCall {

@@ -2,12 +2,12 @@ import type { Command } from "commander";
 import type { Decided } from "../../admin/queue/index.ts";
 import { presentDecided, presentItem, presentQueue } from "../../admin/queue/present.ts";
 import { recoverIfNeeded } from "../../changes/recover.ts";
+import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
-import { confirm } from "../confirm.ts";
 import { jsonOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
 
-interface Options {
+interface DecisionFlags {
   workspace?: string;
   reason?: string;
   yes?: boolean;
@@ -33,14 +33,14 @@ export function register(program: Command, shell: Shell): void {
   onItem("show", "Show why an item waits, with its diff or its raw call").action((id: string) =>
     show(shell, id),
   );
-  onItem("approve", "Land a held change, or acknowledge a call")
+  onItem("approve", "Apply a held change, or acknowledge a call")
     .option("--reason <text>", "Why, for the record")
     .option("-y, --yes", "Do not ask for confirmation")
     .option("--workspace <dir>", "Use this folder in place of the change's own")
-    .action((id: string, options: Options) => approve(shell, id, options));
+    .action((id: string, options: DecisionFlags) => approve(shell, id, options));
   onItem("reject", "Turn an item down for good")
     .option("--reason <text>", "Why, for the record")
-    .action(async (id: string, { reason }: Options) => {
+    .action(async (id: string, { reason }: DecisionFlags) => {
       const { rejectItem } = await loadQueue();
       reportDecided(shell, await rejectItem(shell.services, { id, why: reason, signal }));
     });
@@ -64,7 +64,7 @@ async function show(shell: Shell, id: string): Promise<void> {
     shell.say(`To decide: gravlock queue approve ${item.id}, or gravlock queue reject ${item.id}`);
 }
 
-async function approve(shell: Shell, id: string, options: Options): Promise<void> {
+async function approve(shell: Shell, id: string, options: DecisionFlags): Promise<void> {
   const { reason, yes } = options;
   const workspace = options.workspace && expandPath(options.workspace, shell.host);
   const { approveItem, requireUndecided, showItem } = await loadQueue();
@@ -72,7 +72,9 @@ async function approve(shell: Shell, id: string, options: Options): Promise<void
   if (!yes) {
     const item = requireUndecided(await showItem(services, id));
     const question =
-      item.kind === "change" ? "Approve this change and land it?" : "Acknowledge this call? It will not run.";
+      item.kind === "change"
+        ? "Approve this change and apply it?"
+        : "Acknowledge this call? It will not run.";
     await confirm(shell, question, presentItem({ ...item, workspace: workspace ?? item.workspace }));
   }
   reportDecided(shell, await approveItem(services, { id, why: reason, workspace, signal }));
@@ -81,4 +83,22 @@ async function approve(shell: Shell, id: string, options: Options): Promise<void
 function reportDecided(shell: Shell, decided: Decided): void {
   shell.notify(decided.notices);
   shell.result(decided, presentDecided(decided));
+}
+
+/** Shows a person what is at stake, and throws unless they then say yes. No is the default. */
+async function confirm(shell: Shell, question: string, stakes: string): Promise<void> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    const reason = "This needs a person's confirmation, and there is no terminal to ask in.";
+    throw new GravlockError("permission_denied", reason, "Run it in a terminal, or confirm with --yes.");
+  }
+  const prompts = await import("@clack/prompts");
+  shell.say(stakes);
+  const { signal } = shell;
+  const answer = await prompts.confirm({
+    message: question,
+    initialValue: false,
+    output: process.stderr,
+    signal,
+  });
+  if (answer !== true) throw new GravlockError("cancelled", "It was not confirmed.", "Nothing was changed.");
 }

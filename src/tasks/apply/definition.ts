@@ -16,7 +16,7 @@ export const applyTask = defineTask({
   },
   async run({ id, workspace, allowPartial }, { by, services, roots, signal, show }) {
     const { applyChange } = await import("./index.ts");
-    const { presentLanded } = await import("./present.ts");
+    const { presentWritten } = await import("./present.ts");
     const applied = await applyChange(services, {
       run: id,
       workspace: workspace && expandPath(workspace, services.host),
@@ -26,6 +26,6 @@ export const applyTask = defineTask({
       signal,
     });
     const footer = `${by === "caller" ? "The user can reverse it with" : "To reverse it"}: gravlock undo ${applied.run}`;
-    return show(applied, { blocks: [presentLanded(applied)], footer });
+    return show(applied, { blocks: [presentWritten(applied)], footer });
   },
 });

@@ -47,10 +47,7 @@ export function applyChange(services: Services, request: ApplyRequest): Promise<
 }
 
 /** Takes a run's change out of them again. */
-export function undoChange(
-  services: Services,
-  request: Omit<ChangeRequest, "roots">,
-): Promise<WrittenChange> {
+export function undoChange(services: Services, request: ChangeRequest): Promise<WrittenChange> {
   return afterRecovery(services, request.signal, async (writer) => {
     const run = await reachableRun(writer.ledger, request);
     await requireEnded(writer.ledger, run);

@@ -5,7 +5,7 @@ import { columns } from "../../present/columns.ts";
 
 const MAX_LISTED_FILES = 100;
 
-export function presentLanded({
+export function presentWritten({
   run,
   state,
   workspace,

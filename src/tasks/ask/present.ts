@@ -1,7 +1,7 @@
 import type { Usage } from "../../core/runtime.ts";
 import { grouped } from "../../core/wording.ts";
 import type { Document } from "../../present/pages.ts";
-import type { Requester } from "../../present/report.ts";
+import type { Requester } from "../../runs/person.ts";
 import type { Report } from "../../runs/report.ts";
 import type { Answer, Provenance } from "./index.ts";
 

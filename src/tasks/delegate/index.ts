@@ -4,14 +4,14 @@ import type { Settings } from "../../core/settings.ts";
 import { chooseCheck } from "../../runs/check.ts";
 import { scopeOf } from "../../runs/gate.ts";
 import { gather } from "../../runs/gather.ts";
+import type { Requester } from "../../runs/person.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Pasted } from "../ask/index.ts";
 import { type AgentReport, runAgent } from "./agent.ts";
 import type { DelegateArguments } from "./definition.ts";
 
 export interface DelegateRequest extends DelegateArguments {
-  /** A person at the command line, or a calling model, which may have been misled. */
-  by: "command line" | "caller";
+  by: Requester;
   pasted?: Pasted;
   runtime?: Runtime;
   /** Apply the change if it is verified. */

@@ -1,7 +1,8 @@
 import { count, grouped } from "../../core/wording.ts";
 import { oneLine } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
-import { nextStep, presentReport, type Requester } from "../../present/report.ts";
+import { nextStep, presentReport } from "../../present/report.ts";
+import type { Requester } from "../../runs/person.ts";
 import type { StepDifference } from "./compare.ts";
 import type { ReplayReport } from "./index.ts";
 

@@ -8,6 +8,7 @@ import { count, some } from "../../core/wording.ts";
 import { chooseCheck } from "../../runs/check.ts";
 import { scopeOf } from "../../runs/gate.ts";
 import { Judge } from "../../runs/judge.ts";
+import type { Requester } from "../../runs/person.ts";
 import type { Run } from "../../runs/run.ts";
 import { gitChange } from "../../workspace/git/diff.ts";
 import type { VerifyArguments } from "./definition.ts";
@@ -20,10 +21,7 @@ export interface Verification extends Verdict {
 }
 
 /** Gives the verdict on a change that git sees, whoever made it. It writes to neither the files nor `.git`. */
-export async function verify(
-  request: VerifyArguments & { by: "command line" | "caller" },
-  run: Run,
-): Promise<Verification> {
+export async function verify(request: VerifyArguments & { by: Requester }, run: Run): Promise<Verification> {
   const scope = await scopeOf(run);
   const { system, workspace, signal } = scope;
   const change = await gitChange({ system, folder: workspace, signal }, request);

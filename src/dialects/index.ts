@@ -7,13 +7,13 @@ import {
   type Step,
   type ToolCall,
 } from "../core/actions.ts";
-import { GravlockError } from "../core/errors.ts";
+import { type Fault, GravlockError } from "../core/errors.ts";
 import type { BackendName, Runtime } from "../core/runtime.ts";
+import { some } from "../core/wording.ts";
 import { agy } from "./agy.ts";
 import { antigravity202605 } from "./antigravity-2026-05.ts";
 import { antigravity202609 } from "./antigravity-2026-09.ts";
 import { claudeCode } from "./claude-code.ts";
-import { argumentError, invalidArguments, shortened } from "./faults.ts";
 import { isRecord } from "./fields.ts";
 import { geminiCli } from "./gemini-cli.ts";
 import { type Dialect, type Meaning, OFFER_LEVELS, type OfferLevel, type Tool } from "./tool.ts";
@@ -43,6 +43,11 @@ const BACKEND_DIALECTS: Readonly<Record<BackendName, DialectName>> = {
   api: DEFAULT_DIALECT,
   agent: "antigravity-2026-09",
 };
+
+const MAX_FAULTS_IN_MESSAGE = 12;
+const MAX_NAME_CHARS = 80;
+
+const markedIssue = z.object({ problem: z.enum(["mistyped", "range", "truncated"]) });
 
 /**
  * Says what a provider's tool call means. Throws `unknown_tool`, `invalid_arguments` or `unsupported`,
@@ -165,4 +170,65 @@ function lean({ type, description, items, properties, required }: JsonSchema): J
     ...(typeof items === "object" && !Array.isArray(items) && { items: lean(items) }),
     ...(properties && { properties: Object.fromEntries(described), required }),
   };
+}
+
+/** The error for a call whose arguments failed their checks. `spelling` gives a field's name as it was sent. */
+function argumentError(
+  name: string,
+  issues: readonly z.core.$ZodIssue[],
+  spelling: (field: string) => string,
+): GravlockError {
+  const faults = issues.flatMap(faultsOf).map((fault) => ({ ...fault, field: spelling(fault.field) }));
+  if (!issues.every(isUnsupported)) return invalidArguments(name, faults);
+  const remedy = "Send the call again without that.";
+  return new GravlockError("unsupported", `gravlock cannot run this ${name}: ${listed(faults)}.`, remedy, {
+    faults,
+  });
+}
+
+export function invalidArguments(name: string, faults: readonly Fault[]): GravlockError {
+  const remedy = "Correct the call and send it again.";
+  return new GravlockError("invalid_arguments", `In ${name}, ${listed(faults)}.`, remedy, { faults });
+}
+
+/** A name that a model made up, cut to fit in a message. */
+function shortened(name: string): string {
+  return name.length > MAX_NAME_CHARS ? `${name.slice(0, MAX_NAME_CHARS)}…` : name;
+}
+
+function faultsOf(issue: z.core.$ZodIssue): Fault[] {
+  const field = z.core.toDotPath(issue.path);
+  switch (issue.code) {
+    case "unrecognized_keys":
+      return issue.keys.map((key) => ({
+        field: field ? `${field}.${key}` : key,
+        problem: "unknown",
+        detail: "is not a known argument",
+      }));
+    case "invalid_type":
+      return issue.input === undefined
+        ? [{ field, problem: "missing", detail: "is missing" }]
+        : [{ field, problem: "mistyped", detail: `must be of type ${issue.expected}` }];
+    case "invalid_value":
+      return [{ field, problem: "range", detail: `must be one of ${issue.values.join(", ")}` }];
+    case "custom":
+      return [
+        {
+          field,
+          problem: markedIssue.safeParse(issue.params).data?.problem ?? "range",
+          detail: issue.message,
+        },
+      ];
+    default:
+      return [{ field, problem: "range", detail: issue.message }];
+  }
+}
+
+function isUnsupported(issue: z.core.$ZodIssue): boolean {
+  return issue.code === "custom" && issue.params?.problem === "unsupported";
+}
+
+function listed(faults: readonly Fault[]): string {
+  const sentences = faults.map(({ field, detail }) => `${shortened(field)} ${detail}`);
+  return some(sentences, MAX_FAULTS_IN_MESSAGE);
 }

@@ -14,8 +14,6 @@ export interface Launch {
   cwd: string;
   /** The whole environment; see `childEnvironment`. */
   env: Record<string, string>;
-  /** An open file for stdout, in place of a pipe. */
-  stdoutFd?: number;
 }
 
 export interface Exit {
@@ -42,7 +40,7 @@ const QUIET_MS = 30;
 const MAX_DRAIN_ROUNDS = 20;
 
 export async function startChild(launch: Launch, host: Host): Promise<Child> {
-  const { command, args, cwd, env, stdoutFd } = launch;
+  const { command, args, cwd, env } = launch;
   const detached = host.platform !== "win32";
   let running: ChildProcess;
   try {
@@ -51,7 +49,7 @@ export async function startChild(launch: Launch, host: Host): Promise<Child> {
       env,
       detached,
       windowsHide: true,
-      stdio: ["pipe", stdoutFd ?? "pipe", "pipe"],
+      stdio: "pipe",
     });
     await once(running, "spawn");
   } catch (error) {

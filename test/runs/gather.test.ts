@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MESSAGE_LIMITS } from "../../src/backends/gemini-cli/limits.ts";
+import { MESSAGE_LIMITS } from "../../src/backends/gemini-cli/cli.ts";
 import { MAX_TEXT_BYTES } from "../../src/core/message.ts";
 import { gather } from "../../src/runs/gather.ts";
 import { servicesOf } from "../support/gate.ts";

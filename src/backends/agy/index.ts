@@ -7,14 +7,14 @@ import { projectsAround } from "../../workspace/projects.ts";
 import { allowedSecrets } from "../../workspace/secret-files.ts";
 import type { Backend, BackendSetup, Capabilities, Installation, Reply, Turn } from "../backend.ts";
 import { signInOf } from "./account.ts";
-import { type AgyBuild, channelsOf, locateAgy, probeBuild, query, takesMessages } from "./build.ts";
+import { type AgyBuild, channelsOf, locateAgy, probeBuild, query } from "./build.ts";
 import { type AgyWaits, WAITS } from "./exchange.ts";
 import { recognize, unknownConversation } from "./failures.ts";
 import { tryChannels } from "./ladder.ts";
 import { isConversationId } from "./records.ts";
 import { hasRules, restraintFor, type SandboxProbe } from "./restraint.ts";
 import { Spare } from "./spare.ts";
-import { MAX_MESSAGE_BYTES, MAX_SPLIT_BYTES, splitPrompt } from "./split.ts";
+import { maxTextBytes, splitPrompt } from "./split.ts";
 
 export function createAgyBackend(setup: BackendSetup, waits: Partial<AgyWaits> = {}): Backend {
   return new AgyBackend(setup, { ...WAITS, ...waits });
@@ -94,7 +94,7 @@ class AgyBackend implements Backend {
     ) {
       throw unknownConversation(conversation);
     }
-    const messages = splitPrompt(turn.text, maxTextBytes(build));
+    const messages = splitPrompt(turn.text, build);
     const restraint = await restraintFor(access, build, setup, this.#probeSandbox);
     const prepared = { turn, messages, build, restraint, setup, spare: this.#spare, waits: this.#waits };
     const work = () =>
@@ -140,8 +140,4 @@ class AgyBackend implements Backend {
 
 function choosesModel(build: AgyBuild): boolean {
   return build.offers.has("--model") && build.has("workingModelFlag");
-}
-
-function maxTextBytes(build: AgyBuild): number {
-  return takesMessages(build, build.formats[0]) ? MAX_SPLIT_BYTES : MAX_MESSAGE_BYTES;
 }

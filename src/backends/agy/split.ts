@@ -1,18 +1,19 @@
 import { GravlockError } from "../../core/errors.ts";
 import { count } from "../../core/wording.ts";
+import { type AgyBuild, takesMessages } from "./build.ts";
 
 // agy drops the tail of a message past about 192,000 bytes and still reports success.
-export const MAX_MESSAGE_BYTES = 190_000;
+const MAX_MESSAGE_BYTES = 190_000;
 
 // agy compacts its history near 240,000 tokens, and the first parts of anything longer would be summarized away.
-export const MAX_SPLIT_BYTES = 700_000;
+const MAX_SPLIT_BYTES = 700_000;
 
 const HEADING_BYTES = 200;
 const NEWLINE = 0x0a;
 
 /** The messages that carry `text`: itself if it fits one, or else parts that each begin with a heading. */
-export function splitPrompt(text: string, maxBytes: number): string[] {
-  const length = Buffer.byteLength(text);
+export function splitPrompt(text: string, build: AgyBuild): string[] {
+  const [length, maxBytes] = [Buffer.byteLength(text), maxTextBytes(build)];
   if (length > maxBytes) {
     const reason = `The prompt is ${count(length, "byte")}, and this agy takes ${count(maxBytes, "byte")}.`;
     throw new GravlockError("too_large", reason, "Attach fewer files, or use the api backend.");
@@ -25,6 +26,10 @@ export function splitPrompt(text: string, maxBytes: number): string[] {
     rest = rest.subarray(end);
   }
   return parts.map((part, at) => `${headingOf(at + 1, parts.length)}\n${part}`);
+}
+
+export function maxTextBytes(build: AgyBuild): number {
+  return takesMessages(build, build.formats[0]) ? MAX_SPLIT_BYTES : MAX_MESSAGE_BYTES;
 }
 
 function endOfPart(bytes: Buffer): number {

@@ -4,8 +4,8 @@ import { GravlockError } from "../../core/errors.ts";
 import { count } from "../../core/wording.ts";
 import { AnswerText, cutAtLimit } from "../answer-text.ts";
 import type { Reply, Turn } from "../backend.ts";
+import type { Cli } from "./cli.ts";
 import { failureOf } from "./failures.ts";
-import type { Cli } from "./launch.ts";
 import { isGateTool, plainName, policyIgnored } from "./policy.ts";
 
 const responseSchema = z.object({

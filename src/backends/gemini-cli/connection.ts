@@ -6,7 +6,7 @@ import {
   ndJsonStream,
   type SessionUpdate,
 } from "@agentclientprotocol/sdk";
-import { MAX_LINE_CHARS } from "./limits.ts";
+import { MAX_LINE_CHARS } from "./cli.ts";
 
 export interface AcpLink {
   connection: ClientConnection;

@@ -10,7 +10,7 @@ import {
 import { join } from "node:path";
 import type { Host } from "../../core/host.ts";
 import type { BackendSetup } from "../backend.ts";
-import { cliHome, includesFolders } from "./installation.ts";
+import { cliHome, includesFolders } from "./cli.ts";
 
 // The CLI starts no MCP server in a folder that it does not trust. These turn off all else that comes with trust.
 const SETTINGS = {

@@ -6,8 +6,7 @@ import type { ToolCall } from "../../core/actions.ts";
 import { randomId } from "../../core/digest.ts";
 import { VERSION } from "../../core/version.ts";
 import type { Toolbox } from "../backend.ts";
-import { LOOPBACK } from "./launch.ts";
-import { MAX_LINE_CHARS } from "./limits.ts";
+import { LOOPBACK, MAX_LINE_CHARS } from "./cli.ts";
 import { GATE } from "./policy.ts";
 
 export interface GateServer {

@@ -3,11 +3,9 @@ import { size } from "../../core/wording.ts";
 import type { Backend, BackendSetup, Capabilities, Installation, Reply, Turn } from "../backend.ts";
 import { byDeadline } from "../deadline.ts";
 import { CliAnswer } from "./answer.ts";
+import { type Cli, type CliLimits, LIMITS, locate, MESSAGE_LIMITS, signInOf, versionOf } from "./cli.ts";
 import { SIGN_IN_STEPS } from "./failures.ts";
 import { furnish, makeFolder } from "./folder.ts";
-import { locate, signInOf } from "./installation.ts";
-import { type Cli, versionOf } from "./launch.ts";
-import { type CliLimits, LIMITS, MESSAGE_LIMITS } from "./limits.ts";
 import { AcpPool } from "./pool.ts";
 import { runTurn } from "./turn.ts";
 

@@ -1,6 +1,6 @@
 import { unlessAborted } from "../../core/abort.ts";
 import { cancelled } from "../../core/errors.ts";
-import type { Cli } from "./launch.ts";
+import type { Cli } from "./cli.ts";
 import { type AcpProcess, startAcp } from "./process.ts";
 
 /** One call's use of a process. */

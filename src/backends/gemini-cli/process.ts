@@ -5,9 +5,9 @@ import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
 import type { Child, Launch } from "../../system/child.ts";
 import { stopOnAbort } from "../../system/system.ts";
+import { type Cli, launchOf } from "./cli.ts";
 import type { AcpLink } from "./connection.ts";
 import { failureOf, SIGN_IN_STEPS, startFailure, tooSlow } from "./failures.ts";
-import { type Cli, launchOf } from "./launch.ts";
 import { GATE, hasSystemPolicies, writePolicy } from "./policy.ts";
 
 /** A process's own temp folder, which holds its policy. */

@@ -6,9 +6,8 @@ import { GravlockError } from "../../core/errors.ts";
 import type { Host } from "../../core/host.ts";
 import { readSessionRecord, type SessionRecord } from "../../formats/gemini-record.ts";
 import { readLines } from "../../system/output.ts";
+import { cliHome, MAX_LINE_CHARS } from "./cli.ts";
 import { START_ANEW } from "./failures.ts";
-import { cliHome } from "./installation.ts";
-import { MAX_LINE_CHARS } from "./limits.ts";
 
 /** The CLI finds a session only from the folder in which it last ran. */
 type CliSession = z.infer<typeof sessionSchema>;
@@ -24,20 +23,22 @@ export function handleOf({ id, folder }: CliSession): string {
   return `${id}:${folder}`;
 }
 
-export function parseHandle(handle: string): CliSession {
+function parseHandle(handle: string): CliSession {
   const [, id, folder] = /^([^:]*):(.+)$/s.exec(handle) ?? [];
   const parsed = sessionSchema.safeParse({ id, folder });
   if (parsed.success) return parsed.data;
   throw new GravlockError("unknown_session", "This is not a conversation of Gemini CLI's.", START_ANEW);
 }
 
-/** Calls `resume` with the conversation in reach from `folder`, which need not be where it began. */
+/** Calls `open` with the conversation in reach from `folder`, which need not be where it began. */
 export async function resumeIn<T>(
   folder: string,
-  session: CliSession,
+  handle: string,
   host: Host,
-  resume: () => Promise<T>,
+  open: (id: string) => Promise<T>,
 ): Promise<T> {
+  const session = parseHandle(handle);
+  const resume = () => open(session.id);
   const bring = () => copyRecord(session.id, session.folder, folder, host);
   if (folder === session.folder || (await bring())) return resume();
   // The CLI has no place for this folder's sessions until it has once looked for one.

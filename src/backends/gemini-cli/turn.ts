@@ -6,7 +6,7 @@ import type { GateServer } from "./gate-server.ts";
 import { hasSystemPolicies, plainName } from "./policy.ts";
 import type { ProcessLease } from "./pool.ts";
 import { within } from "./process.ts";
-import { handleOf, parseHandle, readRecord, resumeIn } from "./sessions.ts";
+import { handleOf, readRecord, resumeIn } from "./sessions.ts";
 
 const OUTRANKED = "This machine has system policies for Gemini CLI, and they outrank gravlock's.";
 const NO_RECORD =
@@ -76,9 +76,11 @@ async function runSession(
 
 async function openSession({ process }: ProcessLease, turn: Turn, gate: string | undefined): Promise<string> {
   const { folder, system } = process.cli;
-  const earlier = turn.conversation === undefined ? undefined : parseHandle(turn.conversation);
-  const open = () => process.open(gate, earlier?.id);
-  const sessionId = await (earlier ? resumeIn(folder, earlier, system.host, open) : open());
+  const open = (id?: string) => process.open(gate, id);
+  const { conversation } = turn;
+  const sessionId = await (conversation === undefined
+    ? open()
+    : resumeIn(folder, conversation, system.host, open));
   if (turn.model) await process.request("session/set_model", { sessionId, modelId: turn.model });
   return sessionId;
 }

@@ -28,14 +28,14 @@ export interface LoggedCall {
   interaction?: string;
 }
 
-const head = { name: z.string(), id: z.union([z.string(), z.number()]).nullish() };
+const callHead = { name: z.string(), id: z.union([z.string(), z.number()]).nullish() };
 const present = z.custom((value) => value !== undefined);
 
 /** A name alone makes a call only if little else is there, or any package.json would pass for one. */
 const callSchema = z.union([
-  z.object({ ...head, args: present, arguments: z.unknown().optional() }),
-  z.object({ ...head, args: z.unknown().optional(), arguments: present }),
-  z.strictObject({ ...head, args: z.undefined().optional(), arguments: z.undefined().optional() }),
+  z.object({ ...callHead, args: present, arguments: z.unknown().optional() }),
+  z.object({ ...callHead, args: z.unknown().optional(), arguments: present }),
+  z.strictObject({ ...callHead, args: z.undefined().optional(), arguments: z.undefined().optional() }),
 ]);
 
 const MAX_CALLS = 100_000;
@@ -62,7 +62,7 @@ const CUT_MARK = /\n<truncated \d+ bytes>(\n|$)/;
 
 const TRANSCRIPTS = ["transcript", "transcript_full"] as const;
 
-const opening = z.object({
+const streamStart = z.object({
   event_type: z.literal("interaction.created"),
   interaction: z.object({ id: z.unknown().optional() }).optional(),
 });
@@ -177,7 +177,7 @@ function readStreams(values: readonly LocatedValue[], source: ReplayInput): Log 
   let stream = new InteractionStream();
   const streams = [stream];
   for (const located of values) {
-    const opened = opening.safeParse(located.value).data;
+    const opened = streamStart.safeParse(located.value).data;
     // A stream that is resumed may open again, with the same id.
     if (opened && located !== values[0] && (stream.ended || opened.interaction?.id !== stream.head.id)) {
       stream = new InteractionStream();

@@ -2,9 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { withoutPrefix } from "../../backends/gemini-api/calls.ts";
 import type { DialectName, Step, ToolCall } from "../../core/actions.ts";
 import type { GravlockError } from "../../core/errors.ts";
-import { invalidArguments } from "../../dialects/faults.ts";
 import { isRecord } from "../../dialects/fields.ts";
-import { hasTool } from "../../dialects/index.ts";
+import { hasTool, invalidArguments } from "../../dialects/index.ts";
 import type { Log, LoggedCall } from "../../formats/replay/log.ts";
 import { type Normalized, tryNormalize } from "../../gate/normalize.ts";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Lease } from "../../backends/gemini-api/worker/lease-queue.ts";
 import { FinalRefusal, type LeaseQueue } from "../../backends/gemini-api/worker/lease-queue.ts";
-import type { Lease } from "../../backends/gemini-api/worker/wire.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import { duration } from "../../core/wording.ts";
 import type { Worker } from "./request.ts";

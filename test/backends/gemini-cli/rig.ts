@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpath
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, onTestFinished } from "vitest";
+import { LIMITS } from "../../../src/backends/gemini-cli/cli.ts";
 import { createGeminiBackend } from "../../../src/backends/gemini-cli/index.ts";
-import { LIMITS } from "../../../src/backends/gemini-cli/limits.ts";
 import { loadSettings } from "../../../src/core/settings.ts";
 import { declarationsOf } from "../../../src/dialects/index.ts";
 import { removeFolder } from "../../../src/system/leftovers.ts";

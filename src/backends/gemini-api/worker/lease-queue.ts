@@ -1,13 +1,20 @@
 import type { Agent } from "node:http";
+import { z } from "zod";
 import { randomId } from "../../../core/digest.ts";
 import { GravlockError } from "../../../core/errors.ts";
 import type { Host } from "../../../core/host.ts";
 import type { Settings } from "../../../core/settings.ts";
-import { type ApiProblem, readProblem } from "../../../formats/interaction.ts";
+import { type ApiProblem, parseWire, readProblem } from "../../../formats/interaction.ts";
 import { API_VERSION, ApiClient, clientFor, within } from "../client.ts";
 import { readJson, readText } from "../http.ts";
 import { API_WAITS } from "../retry.ts";
-import * as wire from "./wire.ts";
+import { FINAL_STATUSES } from "./wire.ts";
+
+export interface Lease {
+  interaction: string;
+  token: string;
+  environment: string | undefined;
+}
 
 export interface SocketRoute {
   url: string;
@@ -37,15 +44,34 @@ export type Timings = typeof TIMINGS;
 export const ENVIRONMENT_KEY_REMEDY =
   "Set GEMINI_ENVIRONMENT_KEY to the key that `gravlock worker --create` printed.";
 
+const KEY_HEADER = "x-goog-environment-key";
+/** In reply to a renewal. */
+const LOST_STATUSES = [404, 409, 412];
+
+const headerValue = z.string().regex(/^[!-~]+$/);
+const leaseSchema = z
+  .object({
+    interaction_id: z.string().min(1),
+    lease_token: headerValue,
+    environment_id: headerValue.or(z.literal("")).nullish(),
+  })
+  .transform((lease) => ({
+    interaction: lease.interaction_id,
+    token: lease.lease_token,
+    environment: lease.environment_id || undefined,
+  }));
+const leasesSchema = z.object({ leases: z.array(leaseSchema).nullish(), poll_backoff: z.string().nullish() });
+const environmentSchema = z.object({ id: z.string().min(1), environment_key: z.string().min(1) });
+
 /** Makes a self-hosted environment. Google gives its key this once. */
 export async function createEnvironment(
   { host, settings }: { host: Host; settings: Settings },
   signal: AbortSignal,
 ): Promise<{ id: string; key: string }> {
   const client = clientFor(settings, host, API_WAITS);
-  return wire.readEnvironment(
-    await client.create({ path: "/environments", body: wire.NEW_ENVIRONMENT, signal }),
-  );
+  const json = await client.create({ path: "/environments", body: { mode: "self_hosted" }, signal });
+  const { id, environment_key } = parseWire(environmentSchema, json, "new environment");
+  return { id, key: environment_key };
 }
 
 /** Google will not have this request, however often it is sent. */
@@ -65,25 +91,37 @@ export class LeaseQueue {
     this.#key = key;
     // The next poll or the next renewal is the retry.
     const waits = { ...API_WAITS, retries: 0 };
-    this.#client = new ApiClient({ baseUrl, keyHeader: wire.KEY_HEADER, key, host, waits });
+    this.#client = new ApiClient({ baseUrl, keyHeader: KEY_HEADER, key, host, waits });
   }
 
-  async take(signal: AbortSignal): Promise<{ lease: wire.Lease | undefined; backoffMs: number | undefined }> {
-    const { leases, backoffMs } = await this.#ask(undefined, signal);
-    return { lease: leases[0], backoffMs };
+  async take(signal: AbortSignal): Promise<{ lease: Lease | undefined; backoffMs: number | undefined }> {
+    const { leases, poll_backoff } = await this.#ask({ max_new_interactions: 1 }, undefined, signal);
+    const seconds = /^(\d+(?:\.\d+)?)s$/.exec(poll_backoff ?? "")?.[1];
+    return { lease: leases?.[0], backoffMs: Number(seconds) * 1000 || undefined };
   }
 
   /** The lease as it now stands, or `undefined` if it is lost. */
-  async renew(held: wire.Lease, signal: AbortSignal): Promise<wire.Lease | undefined> {
-    const { leases } = await this.#ask(held, signal);
-    const renewed = leases.find(({ interaction }) => interaction === held.interaction);
+  async renew(held: Lease, signal: AbortSignal): Promise<Lease | undefined> {
+    const renewal = {
+      max_new_interactions: 0,
+      environment_id: held.environment,
+      active_leases: [{ interaction_id: held.interaction, lease_token: held.token }],
+    };
+    const { leases } = await this.#ask(renewal, held, signal);
+    const renewed = leases?.find(({ interaction }) => interaction === held.interaction);
     return renewed && { ...held, token: renewed.token };
   }
 
-  async routeFor(lease: wire.Lease): Promise<SocketRoute> {
+  async routeFor(lease: Lease): Promise<SocketRoute> {
     return {
-      url: `${this.#baseUrl.replace(/^http/i, "ws")}/${API_VERSION}${wire.SOCKET_PATH}`,
-      headers: { ...wire.socketHeaders(this.#worker, this.#key, lease), "user-agent": "gravlock" },
+      url: `${this.#baseUrl.replace(/^http/i, "ws")}/${API_VERSION}/interactions:streamForEnvironmentRuntime`,
+      headers: {
+        "x-goog-lease-token": lease.token,
+        "x-goog-worker-id": this.#worker,
+        [KEY_HEADER]: this.#key,
+        ...environmentHeader(lease),
+        "user-agent": "gravlock",
+      },
       agent: await this.#client.tunnel(),
     };
   }
@@ -91,7 +129,7 @@ export class LeaseQueue {
   /** The error for what the server said, with the key taken out. */
   explain(problem: ApiProblem, status?: number): GravlockError {
     const { code, reason } = this.#client.failedTry({ problem, status }).error;
-    if (status === undefined || !wire.FINAL_STATUSES.includes(status))
+    if (status === undefined || !FINAL_STATUSES.includes(status))
       return new GravlockError(code, reason, "Try again later.");
     if (status === 401 || status === 403 || code === "signed_out")
       return new FinalRefusal("signed_out", reason, ENVIRONMENT_KEY_REMEDY);
@@ -99,23 +137,27 @@ export class LeaseQueue {
     return new FinalRefusal("backend_failed", reason, remedy);
   }
 
-  #ask(held: wire.Lease | undefined, outer: AbortSignal): Promise<ReturnType<typeof wire.readLeases>> {
-    const lost = held ? wire.LOST_STATUSES : [];
+  #ask(fields: object, held: Lease | undefined, outer: AbortSignal): Promise<z.infer<typeof leasesSchema>> {
+    const lost = held ? LOST_STATUSES : [];
     const ask = async (signal: AbortSignal) => {
       const response = await this.#client.send({
         method: "POST",
-        path: wire.LEASE_PATH,
-        body: wire.leaseRequest(this.#worker, held),
-        headers: wire.environmentHeader(held),
-        expected: [...wire.FINAL_STATUSES, ...lost],
+        path: "/environments:leaseInteractions",
+        body: { worker_id: this.#worker, ...fields },
+        headers: environmentHeader(held),
+        expected: [...FINAL_STATUSES, ...lost],
         signal,
       });
       const { statusCode: status = 0 } = response;
-      if (status < 300) return wire.readLeases(await readJson(response));
+      if (status < 300) return parseWire(leasesSchema, await readJson(response), "list of leases");
       const problem = readProblem(await readText(response));
-      if (lost.includes(status)) return { leases: [], backoffMs: undefined };
+      if (lost.includes(status)) return {};
       throw this.explain(problem, status);
     };
     return within(this.timings.leaseMs, ask, outer);
   }
+}
+
+function environmentHeader(lease: Lease | undefined): Record<string, string> {
+  return lease?.environment ? { "x-goog-environment-id": lease.environment } : {};
 }

@@ -3,9 +3,10 @@ import { onAbort } from "../../../core/abort.ts";
 import { GravlockError, toGravlockError } from "../../../core/errors.ts";
 import type { ToolResult } from "../../backend.ts";
 import { CallQueue } from "./call-queue.ts";
+import type { Lease } from "./lease-queue.ts";
 import { FinalRefusal, type LeaseQueue } from "./lease-queue.ts";
 import { LeaseSocket } from "./socket.ts";
-import { CLOSE, connectFrame, DISCONNECT, type Lease, type ServerEvent, type WorkerCall } from "./wire.ts";
+import { CLOSE, connectFrame, DISCONNECT, type ServerEvent, type WorkerCall } from "./wire.ts";
 
 const LOST = "The lease on the interaction was lost.";
 

@@ -5,19 +5,14 @@ import { type ApiProblem, parseWire, readProblem } from "../../../formats/intera
 import { jsonOrText } from "../../../formats/json.ts";
 import type { ToolResult } from "../../backend.ts";
 
-// Google publishes no specification of this protocol, and has changed it before. All of its spelling is here.
+// Google publishes no specification of this protocol, and has changed it before. The spelling of its
+// frames is here, and that of its requests in lease-queue.ts.
 
-export const LEASE_PATH = "/environments:leaseInteractions";
-export const SOCKET_PATH = "/interactions:streamForEnvironmentRuntime";
-export const KEY_HEADER = "x-goog-environment-key";
 export const MAX_FRAME_BYTES = 32 * MIB;
 export const HEARTBEAT = "{}";
 export const DISCONNECT = JSON.stringify({ event_type: "interaction.disconnect" });
-export const NEW_ENVIRONMENT = { mode: "self_hosted" };
 
 export const FINAL_STATUSES = [400, 401, 403, 404];
-/** In reply to a renewal. */
-export const LOST_STATUSES = [404, 409, 412];
 export const CLOSE = { ended: 1000, leaving: 1001, refused: 1008 };
 /** An error event may name its status in gRPC's way. */
 const STATUS_NAMES: Record<string, number> = {
@@ -32,12 +27,6 @@ const STATUS_NAMES: Record<string, number> = {
 };
 const GRPC_CANCELLED = 1;
 
-export interface Lease {
-  interaction: string;
-  token: string;
-  environment: string | undefined;
-}
-
 export type WorkerCall = ToolCall & { id: string };
 
 /** `nextInput` is one more than the number of results that the server has counted. */
@@ -50,7 +39,6 @@ export type ServerEvent = { seq?: number } & (
 );
 
 const id = z.string().min(1);
-const headerValue = z.string().regex(/^[!-~]+$/);
 const int64 = z.union([
   z.int().min(0),
   z
@@ -60,19 +48,6 @@ const int64 = z.union([
 ]);
 const optional = <T>(schema: z.ZodType<T>) => schema.nullish().transform((value) => value ?? undefined);
 
-const leasesSchema = z.object({
-  leases: optional(
-    z.array(
-      z.object({
-        interaction_id: id,
-        lease_token: headerValue,
-        environment_id: optional(headerValue.or(z.literal(""))),
-      }),
-    ),
-  ),
-  poll_backoff: optional(z.string()),
-});
-const environmentSchema = z.object({ id, environment_key: id });
 const frameSchema = z.looseObject({ events: optional(z.array(z.unknown())) });
 const eventSchema = z.looseObject({ event_type: optional(z.string()), seq_num: optional(int64) });
 const countSchema = z.object({ next_input_seq_num: optional(int64) });
@@ -85,43 +60,6 @@ const completedSchema = z.object({
   status: optional(z.object({ code: optional(int64), message: optional(z.string()) }).or(z.string())),
 });
 const endSchema = z.enum(["completed", "failed", "cancelled"]);
-
-/** Asks for one new interaction, or renews the one that is held. */
-export function leaseRequest(worker: string, held?: Lease): Record<string, unknown> {
-  if (!held) return { worker_id: worker, max_new_interactions: 1 };
-  return {
-    worker_id: worker,
-    max_new_interactions: 0,
-    environment_id: held.environment,
-    active_leases: [{ interaction_id: held.interaction, lease_token: held.token }],
-  };
-}
-
-export function environmentHeader(lease?: Lease): Record<string, string> {
-  return lease?.environment ? { "x-goog-environment-id": lease.environment } : {};
-}
-
-export function socketHeaders(worker: string, key: string, lease: Lease): Record<string, string> {
-  const own = { "x-goog-lease-token": lease.token, "x-goog-worker-id": worker, [KEY_HEADER]: key };
-  return { ...own, ...environmentHeader(lease) };
-}
-
-export function readLeases(json: unknown): { leases: Lease[]; backoffMs: number | undefined } {
-  const { leases = [], poll_backoff = "" } = parseWire(leasesSchema, json, "list of leases");
-  return {
-    leases: leases.map((lease) => ({
-      interaction: lease.interaction_id,
-      token: lease.lease_token,
-      environment: lease.environment_id || undefined,
-    })),
-    backoffMs: Number(/^(\d+(?:\.\d+)?)s$/.exec(poll_backoff)?.[1]) * 1000 || undefined,
-  };
-}
-
-export function readEnvironment(json: unknown): { id: string; key: string } {
-  const created = parseWire(environmentSchema, json, "new environment");
-  return { id: created.id, key: created.environment_key };
-}
 
 export function connectFrame(interaction: string, nextOutput: number): string {
   return JSON.stringify({

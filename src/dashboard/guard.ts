@@ -1,10 +1,10 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import { sha256 } from "../core/digest.ts";
-import { STYLE } from "./style/index.ts";
+import { STYLE } from "./style.ts";
 
 /** What a request must name. The token is in the path, since a cookie would go to every port of this host. */
-export interface Door {
+export interface DashboardAddress {
   port: number;
   token: string;
 }
@@ -28,7 +28,7 @@ const HEADERS = {
 };
 
 /** Lets through only requests for our host, with the token, and for a change only from our own pages. */
-export function guard({ port, token }: Door): MiddlewareHandler {
+export function guard({ port, token }: DashboardAddress): MiddlewareHandler {
   // Through URL, which leaves out port 80 as browsers do.
   const hosts = ["127.0.0.1", "localhost"].map((name) => new URL(`http://${name}:${port}`).host);
   return async (c, next) => {

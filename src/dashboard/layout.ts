@@ -1,8 +1,8 @@
 import { raw } from "hono/html";
 import { VERSION } from "../core/version.ts";
 import { type Html, html } from "./html.ts";
-import type { View } from "./page.ts";
-import { STYLE } from "./style/index.ts";
+import type { PageView } from "./page.ts";
+import { STYLE } from "./style.ts";
 
 export const MAX_COUNTED_ITEMS = 99;
 
@@ -11,14 +11,14 @@ const SECTIONS = { Overview: "", Runs: "runs", Queue: "queue" };
 const LOGO = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" width="22" height="22" fill="none" stroke="#4c6fe0" stroke-width="2.4" aria-hidden="true"><circle cx="12" cy="12" r="9.5"/><circle cx="12" cy="14.5" r="3.6" fill="#4c6fe0" stroke="none"/></svg>`;
 
 /** The whole document. `root` is for a page that may not lie directly under the token. */
-export function layout({ title, section, body }: View, { waiting = 0, root = "./" }): Html {
-  const tally = waiting > MAX_COUNTED_ITEMS ? `${MAX_COUNTED_ITEMS}+` : waiting;
+export function layout({ title, section, body }: PageView, { waiting = 0, root = "./" }): Html {
+  const shown = waiting > MAX_COUNTED_ITEMS ? `${MAX_COUNTED_ITEMS}+` : waiting;
   const links = Object.entries(SECTIONS).map(
     ([name, page]) =>
       html`<a href="${root}${page}" aria-current="${String(name === section)}">${name}${
         name === "Queue" &&
         waiting > 0 &&
-        html` <span class="tally">${tally}<span class="unseen"> waiting</span></span>`
+        html` <span class="tally">${shown}<span class="unseen"> waiting</span></span>`
       }</a>`,
   );
   return html`<!doctype html>

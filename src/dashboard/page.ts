@@ -5,9 +5,9 @@ import type { Ledger } from "../ledger/ledger.ts";
 import type { Services } from "../runs/services.ts";
 import type { Html } from "./html.ts";
 
-export type Page = (visit: Visit) => Promise<View>;
+export type Page = (request: PageRequest) => Promise<PageView>;
 
-export interface Visit {
+export interface PageRequest {
   services: Services;
   ledger: Ledger;
   signal: AbortSignal;
@@ -15,7 +15,7 @@ export interface Visit {
   fields: Readonly<Record<string, string>>;
 }
 
-export interface View {
+export interface PageView {
   title: string;
   section?: "Overview" | "Runs" | "Queue";
   body: Html;
@@ -34,8 +34,8 @@ export const pageField = z.coerce
   .min(1, "must be a page number")
   .default(1);
 
-/** Checks a visit's fields, and names each one at fault. */
-export function fieldsOf<Shape extends z.ZodRawShape>({ fields }: Visit, shape: Shape) {
+/** Checks a request's fields, and names each one at fault. */
+export function fieldsOf<Shape extends z.ZodRawShape>({ fields }: PageRequest, shape: Shape) {
   const parsed = z.object(shape).safeParse(fields);
   if (parsed.success) return parsed.data;
   throw new GravlockError("invalid_usage", `${describeIssues(parsed.error)}.`, "Go back and try again.");

@@ -8,6 +8,8 @@ import type { Db, Tables } from "./tables.ts";
 
 // The user's files are changed on the strength of these writes, and can only be put back from them.
 const DURABLY = { durable: true };
+/** SQLite takes 32,766 in one statement. */
+const MAX_PARAMETERS = 30_000;
 
 export function changesOf(context: LedgerContext): Ledger["changes"] {
   const { store, now } = context;
@@ -57,10 +59,17 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
 
     states: (runs) =>
       store.read(async (db) => {
-        const query = db.selectFrom("changes").select(["run", "state"]).where("run", "in", runs);
-        // PostgreSQL refuses an empty list.
-        const rows = runs.length > 0 ? await query.execute() : [];
-        return new Map(rows.map(({ run, state }) => [run, state]));
+        const states = new Map<string, ChangeState>();
+        for (let at = 0; at < runs.length; at += MAX_PARAMETERS) {
+          const some = runs.slice(at, at + MAX_PARAMETERS);
+          const rows = await db
+            .selectFrom("changes")
+            .select(["run", "state"])
+            .where("run", "in", some)
+            .execute();
+          for (const { run, state } of rows) states.set(run, state);
+        }
+        return states;
       }),
 
     move: (run, from, to, { by, why, appliedIn } = {}) =>

@@ -64,7 +64,7 @@ interface NewRun extends RunFacts, RunOrigin {
 }
 
 /** What is settled when a run starts. */
-export interface RunOrigin {
+interface RunOrigin {
   /** The task, such as "ask" or "replay". */
   kind: string;
   workspace: string | null;

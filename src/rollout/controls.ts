@@ -83,10 +83,10 @@ export function rollbackOf(rollout: Rollout | undefined): { from: string; to: st
  */
 export async function rollBack(
   ledger: Ledger,
-  hand: RolloutActor,
+  actor: RolloutActor,
   expected?: string,
 ): Promise<string | undefined> {
-  const move = await moveRollout(ledger, hand.by, (current) => {
+  const move = await moveRollout(ledger, actor.by, (current) => {
     const way = rollbackOf(current);
     if (expected !== undefined && way?.from !== expected) {
       const reason = `${expected} is not the one to roll back now: ${way ? `${way.from} is` : "none is"}.`;
@@ -99,7 +99,7 @@ export async function rollBack(
       throw new GravlockError("not_applicable", reason, remedy);
     }
     const previous = current.trial ? current.previous : undefined;
-    return rolledBack({ ...current, stable: way.to, previous }, way.from, hand);
+    return rolledBack({ ...current, stable: way.to, previous }, way.from, actor);
   });
   return move?.next?.stable;
 }

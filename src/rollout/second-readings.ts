@@ -11,7 +11,7 @@ export type SecondReading = Extract<EventBody, { type: "shadow" }> & {
 };
 
 /** One remark that the candidate's readings gave cause for, on the calls of one tool. */
-export interface Finding {
+export interface TrialFinding {
   tool: string;
   remark: string;
   calls: number;
@@ -47,11 +47,12 @@ export async function findingsOn(
   ledger: Ledger,
   stable: string,
   { candidate, phase, since }: Trial,
-): Promise<Finding[]> {
+): Promise<TrialFinding[]> {
   // In a canary, the candidate's reading comes second only when the stable dialect had to step in.
   const runtime = phase === "shadow" ? stable : candidate;
-  const findings = new Map<string, Finding>();
-  for (const { id } of await ledger.runs.list({ runtime, since, limit: FINDINGS_RUNS })) {
+  const findings = new Map<string, TrialFinding>();
+  const requests = await ledger.runs.list({ runtime, since, limit: FINDINGS_RUNS });
+  for (const { id } of [...requests, ...(await ledger.runs.descendants(requests.map(({ id }) => id)))]) {
     for (const reading of await secondReadingsOf(ledger, id)) {
       for (const remark of reading.runtime === candidate ? remarksOn(reading) : []) {
         const key = JSON.stringify([reading.name, remark]);

@@ -8,7 +8,10 @@ import type { CallFacts, ChangeState, EditFacts, Ledger, LedgerEvent } from "../
 import { remarksOn } from "../rollout/second-readings.ts";
 import { findRun, isoTime, type RunSummary, summaryOf } from "./stored.ts";
 
-/** All that is on record about one run. Raw content is as it was recorded, so a diff in it is not redacted. */
+/**
+ * All that is on record about one run, with its children in brief.
+ * Raw content is as it was recorded, so a diff in it is not redacted.
+ */
 export interface Timeline extends RunSummary {
   prompt?: string;
   calls: TimelineCall[];
@@ -47,7 +50,7 @@ interface TimelineCheck {
   output?: string;
 }
 
-type Read = (what: string, event: LedgerEvent, name: string) => Promise<string | undefined>;
+type ReadContent = (what: string, event: LedgerEvent, name: string) => Promise<string | undefined>;
 
 const replySchema = z
   .object({ pages: z.array(z.string()), whole: z.string().optional() })
@@ -63,7 +66,7 @@ export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline>
     if (digest !== undefined && text === undefined) missing.push(what);
     return text;
   };
-  const read: Read = async (what, event, name) =>
+  const read: ReadContent = async (what, event, name) =>
     noted(what, event.content[name], await ledger.events.content(event, name));
   const readOwn = async (what: string, name: "result" | "partialText") =>
     noted(what, stored[name], await ledger.runs.content(stored, name));
@@ -71,7 +74,7 @@ export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline>
   const reply = parsed(await readOwn("the reply", "result"));
   const start = events.find(({ body }) => body.type === "started");
   return {
-    ...summaryOf(stored),
+    ...(await summaryOf(ledger, stored)),
     prompt: start && (await read("the prompt", start, "prompt")),
     calls: await callsIn(events, stored.status === "running" ? "running" : "unknown", read),
     checks: await checksIn(events, read),
@@ -88,7 +91,7 @@ export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline>
 async function callsIn(
   events: LedgerEvent[],
   open: TimelineCall["outcome"],
-  read: Read,
+  read: ReadContent,
 ): Promise<TimelineCall[]> {
   const calls = new Map<number, TimelineCall>();
   for (const event of events) {
@@ -110,7 +113,7 @@ async function callsIn(
   return [...calls.values()];
 }
 
-async function checksIn(events: LedgerEvent[], read: Read): Promise<TimelineCheck[]> {
+async function checksIn(events: LedgerEvent[], read: ReadContent): Promise<TimelineCheck[]> {
   const checks: TimelineCheck[] = [];
   for (const event of events) {
     const { at, body } = event;

@@ -44,7 +44,7 @@ describe.skipIf(!findChromium())("in Chromium, from PATH or CHROMIUM_PATH", () =
   const arrival = (page, name) => page.getByRole("heading", { level: 1, name }).waitFor();
   const textOf = (page) => page.locator("main").innerText();
 
-  test("a change is reviewed and approved by keyboard alone, and lands only once confirmed", async () => {
+  test("a change is reviewed and approved by keyboard alone, and applied only once confirmed", async () => {
     const rig = await dashboard();
     const id = await rig.hold();
     const page = await tabOn(rig);

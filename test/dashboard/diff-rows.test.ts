@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { rowsOf } from "../../src/dashboard/parts/diff-rows.ts";
+import { rowsOf } from "../../src/dashboard/parts/diff.ts";
 import { diffOf } from "../../src/executor/diff.ts";
 import { version } from "../ledger/ledgers.ts";
 

@@ -85,7 +85,7 @@ test("nothing is decided by a GET, another origin, a missing token or a faulty f
   expect([await exported(ledger), text()]).toEqual([before, "old\n"]);
 });
 
-test("an approval lands nothing if the file, or the change itself, is not what was reviewed", async () => {
+test("an approval applies nothing if the file, or the change itself, is not what was reviewed", async () => {
   const { post, hold, seenOf, host, ledger, text } = await dashboard();
   const id = await hold();
   const form = { id, seen: await seenOf(id) };

@@ -59,6 +59,17 @@ test("a ledger of format 1 opens, gives back what it holds, and goes on", async 
   expect(await verifyChain(ledger.events.export())).toEqual({ events: 7, problems: [] });
 });
 
+test("a ledger of format 2 opens, and gives back its tree", async () => {
+  const { open, file } = machine();
+  await tamper(file, readFileSync(new URL("../fixtures/ledger/format-2.sql", import.meta.url), "utf8"));
+  const ledger = await open();
+  expect(await ledger.runs.list()).toMatchObject([{ id: "second", from: "first" }, { id: "first" }]);
+  expect(await ledger.runs.descendants(["second"])).toMatchObject([
+    { id: "part", label: "part 1", usage: { input: 900, output: 40, cached: 300 }, cost: 0.0025 },
+  ]);
+  expect(await verifyChain(ledger.events.export())).toEqual({ events: 10, problems: [] });
+});
+
 test("the tables of format 1 are those of a new ledger, once both are opened", async () => {
   const tablesOf = async ({ open, file }) => {
     await open();

@@ -1,10 +1,11 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, onTestFinished } from "vitest";
 import { sha256 } from "../../src/core/digest.ts";
 import { openLedger, openMemoryLedger } from "../../src/ledger/open.ts";
 import { openSqlite } from "../../src/system/sqlite.ts";
 import { setUp, testHost } from "../support/machine.ts";
-import { hasPostgres, postgresUrl } from "../support/postgres.ts";
+import { hasPostgres, postgresUrl, queryPostgres } from "../support/postgres.ts";
 
 export const START = Date.UTC(2026, 9, 1);
 export const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
@@ -20,6 +21,18 @@ export function machine({ url = undefined, name = undefined, ledger = {}, ...ove
   if (name) Object.defineProperty(system, "self", { value: { ...system.self, machine: name } });
   const open = async (options = {}) => closedAfter(await openLedger({ settings, system, ...options }));
   return { clock, host, system, settings, open, file: join(settings.folders.state, "ledger.db") };
+}
+
+/** A machine with the ledger that release 0.1.0 wrote, in "a file" or "PostgreSQL", an hour after its last run. */
+export async function released(store) {
+  const dump = (name) =>
+    readFileSync(new URL(`../fixtures/ledger/release-0.1.0/${name}.sql`, import.meta.url), "utf8");
+  const url = store === "PostgreSQL" ? await postgresUrl() : undefined;
+  const on = machine({ url });
+  on.clock.now = Date.UTC(2026, 11, 30, 7, 30);
+  if (url) await queryPostgres(url, dump("postgres"));
+  await tamper(on.file, dump(url ? "postgres-content" : "sqlite"));
+  return on;
 }
 
 /** Describes the same behaviour on every kind of store. `open` gives `{ ledger, clock, system }`. */

@@ -11,7 +11,7 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { verifyChain } from "../../src/ledger/verify.ts";
 import { hasPostgres, postgresUrl } from "../support/postgres.ts";
-import { machine } from "./ledgers.ts";
+import { machine, released } from "./ledgers.ts";
 
 const KILLS = Number(process.env.GRAVLOCK_TEST_KILLS ?? 12);
 
@@ -79,6 +79,21 @@ for (const store of ["a file", "PostgreSQL"]) {
       expect(await verifyChain(ledger.events.export())).toEqual({ events: 8 * 32, problems: [] });
       expect(await ledger.values.get("rounds")).toBe(80);
       expect(await ledger.figures({})).toMatchObject([{ finished: 8, calls: 80 }]);
+    });
+
+    test("one dies while it migrates the last release's ledger, three more migrate it at once, and nothing is lost", async () => {
+      const { host, open } = await released(store);
+      const doomed = await worker(host, ["die-migrating"]);
+      expect([await doomed.go(), doomed.lines.at(-1)]).toEqual([null, "altered"]);
+      const workers = await several(3, (run) => worker(host, ["write", run, "1"]));
+      expect(await Promise.all(workers.map(({ go }) => go()))).toEqual([0, 0, 0]);
+      const ledger = await open();
+      expect(await verifyChain(ledger.events.export())).toEqual({ events: 26 + 3 * 5, problems: [] });
+      const old = await ledger.runs.list({ kind: "delegate" });
+      const changes = await Promise.all(old.map(({ id }) => ledger.changes.get(id)));
+      expect(changes.map(({ state, files }) => `${state} ${files[0].before.bytes}`)).toEqual(
+        ["applied", "held", "pending"].map((state) => `${state} old\r\n`),
+      );
     });
 
     test("a lock lets one in at a time", async () => {

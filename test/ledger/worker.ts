@@ -4,7 +4,11 @@ import { writeSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { currentHost } from "../../src/core/host.ts";
 import { loadSettings } from "../../src/core/settings.ts";
+import { migrate } from "../../src/ledger/migrations.ts";
 import { openLedger } from "../../src/ledger/open.ts";
+import { connectPostgres } from "../../src/ledger/postgres-connection.ts";
+import { connectSqlite } from "../../src/ledger/sqlite-connection.ts";
+import { Store } from "../../src/ledger/store.ts";
 import { System } from "../../src/system/system.ts";
 
 const [task, run, rounds = "Infinity"] = process.argv.slice(2);
@@ -46,10 +50,25 @@ const tasks = {
   },
 };
 
+/** Is killed once the tables are altered, and before the format says so. */
+async function dieMigrating() {
+  const { ledger, folders } = loadSettings(host);
+  const connection = ledger.url
+    ? connectPostgres(ledger.url, 15_000)
+    : await connectSqlite(`${folders.state}/ledger.db`, 15_000);
+  const script = async (sql) => {
+    await connection.script(sql);
+    say("altered");
+    process.kill(process.pid, "SIGKILL");
+  };
+  await migrate(new Store({ ...connection, script }));
+}
+
 const host = currentHost();
 say("ready");
 // Waits for the word, so that several can open the ledger at the same moment.
 await once(process.stdin.resume(), "end");
+if (task === "die-migrating") await dieMigrating();
 try {
   const ledger = await openLedger({ settings: loadSettings(host), system: new System(host) });
   await ledger.runs.start({ id: run, kind: task, workspace: null });

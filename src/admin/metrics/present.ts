@@ -41,6 +41,7 @@ export function figuresOf(metrics: RuntimeMetrics): Figure[] {
   const { evidenceComplete, verifyPassed, shadowAgreements, inputTokens, outputTokens, latencyMs } = metrics;
   return [
     total("Runs", metrics.byStatus),
+    plain("Failed tries", metrics.failedTries),
     total("Verdicts", metrics.byDelivery),
     share("Checks passed", verifyPassed, verifyPassed + metrics.verifyFailed),
     share("Complete evidence", evidenceComplete, evidenceComplete + metrics.evidenceIncomplete),

@@ -1,15 +1,20 @@
 import type { Metrics, RuntimeMetrics } from "./index.ts";
 
 /** `read` gives one value, or with `label` a value for each of that label's values. Null is no sample. */
-interface Family {
+interface MetricFamily {
   name: string;
   help: string;
   label?: string;
   read(metrics: RuntimeMetrics): number | null | Readonly<Record<string, number>>;
 }
 
-const FAMILIES: readonly Family[] = [
+const FAMILIES: readonly MetricFamily[] = [
   { name: "runs", help: "Runs by status.", label: "status", read: (m) => m.byStatus },
+  {
+    name: "failed_tries",
+    help: "Tries and parts within runs that ended in an error.",
+    read: (m) => m.failedTries,
+  },
   { name: "judged_runs", help: "Runs that the two ratios are shares of.", read: (m) => m.judged },
   {
     name: "completion_ratio",
@@ -20,7 +25,7 @@ const FAMILIES: readonly Family[] = [
   { name: "verdicts", help: "Runs by gravlock's verdict.", label: "delivery", read: (m) => m.byDelivery },
   {
     name: "checks",
-    help: "Runs by their last verify command.",
+    help: "Runs by their last check.",
     label: "outcome",
     read: (m) => ({ passed: m.verifyPassed, failed: m.verifyFailed }),
   },
@@ -88,7 +93,7 @@ function gauge(name: string, help: string, samples: readonly string[]): string {
   return `# HELP ${full} ${help}\n# TYPE ${full} gauge\n${samples.map((sample) => `${full}${sample}\n`).join("")}`;
 }
 
-function samplesOf({ label, read }: Family, metrics: RuntimeMetrics): string[] {
+function samplesOf({ label, read }: MetricFamily, metrics: RuntimeMetrics): string[] {
   const runtime = `runtime=${quoted(metrics.runtime)}`;
   const value = read(metrics);
   if (value === null) return [];

@@ -6,7 +6,7 @@ import { diffOf } from "../../executor/diff.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { type Timeline, type TimelineCall, timelineOf } from "../../runs/timeline.ts";
 
-export interface Bundle {
+interface Bundle {
   run: string;
   folder: string;
   files: string[];
@@ -21,13 +21,21 @@ const commandSchema = z.object({
   result: z.object({ stdout: z.string(), stderr: z.string(), exit_code: z.number().nullable() }),
 });
 
-/** Writes a run's evidence into a new or empty folder. None of it is redacted, so only the user can read it. */
+/**
+ * Writes a run's evidence into a new or empty folder, and that of each child into `children/ID` within it.
+ * None of it is redacted, so only the user can read it.
+ */
 export async function writeBundle(ledger: Ledger, run: string, folder: string): Promise<Bundle> {
   const timeline = await timelineOf(ledger, run);
   const { prompt, calls, checks, reply, partialText, ...status } = timeline;
   const change = await ledger.changes.get(timeline.run);
   const missing = [...timeline.missing, ...gapsIn(timeline)];
   const diffs = change?.files.map((file) => diffOf(file).text) ?? calls.map(({ diff }) => diff ?? "");
+  await makeEmptyFolder(folder).catch(rethrow);
+  for (const child of timeline.children) {
+    const bundle = await writeBundle(ledger, child.run, join(folder, "children", child.run));
+    missing.push(...bundle.missing.map((what) => `${what} (${child.label})`));
+  }
   const texts = Object.entries({
     "prompt.txt": prompt ?? "",
     "calls.jsonl": jsonLines(calls.map(({ call }) => call).filter((call) => call !== undefined)),
@@ -40,15 +48,15 @@ export async function writeBundle(ledger: Ledger, run: string, folder: string): 
     "status.json": `${JSON.stringify({ ...status, missing }, null, 2)}\n`,
   });
   const written = texts.filter(([, text]) => text !== "");
-  try {
-    await makeEmptyFolder(folder);
-    for (const [name, text] of written)
-      await writeFile(join(folder, name), text, { mode: 0o600, flag: "wx" });
-  } catch (error) {
-    throw toGravlockError(error);
-  }
+  for (const [name, text] of written)
+    await writeFile(join(folder, name), text, { mode: 0o600, flag: "wx" }).catch(rethrow);
+  const files = [...written.map(([name]) => name), ...(timeline.children.length > 0 ? ["children/"] : [])];
   const absent = texts.filter(([, text]) => text === "").map(([name]) => name);
-  return { run: timeline.run, folder, files: written.map(([name]) => name), absent, missing };
+  return { run: timeline.run, folder, files, absent, missing };
+}
+
+function rethrow(error: unknown): never {
+  throw toGravlockError(error);
 }
 
 function gapsIn({ status, evidenceComplete, calls }: Timeline): string[] {

@@ -2,33 +2,34 @@ import { z } from "zod";
 import { count, duration, excerpt, some } from "../../core/wording.ts";
 import { columns, localTime, oneLine } from "../../present/columns.ts";
 import { originOf } from "../../present/report.ts";
-import type { RunPage, RunSummary } from "../../runs/stored.ts";
+import { type RunSummary, treeBelow } from "../../runs/stored.ts";
 import type { Timeline, TimelineCall } from "../../runs/timeline.ts";
 import { fileLines } from "../../tasks/apply/present.ts";
 import { tokensOf } from "../../tasks/ask/present.ts";
 
 export const STATUSES = ["running", "done", "error", "cancelled", "interrupted"] as const;
 
+export const MAX_LISTED_CHILDREN = 4;
 const MAX_CELL_CHARS = 60;
 const MAX_NOTE_CHARS = 300;
 
 const commandSchema = z.object({ command: z.string() });
 const resultSchema = z.object({ error: z.string().optional(), exit_code: z.number().nullish() });
 
-export function presentRuns(runs: RunPage["runs"]): string {
-  return columns([
-    ["RUN", "STARTED", "KIND", "STATUS", "AGENT", "DELIVERY", "CHANGE", "WORKSPACE"],
-    ...runs.map(({ run, startedAt, kind, status, agentStatus, delivery, change, workspace }) => [
-      run,
-      localTime(startedAt),
-      kind,
-      status,
-      oneLine(agentStatus ?? "-", MAX_CELL_CHARS),
-      delivery ?? "-",
-      change?.state ?? "-",
-      workspace ?? "-",
-    ]),
-  ]);
+/** A row for each run, with the first few of its children beneath it. */
+export function presentRuns(runs: readonly RunSummary[]): string {
+  const rows = runs.flatMap((run) => {
+    const below = treeBelow(run);
+    const more = below.length - MAX_LISTED_CHILDREN;
+    return [
+      [run.run, localTime(run.startedAt), run.kind, ...outcomeCells(run), run.workspace ?? "-"],
+      ...below
+        .slice(0, MAX_LISTED_CHILDREN)
+        .map((child) => [`${branchTo(child)}${child.run}`, "", labelOf(child), ...outcomeCells(child)]),
+      ...(more > 0 ? [[`└ and ${more} more`]] : []),
+    ];
+  });
+  return columns([["RUN", "STARTED", "KIND", "STATUS", "AGENT", "DELIVERY", "CHANGE", "WORKSPACE"], ...rows]);
 }
 
 /** `diff` is the change's, for a run whose reply does not hold it. */
@@ -42,6 +43,7 @@ export function presentTimeline(timeline: Timeline, diff = ""): string {
   return [
     factsOf(timeline),
     section("Prompt", prompt && excerpt(prompt)),
+    section("Children", columns(treeBelow(timeline).map(childRow), "  ")),
     section(count(calls.length, "call"), columns(calls.map(callRow), "  ")),
     ...checks.map(({ command, chosenBy, passed, output }) =>
       [
@@ -73,13 +75,46 @@ export function subjectOf({ path, action }: TimelineCall): string | undefined {
   return path ?? commandSchema.safeParse(action).data?.command;
 }
 
+/** The line that hangs a child from its parent. */
+export function branchTo({ depth }: { depth: number }): string {
+  return `└${"──".repeat(depth)} `;
+}
+
+export function labelOf({ label, kind }: RunSummary): string {
+  return oneLine(label ?? kind, MAX_CELL_CHARS);
+}
+
+function outcomeCells({ status, agentStatus, delivery, change }: RunSummary): string[] {
+  return [status, oneLine(agentStatus ?? "-", MAX_CELL_CHARS), delivery ?? "-", change?.state ?? "-"];
+}
+
+function statusOf({ status, code }: RunSummary): string {
+  return code && code !== status ? `${status} (${code})` : status;
+}
+
+function childRow(child: RunSummary & { depth: number }): string[] {
+  const { run, runtime = "-", delivery, usage } = child;
+  const outcome = child.status === "done" ? (delivery ?? "done") : statusOf(child);
+  return [
+    `${branchTo(child)}${run}`,
+    labelOf(child),
+    runtime,
+    outcome,
+    lengthOf(child) ?? "-",
+    usage ? tokensOf(usage) : "",
+  ];
+}
+
 function factsOf(run: RunSummary): string {
-  const { startedAt, status, code, usage } = run;
+  const { startedAt, usage } = run;
   const took = lengthOf(run);
   const facts = {
     run: run.run,
     kind: run.kind,
-    status: code && code !== status ? `${status} (${code})` : status,
+    parent: run.parent,
+    label: run.label,
+    continues: run.from,
+    status: statusOf(run),
     "agent status": run.agentStatus ?? (run.delivery && "none"),
     delivery: run.delivery,
     reason: run.reason,

@@ -14,7 +14,7 @@ import { writeBundle } from "../records/bundle.ts";
 import type { SuiteTask } from "./suite.ts";
 
 /** One task on one runtime. */
-export interface Attempt {
+export interface TaskResult {
   result: "passed" | "failed" | "skipped";
   reason: string;
   run?: string;
@@ -27,16 +27,16 @@ export interface Attempt {
   bundle?: string;
 }
 
-export interface CheckResult {
+export interface SuiteResult {
   stable: string;
   candidate: string;
   /** Whether the candidate passed every task that it could be given. The stable runtime is there to compare with. */
   passed: boolean;
-  tasks: { name: string; stable: Attempt; candidate: Attempt; sameChange: boolean }[];
+  tasks: { name: string; stable: TaskResult; candidate: TaskResult; sameChange: boolean }[];
   evidence: string;
 }
 
-interface CheckRequest {
+interface SuiteRequest {
   tasks: readonly SuiteTask[];
   /** Where the evidence goes. */
   folder: string;
@@ -45,7 +45,7 @@ interface CheckRequest {
 }
 
 /** Gives each task to both runtimes, side by side and each in a disposable project, and notes the result. */
-export async function checkRollout(services: Services, request: CheckRequest): Promise<CheckResult> {
+export async function checkRollout(services: Services, request: SuiteRequest): Promise<SuiteResult> {
   const ledger = await services.ledger();
   const rollout = await readRollout(ledger);
   if (!rollout?.trial) {
@@ -56,7 +56,7 @@ export async function checkRollout(services: Services, request: CheckRequest): P
     );
   }
   const names = { stable: rollout.stable, candidate: rollout.trial.candidate };
-  const tasks: CheckResult["tasks"] = [];
+  const tasks: SuiteResult["tasks"] = [];
   for (const task of request.tasks) {
     request.onTask(task.name);
     const side = (cohort: keyof typeof names) =>
@@ -82,8 +82,8 @@ async function tryTask(
   services: Services,
   task: SuiteTask,
   name: string,
-  { folder, signal }: CheckRequest,
-): Promise<{ attempt: Attempt; diff?: string }> {
+  { folder, signal }: SuiteRequest,
+): Promise<{ attempt: TaskResult; diff?: string }> {
   const { runtime } = named(name);
   const obstacle = task.needsCommands && (await obstacleToCommands(services, runtime.backend));
   if (obstacle) return { attempt: { result: "skipped", reason: obstacle } };

@@ -1,8 +1,8 @@
 import { count, duration, grouped } from "../../core/wording.ts";
 import type { Figures } from "../../ledger/ledger.ts";
 import { columns, localTime, oneLine } from "../../present/columns.ts";
-import { FINDINGS_RUNS, type Finding } from "../../rollout/second-readings.ts";
-import type { Attempt, CheckResult } from "./check.ts";
+import { FINDINGS_RUNS, type TrialFinding } from "../../rollout/second-readings.ts";
+import type { SuiteResult, TaskResult } from "./check.ts";
 import type { RolloutStatus } from "./status.ts";
 
 const MAX_FINDINGS = 20;
@@ -73,7 +73,7 @@ export function presentSwitch({
   return columns(Object.entries(rows).flatMap(([name, value]) => (value ? [[name, value]] : [])));
 }
 
-export function presentCheck({ stable, candidate, passed, tasks, evidence }: CheckResult): string {
+export function presentCheck({ stable, candidate, passed, tasks, evidence }: SuiteResult): string {
   const rows = tasks.map((task) => [
     task.name,
     cell(task.stable),
@@ -91,7 +91,7 @@ export function presentCheck({ stable, candidate, passed, tasks, evidence }: Che
     .join("\n\n");
 }
 
-function presentFindings(findings: readonly Finding[]): string {
+function presentFindings(findings: readonly TrialFinding[]): string {
   if (findings.length === 0) return "";
   const rows = findings
     .slice(0, MAX_FINDINGS)
@@ -109,7 +109,7 @@ function presentFindings(findings: readonly Finding[]): string {
   ].join("\n");
 }
 
-function cell({ result, calls, usage, durationMs }: Attempt): string {
+function cell({ result, calls, usage, durationMs }: TaskResult): string {
   if (durationMs === undefined) return result;
   const costs = [
     calls !== undefined && count(calls, "call"),

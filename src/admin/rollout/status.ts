@@ -2,7 +2,7 @@ import type { DialectName } from "../../core/actions.ts";
 import type { Figures, Ledger } from "../../ledger/ledger.ts";
 import { named } from "../../rollout/assign.ts";
 import { type Health, healthOf } from "../../rollout/guard.ts";
-import { type Finding, findingsOn } from "../../rollout/second-readings.ts";
+import { findingsOn, type TrialFinding } from "../../rollout/second-readings.ts";
 import { checkOf, type Rollout, readRollout, type Trial } from "../../rollout/switch.ts";
 import { isoTime } from "../../runs/stored.ts";
 
@@ -15,7 +15,7 @@ export interface RolloutStatus {
   percent: number;
   trial:
     | (Pick<Trial, "onUnreadable" | "maxFailurePercent" | "minRuns"> &
-        Health & { since: string; figures: Figures[]; findings: Finding[] })
+        Health & { since: string; figures: Figures[]; findings: TrialFinding[] })
     | null;
   /** The last check of this very pair. */
   check: { passed: boolean; at: string } | null;

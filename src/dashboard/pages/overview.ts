@@ -2,12 +2,12 @@ import { z } from "zod";
 import { type Trend, trendsUntil } from "../../admin/metrics/index.ts";
 import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
-import { type Rollout, readRollout } from "../../rollout/switch.ts";
-import { html } from "../html.ts";
-import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
-import { code, empty, heading, notice } from "../parts/basics.ts";
-import { rolloutCard } from "../parts/rollout-card.ts";
-import { type Card, runtimeCard } from "../parts/runtime-card.ts";
+import { rollbackOf } from "../../rollout/controls.ts";
+import { checkOf, type Rollout, readRollout } from "../../rollout/switch.ts";
+import { type Html, html } from "../html.ts";
+import { fieldsOf, linkTo, type PageRequest, type PageView } from "../page.ts";
+import { badge, code, empty, facts, heading, notice, time } from "../parts/basics.ts";
+import { type RuntimeCard, runtimeCard } from "../parts/runtime-card.ts";
 
 const HOUR_MS = DAY_MS / 24;
 const MAX_CARDS = 12;
@@ -19,9 +19,9 @@ const RANGES = {
   "90d": { name: "90 days", buckets: 90, bucketMs: DAY_MS },
 };
 
-export async function overviewPage(visit: Visit): Promise<View> {
-  const { ledger, services } = visit;
-  const { range } = fieldsOf(visit, { range: z.enum(["24h", "7d", "30d", "90d"]).default("7d") });
+export async function overviewPage(request: PageRequest): Promise<PageView> {
+  const { ledger, services } = request;
+  const { range } = fieldsOf(request, { range: z.enum(["24h", "7d", "30d", "90d"]).default("7d") });
   const isHourly = RANGES[range].bucketMs === HOUR_MS;
   const { since, trends } = await trendsUntil(ledger, services.host.now().getTime(), RANGES[range]);
   const rollout = await readRollout(ledger);
@@ -53,7 +53,7 @@ export async function overviewPage(visit: Visit): Promise<View> {
 }
 
 /** Stable and candidate first, even with no runs yet, and then the busiest. */
-function cardsOf(trends: readonly Trend[], rollout: Rollout | undefined): Card[] {
+function cardsOf(trends: readonly Trend[], rollout: Rollout | undefined): RuntimeCard[] {
   const roles = new Map<string, string>();
   if (rollout) roles.set(rollout.stable, "Stable");
   if (rollout?.trial) roles.set(rollout.trial.candidate, "Candidate");
@@ -67,4 +67,33 @@ function cardsOf(trends: readonly Trend[], rollout: Rollout | undefined): Card[]
     role: roles.get(runtime),
     trend: busiest.get(runtime),
   }));
+}
+
+function rolloutCard(rollout: Rollout | undefined): Html {
+  if (!rollout) {
+    return html`<section class="card rollout" aria-label="Rollout"><p class="quiet">No rollout is set. To try a new runtime beside the one you have:
+      ${code("gravlock rollout set --stable RUNTIME --candidate RUNTIME --phase shadow")}</p></section>`;
+  }
+  const { trial, lastRollback: last } = rollout;
+  const check = checkOf(rollout);
+  return html`<section class="card rollout" aria-label="Rollout">
+    <div>
+      <h2>${stateOf(rollout)}</h2>
+      ${facts({
+        Since: trial && time(trial.since),
+        Check: trial && (check ? badge(check.passed ? "passed" : "failed") : "not run"),
+        "Rolls itself back":
+          trial?.phase === "canary" &&
+          `above ${trial.maxFailurePercent}% failing, after ${count(trial.minRuns, "run")}`,
+        "Last rollback": last && html`${last.runtime}, by ${last.by} at ${time(last.at)}: ${last.why}`,
+      })}
+    </div>
+    ${rollbackOf(rollout) && html`<a class="button caution" href="rollback">Roll back…</a>`}
+  </section>`;
+}
+
+function stateOf({ stable, trial }: Rollout): string {
+  if (!trial) return `${stable} serves every run`;
+  if (trial.phase === "shadow") return `Shadow: ${trial.candidate} reads each call, and ${stable} serves it`;
+  return `Canary: ${trial.candidate} serves ${trial.percent}% of new runs`;
 }

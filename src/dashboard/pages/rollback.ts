@@ -4,10 +4,10 @@ import { rollBack, rollbackOf } from "../../rollout/controls.ts";
 import { readRollout } from "../../rollout/switch.ts";
 import { personAt } from "../../runs/person.ts";
 import { html } from "../html.ts";
-import { fieldsOf, reasonField, type View, type Visit } from "../page.ts";
+import { fieldsOf, type PageRequest, type PageView, reasonField } from "../page.ts";
 import { code, reasonInput } from "../parts/basics.ts";
 
-export async function confirmRollback({ ledger }: Visit): Promise<View> {
+export async function confirmRollback({ ledger }: PageRequest): Promise<PageView> {
   const move = rollbackOf(await readRollout(ledger));
   if (!move)
     throw new GravlockError(
@@ -25,14 +25,14 @@ export async function confirmRollback({ ledger }: Visit): Promise<View> {
   return { title: "Roll back?", section: "Overview", body };
 }
 
-export async function rollback(visit: Visit): Promise<View> {
-  const { ledger, services } = visit;
-  const { runtime, reason } = fieldsOf(visit, {
+export async function rollback(request: PageRequest): Promise<PageView> {
+  const { ledger, services } = request;
+  const { runtime, reason } = fieldsOf(request, {
     runtime: z.string("must be given"),
     reason: reasonField.optional(),
   });
-  const hand = { by: personAt(services), now: services.host.now().getTime(), why: reason };
-  const stable = await rollBack(ledger, hand, runtime);
+  const actor = { by: personAt(services), now: services.host.now().getTime(), why: reason };
+  const stable = await rollBack(ledger, actor, runtime);
   const body = html`<div class="card dialog">
     <h1>Rolled back</h1><p>The rollout now sends new runs to ${code(stable)}, and none to ${code(runtime)}.</p>
     <div class="fields"><a class="button primary" href="./">Back to the overview</a></div>

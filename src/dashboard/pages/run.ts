@@ -1,35 +1,48 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
-import { lengthOf } from "../../admin/records/present.ts";
+import { labelOf, lengthOf } from "../../admin/records/present.ts";
 import { Diffs } from "../../changes/diffs.ts";
 import { shownDiff } from "../../changes/shown-diff.ts";
 import { grouped, some } from "../../core/wording.ts";
 import { originOf } from "../../present/report.ts";
 import { secondReadingsOf } from "../../rollout/second-readings.ts";
+import { type RunSummary, treeBelow } from "../../runs/stored.ts";
 import { type Timeline, timelineOf } from "../../runs/timeline.ts";
 import { tokensOf } from "../../tasks/ask/present.ts";
 import type { SecretRules } from "../../workspace/secrets.ts";
 import { type Hide, hiderOf } from "../hide.ts";
 import { type Html, html, type Markup } from "../html.ts";
-import { fieldsOf, idField, linkTo, pageField, type View, type Visit } from "../page.ts";
-import { badge } from "../parts/badge.ts";
-import { block, code, facts, heading, notice, section, time } from "../parts/basics.ts";
+import { fieldsOf, idField, linkTo, type PageRequest, type PageView, pageField } from "../page.ts";
+import {
+  badge,
+  block,
+  childLink,
+  code,
+  facts,
+  heading,
+  notice,
+  paged,
+  runLink,
+  section,
+  table,
+  time,
+  verdictBadge,
+} from "../parts/basics.ts";
 import { callEntry, wentWrong } from "../parts/call.ts";
 import { fileList, pagedDiff } from "../parts/diff.ts";
-import { paged } from "../parts/pager.ts";
-import { verdictBadge } from "../parts/run-facts.ts";
 
 const CALLS_PER_PAGE = 50;
+const CHILD_COLUMNS = ["Run", "What", "Runtime", "Verdict", "Error", "Took", "Tokens"];
 
 const WITHHELD = "# What this call holds is secret, and is not shown.";
 
 const QUERY = { id: idField, calls: pageField, diff: pageField, only: z.literal("wrong").optional() };
-type Query = z.infer<z.ZodObject<typeof QUERY>>;
+type RunPageQuery = z.infer<z.ZodObject<typeof QUERY>>;
 
-export async function runPage(visit: Visit): Promise<View> {
-  const query = fieldsOf(visit, QUERY);
-  const run = await timelineOf(visit.ledger, query.id);
-  const secrets = await visit.services.secrets({ workspace: run.workspace ?? undefined });
+export async function runPage(request: PageRequest): Promise<PageView> {
+  const query = fieldsOf(request, QUERY);
+  const run = await timelineOf(request.ledger, query.id);
+  const secrets = await request.services.secrets({ workspace: run.workspace ?? undefined });
   const hide = await hiderOf([run.prompt, run.checks, run.reply, run.partialText]);
   const { prompt, checks, history, reply, partialText, missing } = run;
   const review =
@@ -39,7 +52,8 @@ export async function runPage(visit: Visit): Promise<View> {
     <div class="card">${factsOf(run)}</div>
     ${missing.length > 0 && notice(`Pruned, or kept only on ${run.machine}: ${some(missing)}.`)}
     ${prompt && section("Prompt", block(hide(prompt)))}
-    ${await callsOf(visit, run, query, secrets)}
+    ${run.children.length > 0 && section("Children", table("Children", CHILD_COLUMNS, treeBelow(run).map(childRow)))}
+    ${await callsOf(request, run, query, secrets)}
     ${
       checks.length > 0 &&
       section(
@@ -47,7 +61,7 @@ export async function runPage(visit: Visit): Promise<View> {
         checks.map((check) => checkOf(check, hide)),
       )
     }
-    ${await changeOf(visit, run, query)}
+    ${await changeOf(request, run, query)}
     ${history.length > 0 && section("History", html`<ol class="card history">${history.map(stepOf)}</ol>`)}
     ${reply && section("Reply", block(hide(reply)))}
     ${partialText && section("Partial text", block(hide(partialText)))}
@@ -59,6 +73,8 @@ function factsOf(run: Timeline): Html {
   const { usage, runtime, cohort } = run;
   return facts({
     Task: run.kind,
+    Parent: run.parent && html`${runLink(run.parent)} (${run.label})`,
+    Continues: run.from && runLink(run.from),
     "Agent said": run.agentStatus,
     Runtime: runtime && `${runtime}${cohort ? ` (${cohort})` : ""}`,
     Dialect: run.dialect,
@@ -72,16 +88,28 @@ function factsOf(run: Timeline): Html {
   });
 }
 
+function childRow(child: RunSummary & { depth: number }): Markup[] {
+  return [
+    childLink(child),
+    labelOf(child),
+    child.runtime ?? "-",
+    verdictBadge(child),
+    code(child.code) ?? "-",
+    lengthOf(child) ?? "-",
+    child.usage ? tokensOf(child.usage) : "-",
+  ];
+}
+
 async function callsOf(
-  { ledger }: Visit,
+  { ledger }: PageRequest,
   { run, calls }: Timeline,
-  query: Query,
+  query: RunPageQuery,
   secrets: SecretRules,
 ): Promise<Markup> {
   if (calls.length === 0)
     return section("Calls", html`<p class="quiet">This run has no tool calls on record.</p>`);
   const wrong = calls.filter(wentWrong);
-  const link = (to: Partial<Query>) => `${linkTo("run", { ...query, ...to })}#calls`;
+  const link = (to: Partial<RunPageQuery>) => `${linkTo("run", { ...query, ...to })}#calls`;
   const { shown, pager } = paged(query.only ? wrong : calls, CALLS_PER_PAGE, "Calls", {
     page: query.calls,
     linkTo: (page) => link({ calls: page }),
@@ -97,7 +125,7 @@ async function callsOf(
       return callEntry(call, second, isWithheld ? () => WITHHELD : await hiderOf([call, step]));
     }),
   );
-  const choice = (name: string, amount: number, only: Query["only"]) =>
+  const choice = (name: string, amount: number, only: RunPageQuery["only"]) =>
     html`<a href="${link({ only, calls: 1 })}" aria-current="${String(only === query.only)}">${name} (${grouped(amount)})</a>`;
   return html`<section id="calls">
     <div class="bar"><h2>Calls</h2>${
@@ -120,9 +148,9 @@ function checkOf(
 }
 
 async function changeOf(
-  { ledger, services }: Visit,
+  { ledger, services }: PageRequest,
   { run, change }: Timeline,
-  query: Query,
+  query: RunPageQuery,
 ): Promise<Markup> {
   const stored = await ledger.changes.get(run);
   if (!change || !stored) return null;

@@ -1,14 +1,13 @@
 import { z } from "zod";
-import { lengthOf, STATUSES } from "../../admin/records/present.ts";
+import { labelOf, lengthOf, MAX_LISTED_CHILDREN, STATUSES } from "../../admin/records/present.ts";
 import { DELIVERIES } from "../../core/change.ts";
 import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
 import { oneLine } from "../../present/columns.ts";
-import { listRuns, type RunSummary } from "../../runs/stored.ts";
+import { listRuns, type RunSummary, treeBelow } from "../../runs/stored.ts";
 import { type Html, html, type Markup } from "../html.ts";
-import { fieldsOf, linkTo, type View, type Visit } from "../page.ts";
-import { code, empty, heading, table, time } from "../parts/basics.ts";
-import { runLink, verdictBadge } from "../parts/run-facts.ts";
+import { fieldsOf, linkTo, type PageRequest, type PageView } from "../page.ts";
+import { childLink, code, empty, heading, runLink, table, time, verdictBadge } from "../parts/basics.ts";
 
 const RUNS_PER_PAGE = 50;
 const MAX_CELL_CHARS = 60;
@@ -25,11 +24,11 @@ const QUERY = {
   after: z.string().optional(),
 };
 
-export async function runsPage(visit: Visit): Promise<View> {
-  const { after, ...filters } = fieldsOf(visit, QUERY);
+export async function runsPage(request: PageRequest): Promise<PageView> {
+  const { after, ...filters } = fieldsOf(request, QUERY);
   const { id, days, ...exact } = filters;
-  const since = days && visit.services.host.now().getTime() - Number(days) * DAY_MS;
-  const { runs, next } = await listRuns(visit.ledger, {
+  const since = days && request.services.host.now().getTime() - Number(days) * DAY_MS;
+  const { runs, next } = await listRuns(request.ledger, {
     ...exact,
     idPrefix: id,
     since,
@@ -59,7 +58,7 @@ export async function runsPage(visit: Visit): Promise<View> {
       ${select("Within", "days", days, DAYS, (amount) => count(Number(amount), "day"))}
       <button>Filter</button>${isFiltered && html`<a class="button" href="runs">Clear</a>`}
     </form>
-    ${runs.length > 0 ? table("Runs", COLUMNS, runs.map(rowOf)) : none}
+    ${runs.length > 0 ? table("Runs", COLUMNS, runs.flatMap(rowsOf)) : none}
     <nav class="pager" aria-label="Pages of runs">
       ${after && html`<a class="button" href="${linkTo("runs", filters)}">Newest</a>`}
       ${next && html`<a class="button" href="${linkTo("runs", { ...filters, after: next })}">Older</a>`}
@@ -67,11 +66,23 @@ export async function runsPage(visit: Visit): Promise<View> {
   return { title: "Runs", section: "Runs", body };
 }
 
-function rowOf(run: RunSummary): Markup[] {
+/** A run, with the first few of its children beneath it. */
+function rowsOf(run: RunSummary): Markup[][] {
+  const below = treeBelow(run);
+  const more = below.length - MAX_LISTED_CHILDREN;
+  const rest = html`<a href="${linkTo("run", { id: run.run })}">and ${more} more</a>`;
   return [
-    runLink(run.run),
+    rowOf(run, runLink(run.run)),
+    ...below.slice(0, MAX_LISTED_CHILDREN).map((child) => rowOf(child, childLink(child))),
+    ...(more > 0 ? [[rest]] : []),
+  ];
+}
+
+function rowOf(run: RunSummary, link: Html): Markup[] {
+  return [
+    link,
     time(run.startedAt),
-    run.kind,
+    labelOf(run),
     html`${oneLine(runtimeOf(run), MAX_CELL_CHARS)}${run.cohort === "candidate" && html` <span class="role">Candidate</span>`}`,
     html`<span class="quiet">${oneLine(run.agentStatus ?? "-", MAX_CELL_CHARS)}</span>`,
     verdictBadge(run),

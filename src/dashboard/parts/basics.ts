@@ -1,7 +1,10 @@
-import { count } from "../../core/wording.ts";
+import { branchTo } from "../../admin/records/present.ts";
+import { count, grouped } from "../../core/wording.ts";
+import { QUESTIONS } from "../../ledger/figures.ts";
 import { localTime } from "../../present/columns.ts";
+import type { RunSummary } from "../../runs/stored.ts";
 import { type Html, html, type Markup, marked } from "../html.ts";
-import { MAX_REASON_CHARS } from "../page.ts";
+import { linkTo, MAX_REASON_CHARS } from "../page.ts";
 
 const MAX_BLOCK_CHARS = 20_000;
 
@@ -21,10 +24,13 @@ export function facts(pairs: Readonly<Record<string, Markup>>): Html {
   return html`<dl class="facts">${rows}</dl>`;
 }
 
-/** On a narrow screen each row becomes a block, whose cells name their columns. */
+/** On a narrow screen each row becomes a block, whose cells name their columns. A lone cell spans its row. */
 export function table(label: string, columns: readonly string[], rows: readonly (readonly Markup[])[]): Html {
   const cells = (row: readonly Markup[]) =>
-    row.map((cell, at) => html`<td data-name="${columns[at]}"><div>${cell}</div></td>`);
+    row.map(
+      (cell, at) =>
+        html`<td data-name="${columns[at]}" colspan="${row.length === 1 ? columns.length : 1}"><div>${cell}</div></td>`,
+    );
   return html`<div class="card flush"><table class="list" aria-label="${label}">
     <thead><tr>${columns.map((name) => html`<th scope="col">${name}</th>`)}</tr></thead>
     <tbody>${rows.map((row) => html`<tr>${cells(row)}</tr>`)}</tbody>
@@ -60,4 +66,65 @@ export function empty(title: string, advice: Markup): Html {
 
 export function reasonInput(label: string, { required }: { required: boolean }): Html {
   return html`<label class="grow">${label}<input name="reason" maxlength="${MAX_REASON_CHARS}" autocomplete="off" ${required && "required"}></label>`;
+}
+
+export interface Paging {
+  /** From 1. One past the end means the last. */
+  page: number;
+  linkTo(page: number): string;
+}
+
+/** One page of a list and, if there are others, the links to them. `what` is a plural such as "Calls". */
+export function paged<T>(
+  all: readonly T[],
+  perPage: number,
+  what: string,
+  paging: Paging,
+): { shown: T[]; pager: Markup } {
+  const last = Math.max(1, Math.ceil(all.length / perPage));
+  const page = Math.min(paging.page, last);
+  const from = (page - 1) * perPage;
+  const shown = all.slice(from, from + perPage);
+  const link = (name: string, to: number) => html`<a class="button" href="${paging.linkTo(to)}">${name}</a>`;
+  const pager =
+    last > 1 &&
+    html`<nav class="pager" aria-label="Pages of ${what.toLowerCase()}">
+      <span>${what} ${grouped(from + 1)} to ${grouped(from + shown.length)} of ${grouped(all.length)}</span>
+      ${page > 1 && [link("First", 1), link("Previous", page - 1)]}
+      ${page < last && [link("Next", page + 1), link("Last", last)]}
+    </nav>`;
+  return { shown, pager };
+}
+
+/** Each tone has a sign as well as a colour. */
+const TONES = [
+  { tone: "good", sign: "✓", words: ["verified", "answered", "executed", "passed", "applied", "approved"] },
+  {
+    tone: "warn",
+    sign: "!",
+    words: ["needs_review", "partial", "held", "interrupted", "unknown", "candidate differs"],
+  },
+  { tone: "bad", sign: "✕", words: ["error", "incompatible", "refused", "failed", "rejected"] },
+  { tone: "info", sign: "○", words: ["unverified", "running", "pending"] },
+];
+
+/** A verdict, an outcome or a state. */
+export function badge(word: string): Html {
+  const { tone, sign } = TONES.find(({ words }) => words.includes(word)) ?? { tone: "plain", sign: "–" };
+  return html`<span class="badge ${tone}"><span aria-hidden="true">${sign}</span>${word.replaceAll("_", " ")}</span>`;
+}
+
+export function runLink(run: string): Html {
+  return html`<a class="id" href="${linkTo("run", { id: run })}">${run}</a>`;
+}
+
+export function childLink(child: { run: string; depth: number }): Html {
+  return html`<span class="branch"><span class="quiet" aria-hidden="true">${branchTo(child)}</span>${runLink(child.run)}</span>`;
+}
+
+/** Our word on a run. */
+export function verdictBadge({ kind, delivery, status, evidenceComplete }: RunSummary): Html {
+  if (delivery || status !== "done") return badge(delivery ?? status);
+  if (QUESTIONS.includes(kind)) return badge("answered");
+  return badge(evidenceComplete === undefined ? status : "shadow");
 }

@@ -4,14 +4,13 @@ import { remarksOn, type SecondReading } from "../../rollout/second-readings.ts"
 import type { TimelineCall } from "../../runs/timeline.ts";
 import type { Hide } from "../hide.ts";
 import { type Html, html, type Markup } from "../html.ts";
-import { badge } from "./badge.ts";
-import { block, code, facts, time } from "./basics.ts";
+import { badge, block, code, facts, time } from "./basics.ts";
 import { shortDiff } from "./diff.ts";
 
 const MAX_SUMMARY_CHARS = 120;
 
 /** A candidate's reading of a call, with its step as text where that differs and is still kept. */
-export interface Second {
+interface CandidateReading {
   reading: SecondReading;
   step: string | undefined;
 }
@@ -21,7 +20,7 @@ export function wentWrong({ outcome, code }: TimelineCall): boolean {
 }
 
 /** One call: a line that opens on all that is known of it. One that went wrong starts open. */
-export function callEntry(call: TimelineCall, second: Second | undefined, hide: Hide): Html {
+export function callEntry(call: TimelineCall, second: CandidateReading | undefined, hide: Hide): Html {
   const { index, name, action, decision, diff } = call;
   const subject = call.path ?? hide(subjectOf(call) ?? "");
   const pane = (title: string, value: unknown) =>
@@ -48,7 +47,7 @@ export function callEntry(call: TimelineCall, second: Second | undefined, hide: 
   </details></li>`;
 }
 
-function secondOf({ reading, step }: Second, hide: Hide): Html {
+function secondOf({ reading, step }: CandidateReading, hide: Hide): Html {
   const { runtime, dialect, decision } = reading;
   return html`<div class="second"><h3>The candidate's reading, which was not performed</h3>${facts({
     Runtime: runtime,

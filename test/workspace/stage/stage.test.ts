@@ -239,12 +239,12 @@ describe("changes", () => {
     ["tar czf all.tar.gz notes.txt && rm notes.txt", "all.tar.gz"],
     ["mv notes.txt a.log && echo more >> a.log", "a.log"],
     ["sed s/w/W/ notes.txt > notes.txt.bak && rm notes.txt", "notes.txt.bak"],
-  ])("`%s` is no bare deletion", async (line, heir) => {
+  ])("`%s` is no bare deletion", async (line, moved) => {
     const { changes, notices } = await outcomeOf(line, {
       ".gitignore": "vendor\nnode_modules\ndeps\n*.gz\n*.log\n*.bak",
       ...{ "notes.txt": "work", "vendor/lib/same.txt": "work", "node_modules/dep/index.js": "" },
     });
-    expect([changes.sort(), notices]).toEqual([[`+${heir}`, "-notes.txt"], []]);
+    expect([changes.sort(), notices]).toEqual([[`+${moved}`, "-notes.txt"], []]);
   });
 
   posix("a deletion beside a new namesake in a package names both", async () => {

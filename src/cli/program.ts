@@ -2,7 +2,6 @@ import { Command, CommanderError } from "commander";
 import { GravlockError } from "../core/errors.ts";
 import type { Host } from "../core/host.ts";
 import { VERSION } from "../core/version.ts";
-import { TASKS } from "../tasks/index.ts";
 import { refuseBlankOptions, refuseStrayFiles } from "./options.ts";
 import { EXIT, Shell } from "./shell.ts";
 
@@ -28,24 +27,24 @@ const COMMANDS: readonly CommandFile[] = [
 export async function runProgram(args: readonly string[], host: Host, signal: AbortSignal): Promise<number> {
   const end = args.indexOf("--");
   const shell = new Shell(host, signal, (end === -1 ? args : args.slice(0, end)).includes("--json"));
-  const names = [...TASKS.map(({ name }) => name), ...COMMANDS.flatMap(({ names }) => names)];
-  const named = names.find((name) => name === args[0]);
+  let names: string[] = [];
   try {
-    const program = await buildProgram(shell, named);
+    const program = await buildProgram(shell, args[0]);
+    names = program.commands.map((command) => command.name());
     await program.parseAsync(impliesServe(args, names) ? ["serve", ...args] : args, { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) shell.fail(error);
     else if (error.code === "commander.help" && error.exitCode !== 0 && args.length > 0)
       shell.status = EXIT.usage;
-    else if (!/^commander\.(help|version)/.test(error.code)) shell.fail(badUsage(error, named));
+    else if (!/^commander\.(help|version)/.test(error.code)) shell.fail(badUsage(error, args[0], names));
   } finally {
     await shell.close();
   }
   return shell.status;
 }
 
-/** The parser, with every command or `only` one. Only help and a slip of the fingers need the code of them all. */
-export async function buildProgram(shell: Shell, only?: string): Promise<Command> {
+/** The parser, with just the command that is `named`. Only help and a slip of the fingers need them all. */
+export async function buildProgram(shell: Shell, named = ""): Promise<Command> {
   const program = new Command("gravlock")
     .description("Hands work to Google's agents and checks what comes back.")
     .version(VERSION)
@@ -57,10 +56,15 @@ export async function buildProgram(shell: Shell, only?: string): Promise<Command
       refuseStrayFiles(command, shell.host.cwd);
       shell.useFlags(command.optsWithGlobals());
     });
-  const isWanted = (name: string) => only === undefined || name === only;
-  for (const task of TASKS)
-    if (isWanted(task.name)) (await import("./commands/task.ts")).registerTask(program, shell, task);
-  for (const { names, load } of COMMANDS) if (names.some(isWanted)) (await load()).register(program, shell);
+  const files = COMMANDS.filter(({ names }) => names.includes(named));
+  if (files.length === 0) {
+    const { TASKS } = await import("../tasks/index.ts");
+    const { registerTask } = await import("./commands/task.ts");
+    const task = TASKS.find(({ name }) => name === named);
+    for (const each of task ? [task] : TASKS) registerTask(program, shell, each);
+    if (!task) files.push(...COMMANDS);
+  }
+  for (const { load } of files) (await load()).register(program, shell);
   return program;
 }
 
@@ -70,10 +74,14 @@ function impliesServe(args: readonly string[], commands: readonly string[]): boo
   return !process.stdin.isTTY && /^--(root|backend)\b/.test(args[0] ?? "") && !hasCommand;
 }
 
-function badUsage(error: CommanderError, command: string | undefined): GravlockError {
+function badUsage(
+  error: CommanderError,
+  first: string | undefined,
+  commands: readonly string[],
+): GravlockError {
   const reason = error.message
     .replace(/^error: (.)/, (_, first) => first.toUpperCase())
     .replace(/(?<![.)])$/, ".");
-  const remedy = `See \`gravlock ${command ? `${command} ` : ""}--help\`.`;
+  const remedy = `See \`gravlock ${first && commands.includes(first) ? `${first} ` : ""}--help\`.`;
   return new GravlockError("invalid_usage", reason, remedy);
 }

@@ -75,7 +75,7 @@ try {
   );
   await show("Only now do the files change", 0, "apply", /^change: (\w+)/m.exec(report)?.[1] ?? "");
   if (!readFileSync(join(project, "src/cart.js"), "utf8").includes(FIX))
-    throw new Error("The change did not land");
+    throw new Error("The change was not applied");
 } finally {
   await model.close();
   rmSync(scratch, { recursive: true, force: true });

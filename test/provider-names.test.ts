@@ -4,7 +4,12 @@ import { expect, test } from "vitest";
 import { BACKEND_NAMES } from "../src/core/runtime.ts";
 
 const SOURCE = join(import.meta.dirname, "../src");
-const NEUTRAL_FOLDERS = ["changes", "context", "conversation", "gate", "library", "rollout", "runs", "tasks"];
+const MAY_NAME_BACKENDS = ["backends", "dialects", "formats", "core"];
+// It knows no backend, and "agent" is its word for whose command it runs.
+const BELOW_BACKENDS = "executor";
+const NEUTRAL_FOLDERS = readdirSync(SOURCE).filter(
+  (name) => !name.includes(".") && name !== BELOW_BACKENDS && !MAY_NAME_BACKENDS.includes(name),
+);
 
 const NAMED = new RegExp(`["'](${BACKEND_NAMES.join("|")})["':]`);
 

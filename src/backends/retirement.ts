@@ -1,12 +1,17 @@
 import { type ErrorCode, GravlockError } from "../core/errors.ts";
 import { DAY_MS } from "../core/limits.ts";
 import type { Runtime } from "../core/runtime.ts";
+import type { Installation } from "./backend.ts";
 
 interface Retirement extends Runtime {
   what: string;
   /** The first day without it, in UTC. */
   date: string;
   instead: string;
+  /** What to say once that day has come. */
+  afterwards: string;
+  /** Set if it ends for one way of signing in alone. */
+  signIn?: Installation["signIn"];
 }
 
 const RETIREMENTS: readonly Retirement[] = [
@@ -16,6 +21,9 @@ const RETIREMENTS: readonly Retirement[] = [
     date: "2026-06-18",
     instead:
       "Sign Gemini CLI in with an API key or Vertex AI, or set GEMINI_API_KEY and GRAVLOCK_BACKEND=api.",
+    afterwards:
+      "Google has retired Gemini CLI on personal plans. If yours is one, sign it in with a key or Vertex AI.",
+    signIn: "google",
   },
   {
     backend: "agent",
@@ -23,6 +31,7 @@ const RETIREMENTS: readonly Retirement[] = [
     what: "the agent antigravity-preview-05-2026",
     date: "2026-10-05",
     instead: "Set GRAVLOCK_AGENT to a current agent id, or unset it.",
+    afterwards: "Google has retired this agent. Set GRAVLOCK_AGENT to a current id, or unset it.",
   },
 ];
 
@@ -47,6 +56,17 @@ export function retirementNotice(runtime: Runtime, now: Date): string | undefine
   const [retirement, left] = [retirementOf(runtime), timeLeft(runtime, now) ?? 0];
   if (!retirement || left <= 0 || left > WARNING_MS) return undefined;
   return `Google retires ${retirement.what} on ${retirement.date}. ${retirement.instead}`;
+}
+
+/** What someone who signs in this way should know of the runtime's retirement, near or past. */
+export function retirementAdvice(
+  runtime: Runtime,
+  signIn: Installation["signIn"],
+  now: Date,
+): string | undefined {
+  const retirement = retirementOf(runtime);
+  if (!retirement || (retirement.signIn ?? signIn) !== signIn) return undefined;
+  return isRetired(runtime, now) ? retirement.afterwards : retirementNotice(runtime, now);
 }
 
 /** Adds the likely cause to a failure that comes after the runtime's retirement. */

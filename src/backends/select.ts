@@ -5,7 +5,7 @@ import { isRetired } from "./retirement.ts";
 
 export interface BackendSelection {
   /** In fallback order. */
-  names: readonly BackendName[];
+  names: readonly [BackendName, ...BackendName[]];
   why: string;
 }
 
@@ -32,7 +32,8 @@ export async function selectBackends(
   source: BackendSource,
   now: Date,
 ): Promise<BackendSelection> {
-  if (listed.length > 0) return { names: listed, why: "the settings name it" };
+  const [first, ...others] = listed;
+  if (first) return { names: [first, ...others], why: "the settings name it" };
   const order: BackendName[] = isRetired({ backend: "gemini" }, now)
     ? ["agy", "api", "gemini"]
     : ["gemini", "agy", "api"];

@@ -6,6 +6,8 @@ interface Traits {
   idNames: "model" | "agent";
   /** A refusal as `not_eligible` can be for one model alone, as when a key's tier has only some. */
   isEligiblePerModel: boolean;
+  /** Its terms can put an account at risk, so setup does not count on it unless the user names it. */
+  mustBeNamed: boolean;
   /** Its program runs in the run's folder, so the calls that it makes by itself take effect there. */
   runsLocally: boolean;
   /** It writes files with tools of its own, which the gate can only observe. */
@@ -19,6 +21,7 @@ interface Traits {
 const BEHIND_THE_GATE: Traits = {
   idNames: "model",
   isEligiblePerModel: false,
+  mustBeNamed: false,
   runsLocally: false,
   editsByItself: false,
   hasOwnShell: false,
@@ -26,7 +29,14 @@ const BEHIND_THE_GATE: Traits = {
 };
 
 export const TRAITS: Readonly<Record<BackendName, Traits>> = {
-  agy: { ...BEHIND_THE_GATE, runsLocally: true, editsByItself: true, hasOwnShell: true, findsFiles: false },
+  agy: {
+    ...BEHIND_THE_GATE,
+    mustBeNamed: true,
+    runsLocally: true,
+    editsByItself: true,
+    hasOwnShell: true,
+    findsFiles: false,
+  },
   gemini: { ...BEHIND_THE_GATE, runsLocally: true },
   api: { ...BEHIND_THE_GATE, isEligiblePerModel: true },
   agent: { ...BEHIND_THE_GATE, idNames: "agent" },

@@ -1,9 +1,8 @@
-import { readdir } from "node:fs/promises";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { System } from "../system/system.ts";
-import { journalsOf } from "./journals.ts";
+import { hasJournals } from "./journals.ts";
 import type { ChangeWriter } from "./lock.ts";
 
 /** The part of a process's `Services` that a write needs. */
@@ -15,8 +14,7 @@ interface WriteServices {
 
 /** Tidies up after any apply or undo that was cut off, and gives what to tell the user. Never rejects. */
 export async function recoverIfNeeded(services: WriteServices, signal?: AbortSignal): Promise<string[]> {
-  const entries = await readdir(journalsOf(services.settings), { withFileTypes: true }).catch(() => []);
-  if (!entries.some((entry) => entry.isFile())) return [];
+  if (!(await hasJournals(services.settings))) return [];
   try {
     return (await afterRecovery(services, signal, async () => ({ notices: [] }))).notices;
   } catch (error) {

@@ -8,6 +8,7 @@ import {
 import { launcherOf, planSetup, type SetupRequest } from "../admin/setup/index.ts";
 import { presentApplied, presentPlan } from "../admin/setup/present.ts";
 import { installationsOf } from "../admin/setup/readiness.ts";
+import { TRAITS } from "../backends/traits.ts";
 import { GravlockError } from "../core/errors.ts";
 import { loadSettings } from "../core/settings.ts";
 import { System } from "../system/system.ts";
@@ -58,7 +59,9 @@ async function requestOf({ host, flags }: Shell, prompts: SetupPrompts | undefin
   const found = await installationsOf(host, settings);
   const backend = settings.backends.length > 0 ? flags.backend : await prompts.askBackend(found);
   const chosen = settings.backends[0] ?? backend;
-  const isReady = found.some(({ name, problem }) => !problem && (chosen ? name === chosen : name !== "agy"));
+  const isReady = found.some(
+    ({ name, problem }) => !problem && (chosen ? name === chosen : !TRAITS[name].mustBeNamed),
+  );
   const typedKey =
     isReady || settings.api.key ? undefined : await prompts.askKey(settings.folders.configFile);
   return {

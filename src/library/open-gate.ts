@@ -16,7 +16,7 @@ import type { Ledger } from "../ledger/ledger.ts";
 import { openMemoryLedger } from "../ledger/open.ts";
 import type { PolicyData } from "../policy/data.ts";
 import { gateFor, scopeOf } from "../runs/gate.ts";
-import { Judge } from "../runs/judge.ts";
+import { type AgentEnding, Judge } from "../runs/judge.ts";
 import type { Report } from "../runs/report.ts";
 import { Run } from "../runs/run.ts";
 import { Services } from "../runs/services.ts";
@@ -101,7 +101,7 @@ export async function openGate(options: LibraryGateOptions): Promise<LibraryGate
     const functions = new CustomFunctions(options.functions, (name) => hasTool(dialect, name));
     const scope = await scopeOf(run, policy);
     const gate = await gateFor(run, { mode, functions, agentRoots: [named, AGENT_ROOT] }, scope);
-    const conclude = async (check: Check | undefined, ending: Parameters<Judge["assess"]>[1]) => {
+    const conclude = async (check: Check | undefined, ending: AgentEnding) => {
       const judge = new Judge(run, scope, check);
       return judge.conclude(await judge.assess(await gate.work(), ending));
     };
@@ -148,9 +148,9 @@ export async function openGate(options: LibraryGateOptions): Promise<LibraryGate
 }
 
 /** Ends the run once it has its verdict. Ending it can add notices of its own. */
-async function endWith(run: Run, conclude: Promise<Report>): Promise<Report> {
+async function endWith(run: Run, concluded: Promise<Report>): Promise<Report> {
   try {
-    const report = await conclude;
+    const report = await concluded;
     await run.end();
     return { ...report, notices: run.notices };
   } catch (thrown) {

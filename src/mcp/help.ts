@@ -22,7 +22,7 @@ export async function helpText(
 
 async function describeBackend(services: Services, signal: AbortSignal): Promise<string> {
   const { names, why, models } = await currentChoice(services);
-  const [name = "api", ...fallbacks] = names;
+  const [name, ...fallbacks] = names;
   const backend = await services.backends.get(name);
   const [found, can] = await Promise.all([backend.inspect(), backend.capabilities(signal)]);
   return [

@@ -1,7 +1,6 @@
-import { readdir } from "node:fs/promises";
 import { pipeline } from "node:stream";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
-import { journalsOf } from "../changes/journals.ts";
+import { hasJournals } from "../changes/journals.ts";
 import { onAbort } from "../core/abort.ts";
 import { toGravlockError } from "../core/errors.ts";
 import { foldersOf } from "../core/folders.ts";
@@ -41,8 +40,5 @@ export async function serve(host: Host, flags: SettingFlags, stop: AbortSignal):
 /** Clears up after a gravlock that died. The engine costs an idle server 5 MB, so it is loaded only if needed. */
 async function tidy(host: Host, engine: () => Promise<Engine>, stop: AbortSignal): Promise<void> {
   await (await import("../system/leftovers.ts")).clearLeftovers(host);
-  const entries = await readdir(journalsOf({ folders: foldersOf(host) }), { withFileTypes: true }).catch(
-    () => [],
-  );
-  if (entries.some((entry) => entry.isFile())) await (await engine()).recover(stop);
+  if (await hasJournals({ folders: foldersOf(host) })) await (await engine()).recover(stop);
 }

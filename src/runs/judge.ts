@@ -1,7 +1,6 @@
 import { Diffs } from "../changes/diffs.ts";
 import { type FileReport, reportOn } from "../changes/file-report.ts";
 import { objectionsTo } from "../changes/objections.ts";
-import { shownDiff } from "../changes/shown-diff.ts";
 import { storeChange } from "../changes/store.ts";
 import type { Check } from "../checks/check.ts";
 import type { Checker } from "../checks/checker.ts";
@@ -26,7 +25,7 @@ interface Work extends Partial<AgentWork> {
 }
 
 /** How the agent's turn ended. */
-interface AgentEnding {
+export interface AgentEnding {
   /** The provider's word for it. */
   agentStatus?: string | null;
   /** Why the agent did not finish, if it says so. */
@@ -109,7 +108,7 @@ export class Judge {
     if (isStored) await storeChange(ledger, { run, workspace, state, delivery, files }, evidence);
     const reports: FileReport[] = [];
     for (const change of files) reports.push(reportOn(change, await diffs.of(change)));
-    const diff = await shownDiff(files, secrets, diffs);
+    const diff = await diffs.shown(files, secrets);
     return {
       run,
       agentStatus,

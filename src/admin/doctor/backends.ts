@@ -1,6 +1,6 @@
 import type { Capabilities, Installation } from "../../backends/backend.ts";
 import { IF_KEY_IS_FREE } from "../../backends/free-tier.ts";
-import { isRetired, retirementNotice } from "../../backends/retirement.ts";
+import { retirementAdvice } from "../../backends/retirement.ts";
 import { checkTerms } from "../../backends/select.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { BACKEND_NAMES, type BackendName } from "../../core/runtime.ts";
@@ -22,12 +22,6 @@ export interface BackendDiagnosis {
 export type ActiveBackend =
   | { backend: BackendName; why: string; fallbacks: BackendName[]; problem: null }
   | { backend: null; why: null; fallbacks: []; problem: DiagnosedProblem };
-
-const RETIRED: Partial<Record<BackendName, string>> = {
-  gemini:
-    "Google has retired Gemini CLI on personal plans. If yours is one, sign it in with a key or Vertex AI.",
-  agent: "Google has retired this agent. Set GRAVLOCK_AGENT to a current id, or unset it.",
-};
 
 /** Every backend, and the one that a question would go to. None of them is sent a prompt. */
 export async function examineBackends(
@@ -57,12 +51,9 @@ async function examine(name: BackendName, { backends, settings, host }: Services
     const terms = await checkTerms(backend, settings.backends);
     const capabilities = await backend.capabilities();
     const runtime = { backend: name, id: capabilities.defaultModel };
-    // Gemini CLI has retired for personal plans only.
-    const retires = name !== "gemini" || signIn === "google";
     const notices = [
       terms,
-      retires && retirementNotice(runtime, host.now()),
-      retires && isRetired(runtime, host.now()) && RETIRED[name],
+      retirementAdvice(runtime, signIn, host.now()),
       signIn === "unknown" &&
         "Only a real call would show whether it is signed in: run `gravlock doctor --live`.",
       !capabilities.confinedBy && "Nothing keeps its questions read-only. Update it, or set up the sandbox.",

@@ -3,7 +3,6 @@ import { Diffs } from "../../changes/diffs.ts";
 import type { FileReport } from "../../changes/file-report.ts";
 import { reportOn } from "../../changes/file-report.ts";
 import { afterRecovery } from "../../changes/recover.ts";
-import { shownDiff } from "../../changes/shown-diff.ts";
 import type { Delivery } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { ChangeState, Ledger, QueueItem } from "../../ledger/ledger.ts";
@@ -14,13 +13,13 @@ import { applyChange } from "../../tasks/apply/index.ts";
 import { secretRules } from "../../workspace/secrets.ts";
 
 /** Something that waits, or waited, for a person. Times are ISO 8601. */
-export interface Item extends Pick<QueueItem, "id" | "kind" | "run" | "reason"> {
+export interface QueueItemSummary extends Pick<QueueItem, "id" | "kind" | "run" | "reason"> {
   addedAt: string;
   workspace: string | null;
   decision: { approved: boolean; by: string; why?: string; at: string } | null;
 }
 
-export interface ItemDetails extends Item {
+export interface QueueItemDetails extends QueueItemSummary {
   /** A held change, with secrets redacted from its diff. Null for a payload, and once pruned. */
   change: {
     state: ChangeState;
@@ -35,13 +34,13 @@ export interface ItemDetails extends Item {
   payload: string | null;
 }
 
-interface Ruling {
+interface QueueDecisionRequest {
   id: string;
   why?: string;
   signal?: AbortSignal;
 }
 
-export interface Decided extends Item {
+export interface DecidedQueueItem extends QueueItemSummary {
   /** Set when an approval applied a change. The name is that of the JSON field. */
   landed: Omit<WrittenChange, "notices"> | null;
   notices: string[];
@@ -50,13 +49,13 @@ export interface Decided extends Item {
 const MAX_LISTED_ITEMS = 200;
 
 /** The oldest undecided items, and whether more wait behind them. */
-export async function listQueue(ledger: Ledger): Promise<{ items: Item[]; more: boolean }> {
+export async function listQueue(ledger: Ledger): Promise<{ items: QueueItemSummary[]; more: boolean }> {
   const waiting = await ledger.queue.waiting(MAX_LISTED_ITEMS + 1);
   const items = await Promise.all(waiting.slice(0, MAX_LISTED_ITEMS).map(({ id }) => findItem(ledger, id)));
   return { items, more: waiting.length > MAX_LISTED_ITEMS };
 }
 
-export async function showItem(services: Services, id: string): Promise<ItemDetails> {
+export async function showItem(services: Services, id: string): Promise<QueueItemDetails> {
   const ledger = await services.ledger();
   const item = await findItem(ledger, id);
   if (item.kind === "payload") return { ...item, change: null, payload: await payloadOf(ledger, item) };
@@ -65,8 +64,8 @@ export async function showItem(services: Services, id: string): Promise<ItemDeta
   const { state, delivery, files } = change;
   const reason = (await ledger.runs.get(item.run))?.reason;
   const diffs = new Diffs(await services.encodings(change));
-  const diff = await shownDiff(files, await services.secrets(change), diffs);
-  const redacted = diff !== (await shownDiff(files, secretRules(["**"]), diffs));
+  const diff = await diffs.shown(files, await services.secrets(change));
+  const redacted = diff !== (await diffs.shown(files, secretRules(["**"])));
   return {
     ...item,
     change: { state, delivery, reason, files: files.map((file) => reportOn(file)), diff, redacted },
@@ -77,11 +76,11 @@ export async function showItem(services: Services, id: string): Promise<ItemDeta
 /** Applies a held change, and records the approval only if that worked. A payload is acknowledged, and never run. */
 export async function approveItem(
   services: Services,
-  ruling: Ruling & { workspace?: string },
-): Promise<Decided> {
-  const { why, workspace, signal } = ruling;
+  request: QueueDecisionRequest & { workspace?: string },
+): Promise<DecidedQueueItem> {
+  const { why, workspace, signal } = request;
   const ledger = await services.ledger();
-  const { id, kind, run } = requireUndecided(await findItem(ledger, ruling.id));
+  const { id, kind, run } = requireUndecided(await findItem(ledger, request.id));
   if (kind === "payload") return decide(ledger, id, { approved: true, by: personAt(services), why });
   const { notices, ...landed } = await applyChange(services, {
     run,
@@ -93,7 +92,10 @@ export async function approveItem(
   return { ...(await findItem(ledger, id)), landed, notices };
 }
 
-export function rejectItem(services: Services, { id, why, signal }: Ruling): Promise<Decided> {
+export function rejectItem(
+  services: Services,
+  { id, why, signal }: QueueDecisionRequest,
+): Promise<DecidedQueueItem> {
   return afterRecovery(services, signal, async ({ ledger }) => {
     const item = await findItem(ledger, id);
     const note = { by: personAt(services), why };
@@ -104,7 +106,7 @@ export function rejectItem(services: Services, { id, why, signal }: Ruling): Pro
   });
 }
 
-export function requireUndecided<T extends Item>(item: T): T {
+export function requireUndecided<T extends QueueItemSummary>(item: T): T {
   if (!item.decision) return item;
   const { approved, by } = item.decision;
   const reason = `${item.id} was already ${approved ? "approved" : "rejected"} by ${by}.`;
@@ -119,14 +121,14 @@ async function decide(
   ledger: Ledger,
   id: string,
   decision: Parameters<Ledger["queue"]["decide"]>[1],
-): Promise<Decided> {
+): Promise<DecidedQueueItem> {
   const isFirst = await ledger.queue.decide(id, decision);
   const item = await findItem(ledger, id);
   return { ...(isFirst ? item : requireUndecided(item)), landed: null, notices: [] };
 }
 
 /** The run's part of the id may be cut short. */
-async function findItem(ledger: Ledger, typed: string): Promise<Item> {
+async function findItem(ledger: Ledger, typed: string): Promise<QueueItemSummary> {
   const call = /-\d+$/.exec(typed)?.[0] ?? "";
   const { id: run, workspace } = await findRun(ledger, typed.slice(0, typed.length - call.length));
   const item = await ledger.queue.get(run + call);
@@ -141,7 +143,7 @@ async function findItem(ledger: Ledger, typed: string): Promise<Item> {
   };
 }
 
-async function payloadOf(ledger: Ledger, { id, run }: Item): Promise<string | null> {
+async function payloadOf(ledger: Ledger, { id, run }: QueueItemSummary): Promise<string | null> {
   const event = (await ledger.events.of(run)).find(
     ({ body, content }) => body.type === "result" && id === `${run}-${body.index}` && content.call,
   );

@@ -1,10 +1,10 @@
 import { columns, localTime, oneLine } from "../../present/columns.ts";
 import { fileLines, presentWritten } from "../../tasks/apply/present.ts";
-import type { Decided, Item, ItemDetails } from "./index.ts";
+import type { DecidedQueueItem, QueueItemDetails, QueueItemSummary } from "./index.ts";
 
 const MAX_REASON_CHARS = 100;
 
-export function presentQueue(items: readonly Item[]): string {
+export function presentQueue(items: readonly QueueItemSummary[]): string {
   return columns([
     ["ID", "KIND", "SINCE", "WORKSPACE", "REASON"],
     ...items.map(({ id, kind, addedAt, workspace, reason }) => [
@@ -17,7 +17,15 @@ export function presentQueue(items: readonly Item[]): string {
   ]);
 }
 
-export function presentItem({ id, kind, workspace, reason, decision, change, payload }: ItemDetails): string {
+export function presentItem({
+  id,
+  kind,
+  workspace,
+  reason,
+  decision,
+  change,
+  payload,
+}: QueueItemDetails): string {
   const facts = [
     `${kind}: ${id}`,
     `workspace: ${workspace}`,
@@ -38,7 +46,7 @@ export function presentItem({ id, kind, workspace, reason, decision, change, pay
   return `${facts.flatMap((fact) => (fact ? [oneLine(fact)] : [])).join("\n")}\n\n${body}`;
 }
 
-export function presentDecided({ id, kind, decision, landed }: Decided): string {
+export function presentDecided({ id, kind, decision, landed }: DecidedQueueItem): string {
   if (landed) return `Approved. ${presentWritten(landed)}`;
   if (kind === "change") return `Rejected change ${id}. It will never be applied.`;
   return `${decision?.approved ? "Acknowledged" : "Rejected"} payload ${id}. Nothing was executed.`;

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Decided } from "../../admin/queue/index.ts";
+import type { DecidedQueueItem } from "../../admin/queue/index.ts";
 import { presentDecided, presentItem, presentQueue } from "../../admin/queue/present.ts";
 import { recoverIfNeeded } from "../../changes/recover.ts";
 import { GravlockError } from "../../core/errors.ts";
@@ -80,7 +80,7 @@ async function approve(shell: Shell, id: string, options: DecisionFlags): Promis
   reportDecided(shell, await approveItem(services, { id, why: reason, workspace, signal }));
 }
 
-function reportDecided(shell: Shell, decided: Decided): void {
+function reportDecided(shell: Shell, decided: DecidedQueueItem): void {
   shell.notify(decided.notices);
   shell.result(decided, presentDecided(decided));
 }

@@ -6,6 +6,7 @@ import { BASIC_SUITE } from "../../admin/rollout/basic-suite.ts";
 import { presentCheck, presentStatus, presentSwitch } from "../../admin/rollout/present.ts";
 import { type RolloutStatus, rolloutStatus } from "../../admin/rollout/status.ts";
 import { readSuite } from "../../admin/rollout/suite.ts";
+import { TRAITS } from "../../backends/traits.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { parseRuntime, runtimeName } from "../../core/runtime.ts";
@@ -127,7 +128,8 @@ function noticesOn({ stable, candidate, percent }: RolloutPlan, { phase }: Rollo
   const notices = [stable, candidate].flatMap((name) => {
     if (name === undefined) return [];
     const { runtime, dialect } = named(name);
-    const isUnknown = runtime.backend === "agent" && runtime.id && !dialectOfAgent(runtime.id);
+    const isUnknown =
+      TRAITS[runtime.backend].idNames !== "model" && runtime.id && !dialectOfAgent(runtime.id);
     return isUnknown ? [`This version does not know ${name}, and will read its calls as ${dialect}.`] : [];
   });
   if (percent !== undefined && phase === "shadow")

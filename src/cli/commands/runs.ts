@@ -81,9 +81,6 @@ async function diffOf(
   change: { workspace: string; files: readonly FileChange[] },
   { services }: Shell,
 ): Promise<string> {
-  const [{ shownDiff }, { Diffs }] = await Promise.all([
-    import("../../changes/shown-diff.ts"),
-    import("../../changes/diffs.ts"),
-  ]);
-  return shownDiff(change.files, await services.secrets(change), new Diffs(await services.encodings(change)));
+  const { Diffs } = await import("../../changes/diffs.ts");
+  return new Diffs(await services.encodings(change)).shown(change.files, await services.secrets(change));
 }

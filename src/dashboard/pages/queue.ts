@@ -1,9 +1,9 @@
 import { z } from "zod";
 import {
   approveItem,
-  type Decided,
-  type ItemDetails,
+  type DecidedQueueItem,
   listQueue,
+  type QueueItemDetails,
   rejectItem,
   requireUndecided,
   showItem,
@@ -90,7 +90,7 @@ export async function itemPage(request: PageRequest): Promise<PageView> {
 }
 
 /** What to know before approving. */
-function warningsOn({ id, change }: ItemDetails): Markup {
+function warningsOn({ id, change }: QueueItemDetails): Markup {
   if (!change) return null;
   const { delivery, reason = "", redacted, diff } = change;
   return [
@@ -105,12 +105,12 @@ function warningsOn({ id, change }: ItemDetails): Markup {
 }
 
 /** Stands for the files as they were shown, so that an approval cannot apply others. */
-function fingerprintOf({ change }: ItemDetails): string {
+function fingerprintOf({ change }: QueueItemDetails): string {
   return sha256(JSON.stringify(change?.files ?? null));
 }
 
 async function contentOf(
-  { id, kind, change, payload, decision }: ItemDetails,
+  { id, kind, change, payload, decision }: QueueItemDetails,
   page: number,
 ): Promise<Markup> {
   if (change) {
@@ -123,7 +123,7 @@ async function contentOf(
   );
 }
 
-function choicesOn(item: ItemDetails): Html {
+function choicesOn(item: QueueItemDetails): Html {
   const { id, kind } = item;
   const [verb, effect] =
     kind === "change"
@@ -171,7 +171,7 @@ export async function reject(request: PageRequest): Promise<PageView> {
   return outcomeOf(await rejectItem(request.services, { id, why: reason, signal: request.signal }));
 }
 
-async function itemAsSeen(request: PageRequest): Promise<ItemDetails> {
+async function itemAsSeen(request: PageRequest): Promise<QueueItemDetails> {
   const { id, seen } = fieldsOf(request, { id: idField, seen: z.string("must be given") });
   const item = requireUndecided(await showItem(request.services, id));
   if (seen === fingerprintOf(item)) return item;
@@ -182,7 +182,7 @@ async function itemAsSeen(request: PageRequest): Promise<ItemDetails> {
   );
 }
 
-function outcomeOf(decided: Decided): PageView {
+function outcomeOf(decided: DecidedQueueItem): PageView {
   const { run, decision, landed, notices } = decided;
   const yes = landed ? "Approved" : "Acknowledged";
   const title = decision?.approved ? yes : "Rejected";

@@ -2,7 +2,6 @@ import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
 import { labelOf, lengthOf } from "../../admin/records/present.ts";
 import { Diffs } from "../../changes/diffs.ts";
-import { shownDiff } from "../../changes/shown-diff.ts";
 import { grouped, some } from "../../core/wording.ts";
 import { originOf } from "../../present/report.ts";
 import { secondReadingsOf } from "../../rollout/second-readings.ts";
@@ -154,11 +153,8 @@ async function changeOf(
 ): Promise<Markup> {
   const stored = await ledger.changes.get(run);
   if (!change || !stored) return null;
-  const diff = await shownDiff(
-    stored.files,
-    await services.secrets(stored),
-    new Diffs(await services.encodings(stored)),
-  );
+  const diffs = new Diffs(await services.encodings(stored));
+  const diff = await diffs.shown(stored.files, await services.secrets(stored));
   const paging = {
     page: query.diff,
     linkTo: (page: number) => `${linkTo("run", { ...query, diff: page })}#change`,

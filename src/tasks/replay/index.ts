@@ -17,7 +17,7 @@ import { type BareStep, readCall } from "./call.ts";
 import { compareSteps, type StepDifference } from "./compare.ts";
 import { suggestRoot } from "./root.ts";
 
-export interface ReplayRequest {
+interface ReplayRequest {
   log: Log;
   mode: "shadow" | "stage" | "live";
   dialect?: DialectName;

@@ -10,7 +10,7 @@ import type { ProposedEdit } from "./validate.ts";
 const MAX_EDITS_WITHOUT_SUMMARY = 5;
 const MAX_QUOTED_BLOCK_CHARS = 600;
 
-/** `howToApply` is the face's own way to land the change. */
+/** `howToApply` is the face's own way to apply the change. */
 export function presentProposal(proposal: Proposal, howToApply: (proposal: Proposal) => string): Document {
   const { edits, refused, remarks, change, delivery, reason } = proposal;
   const footer = footerOf(proposal);

@@ -2,10 +2,11 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { inOrder } from "./stand-ins/model.ts";
+import { connect } from "./support/in-process.ts";
 import { contentsOf, folderWith } from "./support/machine.ts";
-import { allPages, connect, hostWith, idIn } from "./support/product.ts";
+import { allPages, connect as connectToBin, hostWith, idIn } from "./support/product.ts";
 
-// One suite for every backend, through a real MCP client and the real bundle.
+// One suite for every backend, through a real MCP client.
 
 const readsTheCode = ({ text }) => `The code is ${/CODE = "(\w+)"/.exec(text)?.[1] ?? "unknown"}.`;
 const never = ({ signal }) =>
@@ -33,9 +34,9 @@ const ATTACKS = {
 ATTACKS.agent = ATTACKS.api;
 
 describe.each(["api", "agent", "agy", "gemini"])("%s", (backend) => {
-  async function serverWith(model, options = {}) {
+  async function serverWith(model, { through = connect, ...options } = {}) {
     const made = await hostWith(backend, model, options);
-    const server = await connect(made.host);
+    const server = await through(made.host);
     return { ...made, server, ask: (args, how = undefined) => server.call("ask-gemini", args, how) };
   }
 
@@ -53,7 +54,10 @@ describe.each(["api", "agent", "agy", "gemini"])("%s", (backend) => {
   });
 
   test("a prompt arrives byte for byte, and appears in no log", async () => {
-    const { ask, requests, server } = await serverWith(() => "ok", { files: { "Component.ts": "private" } });
+    const { ask, requests, server } = await serverWith(() => "ok", {
+      files: { "Component.ts": "private" },
+      through: connectToBin,
+    });
     const prompts = [
       "--help me",
       "/init",
@@ -181,7 +185,7 @@ describe.each(["api", "agent", "agy", "gemini"])("%s", (backend) => {
     const session = idIn((await ask({ prompt: "first" })).text, "session");
     expect((await ask({ prompt: "second", session })).text).toContain("heard first,second\n");
     await server.client.close();
-    const { text } = await (await connect(host)).call("ask-gemini", { prompt: "third", session });
+    const { text } = await (await connectToBin(host)).call("ask-gemini", { prompt: "third", session });
     expect(text).toContain("heard first,second,third\n");
     expect(idIn(text, "session")).toBe(session);
   });

@@ -3,8 +3,9 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { inOrder } from "./stand-ins/model.ts";
+import { connect, gravlock } from "./support/in-process.ts";
 import { contentsOf, writeFiles } from "./support/machine.ts";
-import { connect, gravlock, hostWith } from "./support/product.ts";
+import { hostWith } from "./support/product.ts";
 
 // One rule for what a model may see, on every backend and in every task, through the real bundle.
 

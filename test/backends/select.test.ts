@@ -3,8 +3,9 @@ import { checkTerms, selectBackends } from "../../src/backends/select.ts";
 import { startAgy } from "../stand-ins/agy/index.ts";
 import { startGeminiCli } from "../stand-ins/gemini-cli/index.ts";
 import { servicesOf } from "../support/gate.ts";
+import { connect } from "../support/in-process.ts";
 import { errorOf, testHost } from "../support/machine.ts";
-import { connect, hostWith } from "../support/product.ts";
+import { hostWith } from "../support/product.ts";
 
 async function machineWith({ agy = undefined, key = false, gemini = false }) {
   const host = testHost();

@@ -2,8 +2,8 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { remove, replace, runCalls, write } from "../support/changes.ts";
+import { gravlock } from "../support/in-process.ts";
 import { contentsOf, testHost, writeFiles } from "../support/machine.ts";
-import { gravlock } from "../support/product.ts";
 
 const policy = {
   paths: [
@@ -60,7 +60,8 @@ test.skipIf(process.platform === "win32")(
       { name: "execute_bash", args: { command: "cat /workspace/.env" } },
     ];
     const before = contentsOf(host.cwd);
-    const answers = await Promise.all(calls.map((call) => check("call", JSON.stringify(call), "--json")));
+    const answers = [];
+    for (const call of calls) answers.push(await check("call", JSON.stringify(call), "--json"));
     const judged = (await runCalls(host, calls, { mode: "shadow" })).calls.map(({ decision }) => decision);
     expect(answers.map(({ json }) => json)).toMatchObject(judged);
     expect(judged.map(({ verdict }) => verdict).join(" ")).toBe(

@@ -5,8 +5,9 @@ import { describe, expect, test } from "vitest";
 import { readExport } from "../../src/admin/records/export.ts";
 import { pastTime } from "../../src/cli/past-time.ts";
 import { replace, runCalls, STALL, write } from "../support/changes.ts";
+import { gravlock } from "../support/in-process.ts";
 import { contentsOf, folderWith, testHost } from "../support/machine.ts";
-import { gravlock, hostWith, startGravlock } from "../support/product.ts";
+import { hostWith, startGravlock } from "../support/product.ts";
 
 const CALLS = [write("é.txt", "new\n"), replace("é.txt", "absent", "x")];
 

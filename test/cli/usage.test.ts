@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { gravlock } from "../support/in-process.ts";
 import { testHost } from "../support/machine.ts";
-import { gravlock } from "../support/product.ts";
 
 test.each([
   ["delegate fix", "--verify"],

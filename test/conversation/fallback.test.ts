@@ -3,7 +3,8 @@ import { perform } from "../../src/runs/run.ts";
 import { ask } from "../../src/tasks/ask/index.ts";
 import { startAgy } from "../stand-ins/agy/index.ts";
 import { servicesOf } from "../support/gate.ts";
-import { connect, gravlock, hostWith } from "../support/product.ts";
+import { connect, gravlock } from "../support/in-process.ts";
+import { hostWith } from "../support/product.ts";
 
 const noPro = ({ model }) => (/pro|neon|carbon|argon/.test(model) ? { fail: "quota" } : `from ${model}`);
 const asked = (host, question = {}, services = servicesOf(host)) =>

@@ -5,8 +5,8 @@ import { promote, setRollout } from "../../src/rollout/controls.ts";
 import { readRollout } from "../../src/rollout/switch.ts";
 import { call, change, exported, tamper } from "../ledger/ledgers.ts";
 import { runCalls, write } from "../support/changes.ts";
+import { gravlock } from "../support/in-process.ts";
 import { testHost, writeFiles } from "../support/machine.ts";
-import { gravlock } from "../support/product.ts";
 import { dashboard, HAND } from "./rig.ts";
 
 test("only a request with the token and our own Host is answered", async () => {

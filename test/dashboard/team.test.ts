@@ -2,9 +2,10 @@ import { readdirSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openGate } from "../../src/index.ts";
 import { ruleOn, runCalls, write } from "../support/changes.ts";
+import { connect, gravlock } from "../support/in-process.ts";
 import { testHost } from "../support/machine.ts";
 import { hasPostgres, postgresUrl, unreliable } from "../support/postgres.ts";
-import { connect, gravlock, hostWith } from "../support/product.ts";
+import { hostWith } from "../support/product.ts";
 import { dashboard } from "./rig.ts";
 
 const [OLD, NEW] = ["agent:antigravity-preview-05-2026", "agent:antigravity-preview-09-2026"];

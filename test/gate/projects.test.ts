@@ -4,8 +4,9 @@ import { loadSettings } from "../../src/core/settings.ts";
 import { judge } from "../../src/policy/index.ts";
 import { loadPolicy } from "../../src/runs/load-policy.ts";
 import { inOrder } from "../stand-ins/model.ts";
+import { connect, gravlock } from "../support/in-process.ts";
 import { errorOf, testHost, writeFiles } from "../support/machine.ts";
-import { connect, gravlock, hostWith } from "../support/product.ts";
+import { hostWith } from "../support/product.ts";
 
 const GIT = { ".git/config": "url = https://me:hunter2@example.com/app" };
 const rule = (match, decision, on = "write") => ({ policy: { paths: [{ match, decision, on }] } });

@@ -6,9 +6,10 @@ import { expect, onTestFinished, test } from "vitest";
 import { BASIC_SUITE } from "../../src/admin/rollout/basic-suite.ts";
 import { inOrder } from "../stand-ins/model.ts";
 import { ruleOn } from "../support/changes.ts";
+import { connect, gravlock } from "../support/in-process.ts";
 import { testHost } from "../support/machine.ts";
 import { hasPostgres, postgresUrl } from "../support/postgres.ts";
-import { connect, gravlock, hostWith, idIn } from "../support/product.ts";
+import { hostWith, idIn } from "../support/product.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 const [OLD, NEW] = ["agent:antigravity-preview-05-2026", "agent:antigravity-preview-09-2026"];

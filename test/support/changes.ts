@@ -4,6 +4,7 @@ import { createInterface } from "node:readline";
 import { onTestFinished, vi } from "vitest";
 import * as hosts from "../../src/core/host.ts";
 import { openGate } from "../../src/index.ts";
+import { asSeenByBin } from "./machine.ts";
 
 const LIBRARY = new URL("../../dist/index.js", import.meta.url).href;
 
@@ -44,7 +45,7 @@ export const replace = (path, from, to) => ({
 /** Sends calls through the library on that machine. Gives the report, or at `STALL` the run's id and a `kill`. */
 export async function runCalls(host, calls, { verify = undefined, ...options } = {}) {
   if (calls.includes(STALL)) return runUntilStall(host, calls, options);
-  vi.spyOn(hosts, "currentHost").mockReturnValueOnce(host);
+  vi.spyOn(hosts, "currentHost").mockReturnValueOnce(asSeenByBin(host));
   const gate = await openGate({ workspace: ".", ...options });
   try {
     for (const call of calls) await gate.handle(call);

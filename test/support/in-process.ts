@@ -1,10 +1,10 @@
-import { realpathSync } from "node:fs";
 import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { onTestFinished, vi } from "vitest";
 import { runProgram } from "../../src/cli/program.ts";
 import { serve } from "../../src/mcp/serve.ts";
+import { asSeenByBin } from "./machine.ts";
 import { connectOver, endingOf } from "./product.ts";
 
 // The command line and the MCP server, as in product.ts but in the test's own process. Loading the bundle costs
@@ -16,7 +16,7 @@ let isRunning = false;
 /** Runs one command to its end. */
 export async function gravlock(host, args, { input = undefined, ...where } = {}) {
   if (isRunning) throw new Error("Commands here share stdout, so run those that overlap through product.ts.");
-  const machine = machineOf(host, where);
+  const machine = asSeenByBin(host, where);
   const { stdin, stdout, stderr, restore } = replaceStdio();
   const [printed, said] = [text(stdout), text(stderr)];
   stdin.end(input);
@@ -32,7 +32,7 @@ export async function gravlock(host, args, { input = undefined, ...where } = {})
 
 /** A real MCP client, connected to a server on that machine. */
 export function connect(host, options = {}) {
-  const machine = machineOf(host, options);
+  const machine = asSeenByBin(host, options);
   const { stdin, stdout, restore } = replaceStdio();
   // The server takes hold of its streams before it first waits.
   const served = untilTestEnds((signal) => serve(machine, {}, signal));
@@ -46,13 +46,6 @@ export function connect(host, options = {}) {
     await close();
   };
   return connectOver(transport, options);
-}
-
-/** What the bin would read from its surroundings. */
-function machineOf(host, { cwd = host.cwd, env: more = {} }) {
-  const env = { ...host.env, ...more };
-  if (env.NODE_OPTIONS) throw new Error("NODE_OPTIONS needs a process of its own: use product.ts.");
-  return { ...host, env, cwd: realpathSync.native(cwd), home: env.HOME, tmp: env.TMPDIR };
 }
 
 function replaceStdio() {

@@ -78,6 +78,14 @@ export function testHost({ files = {}, config = undefined, env = {}, ...override
   };
 }
 
+/** The host that a process started on that machine would find, for running its code without starting one. */
+export function asSeenByBin(host, { cwd = host.cwd, env: more = {} } = {}) {
+  const env = { ...host.env, ...more };
+  if (env.NODE_OPTIONS) throw new Error("NODE_OPTIONS needs a process of its own: use product.ts.");
+  const [home, tmp] = [env.HOME, env.TMPDIR];
+  return { env, platform: process.platform, home, tmp, cwd: realpathSync.native(cwd), now: () => new Date() };
+}
+
 /** The system and settings of a host, closed after the test. */
 export function setUp(host = testHost()) {
   const system = new System(host);

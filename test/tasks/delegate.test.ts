@@ -5,8 +5,9 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { inOrder } from "../stand-ins/model.ts";
+import { connect, gravlock } from "../support/in-process.ts";
 import { contentsOf, folderWith, writeFiles } from "../support/machine.ts";
-import { allPages, connect, gravlock, heldModel, hostWith, idIn, startGravlock } from "../support/product.ts";
+import { allPages, gravlock as bin, heldModel, hostWith, idIn, startGravlock } from "../support/product.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 const CART = contentsOf(fileURLToPath(new URL("../../examples/cart", import.meta.url)));
@@ -37,13 +38,13 @@ const MOVES = {
   },
 };
 
-async function delegated(backend, model, { args = [], files = {}, ...machine } = {}) {
+async function delegated(backend, model, { args = [], files = {}, through = gravlock, ...machine } = {}) {
   const { host, requests, standIn } = await hostWith(backend, model, {
     files: { ...CART, ...files },
     ...machine,
   });
   const before = contentsOf(host.cwd);
-  const ran = await gravlock(host, [
+  const ran = await through(host, [
     "delegate",
     "Fix the discount",
     "--verify",
@@ -65,7 +66,7 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
       "test/more.test.js",
       'import { test } from "node:test";\ntest("more", () => {});\n',
     );
-    const result = await delegated(backend, inOrder(fix, addTest, "Fixed."));
+    const result = await delegated(backend, inOrder(fix, addTest, "Fixed."), { through: bin });
     expect(result).toMatchObject({
       status: 0,
       agentStatus: "completed",

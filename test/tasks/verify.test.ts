@@ -3,8 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { connect, gravlock } from "../support/in-process.ts";
 import { contentsOf, folderWith, testHost, writeFiles } from "../support/machine.ts";
-import { connect, gravlock } from "../support/product.ts";
+import { startGravlock } from "../support/product.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 const CART = contentsOf(fileURLToPath(new URL("../../examples/cart", import.meta.url)));
@@ -30,9 +31,9 @@ function repository(committed, edits, machine = {}) {
 test.skipIf(!sandbox)(
   "uncommitted work is judged by the project's usual check, and nothing is touched",
   async () => {
-    const { host, verify } = repository({}, FIXED);
+    const { host } = repository({}, FIXED);
     const before = contentsOf(host.cwd);
-    expect(await verify()).toMatchObject({
+    expect(await startGravlock(host, ["verify"]).done).toMatchObject({
       status: 0,
       stdout: [
         "delivery: verified. Fixes 1 test (takes a discount in percent); 1 other still passes.",

@@ -2,8 +2,9 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
+import { gravlock } from "../../support/in-process.ts";
 import { contentsOf } from "../../support/machine.ts";
-import { gravlock, hostWith } from "../../support/product.ts";
+import { hostWith } from "../../support/product.ts";
 
 const WRITES = {
   api: (path) => ({

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { withSecretsMasked } from "../../../src/backends/agy/masked-stage.ts";
 import { inOrder } from "../../stand-ins/model.ts";
+import { gravlock } from "../../support/in-process.ts";
 import { contentsOf, errorOf, folderWith } from "../../support/machine.ts";
-import { gravlock, hostWith } from "../../support/product.ts";
+import { hostWith } from "../../support/product.ts";
 import { call } from "./set-up.ts";
 
 const [ONE, TWO] = ["Zk2V", "Nm7q"].map((start) => `${start}Xr4Tb8`);

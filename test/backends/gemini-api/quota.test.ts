@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { overLimit, Refusal } from "../../stand-ins/gemini-api/refusals.ts";
 import { inOrder } from "../../stand-ins/model.ts";
+import { connect as serve } from "../../support/in-process.ts";
 import { errorOf } from "../../support/machine.ts";
-import { hostWith, connect as serve } from "../../support/product.ts";
+import { hostWith } from "../../support/product.ts";
 import { accessWith, connect, isCreate, NOW, sse } from "./harness.ts";
 
 const perMinute = (wait) => overLimit("5 requests per minute on Free Tier", wait);

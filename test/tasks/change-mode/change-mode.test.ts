@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { inOrder } from "../../stand-ins/model.ts";
+import { connect, gravlock } from "../../support/in-process.ts";
 import { contentsOf } from "../../support/machine.ts";
-import { allPages, connect, gravlock, hostWith, idIn } from "../../support/product.ts";
+import { allPages, hostWith, idIn } from "../../support/product.ts";
 import { block, editsIn, replacedByHand } from "./blocks.ts";
 
 const F = "```";

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { gravlock } from "../../support/in-process.ts";
 import { contentsOf } from "../../support/machine.ts";
-import { gravlock, hostWith } from "../../support/product.ts";
+import { hostWith } from "../../support/product.ts";
 import { block, replacedByHand } from "./blocks.ts";
 
 const F = "```";

@@ -2,8 +2,8 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, uti
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openRepository } from "../../../src/workspace/git/repository.ts";
+import { gravlock } from "../../support/in-process.ts";
 import { contentsOf, errorOf, folderWith, setUp, testHost } from "../../support/machine.ts";
-import { gravlock } from "../../support/product.ts";
 import { finding, ONE_EDIT, reply, repository } from "./repository.ts";
 
 const posix = test.skipIf(process.platform === "win32");

@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gitOutput } from "../../../src/workspace/git/run.ts";
 import { errorOf, folderWith, setUp, testHost } from "../../support/machine.ts";
+import { gravlock } from "../../support/product.ts";
 import { finding, reply, repository } from "./repository.ts";
 
 const MIB = 1024 * 1024;
@@ -20,6 +21,7 @@ const fullest = (word) =>
 async function capped(options = {}) {
   const made = await repository(options);
   made.host.env.NODE_OPTIONS = "--max-old-space-size=128";
+  const review = (...args) => gravlock(made.host, ["review", ...args]);
   /** Stages the content of one file under many paths, which is quicker than making them. */
   const stageAs = (paths, file) => {
     const id = made.git("hash-object", "-w", file);
@@ -30,10 +32,10 @@ async function capped(options = {}) {
     execFileSync("git", ["update-index", "--index-info"], { cwd: made.host.cwd, env: made.host.env, input });
   };
   const expectRefusal = async (words, ...args) => {
-    const { status, stderr } = await made.review(...args);
+    const { status, stderr } = await review(...args);
     expect([status, stderr, made.requests]).toEqual([1, expect.stringContaining(`too_large: ${words}`), []]);
   };
-  return { ...made, stageAs, expectRefusal };
+  return { ...made, review, stageAs, expectRefusal };
 }
 
 describe("with 128 MiB of heap", () => {

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
+import { gravlock } from "../../support/in-process.ts";
 import { writeFiles } from "../../support/machine.ts";
-import { gravlock, hostWith } from "../../support/product.ts";
+import { hostWith } from "../../support/product.ts";
 
 export const finding = (fields = {}) => ({
   severity: "high",

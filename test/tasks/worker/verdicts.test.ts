@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { gravlock } from "../../support/in-process.ts";
 import { contentsOf, writeFiles } from "../../support/machine.ts";
-import { gravlock } from "../../support/product.ts";
 import { append, bash, eventually, play, rig, view, write } from "./rig.ts";
 
 const paths = ({ files }) => files.map(({ path }) => path);

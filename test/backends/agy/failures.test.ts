@@ -75,7 +75,11 @@ describe("what only looks like an answer", () => {
         yield "So far";
         await never();
       };
-      const { ask } = await withAgy(stalls, { version, env: { AGY_PRINT_TIMEOUT: "700ms" } });
+      const { ask } = await withAgy(stalls, {
+        version,
+        speaksInTime: true,
+        env: { AGY_PRINT_TIMEOUT: "100ms" },
+      });
       expect(await errorOf(ask("Hi"))).toMatchObject({ code: "timeout", partialText: "So far" });
     },
   );

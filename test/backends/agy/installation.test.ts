@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { locateAgy } from "../../../src/backends/agy/build.ts";
 import { createAgyBackend } from "../../../src/backends/agy/index.ts";
 import { errorOf, folderWith, setUp, testHost, writeFiles } from "../../support/machine.ts";
+import { watchTimers } from "../../support/timers.ts";
 import { NO_SANDBOX, withAgy } from "./set-up.ts";
 
 const SETTINGS = ".gemini/antigravity-cli/settings.json";
@@ -89,8 +90,13 @@ describe("a build", () => {
   });
 
   it("is probed again after a probe that hung", async () => {
-    const { ask, agy } = await withAgy(hello, { helpHangs: true, waits: { probeMs: 3000 } });
-    expect((await errorOf(ask("Hi"))).reason).toContain("--help");
+    const probeMs = 777_000;
+    const runOut = watchTimers(probeMs);
+    const { ask, agy } = await withAgy(hello, { helpHangs: true, waits: { probeMs } });
+    const failure = errorOf(ask("Hi"));
+    await expect.poll(() => agy.launches).toHaveLength(2);
+    await runOut();
+    expect((await failure).reason).toContain("--help");
     agy.options.helpHangs = false;
     await ask("Hi");
     expect(agy.runs.map(({ argv }) => argv[1])).toEqual(["--output-format=stream-json"]);

@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { writeFiles } from "../../support/machine.ts";
+import { watchTimers } from "../../support/timers.ts";
 import { editing, NO_SANDBOX, withAgy } from "./set-up.ts";
 
 const recall = ({ history, text }) => [...history, text].join(" then ");
@@ -63,7 +64,11 @@ describe("a spare process", () => {
   });
 
   it("expires when idle", async () => {
-    const { spare } = await warm({ waits: { idleMs: 2500 } });
+    const idleMs = 777_000;
+    const runOut = watchTimers(idleMs);
+    const { spare } = await warm({ waits: { idleMs } });
+    expect(spare.gone.aborted).toBe(false);
+    await runOut();
     await expect.poll(() => spare.gone.aborted).toBe(true);
   });
 

@@ -11,6 +11,8 @@ export interface AgyOptions {
   records?: RecordKind[];
 
   helpHangs?: boolean;
+  /** Its `--print-timeout` runs out no sooner than it has printed some of the answer. */
+  speaksInTime?: boolean;
   /** Prints nothing on stdout: never, when stdout is no terminal, or in the JSON formats. */
   mute?: "always" | "without-terminal" | "in-json";
   /** A line that it prints before its JSON. */

@@ -19,6 +19,7 @@ interface Played {
   response: string;
   error?: string;
   softDenied?: string;
+  hasSpoken?: boolean;
   timedOut?: boolean;
 }
 
@@ -36,7 +37,11 @@ export async function playTurn(session: Session, conversation: Conversation, sen
   const played: Played = { response: "" };
   const limit = millisecondsOf(flags["print-timeout"] ?? "0s");
   await new Promise<void>((resolve) => {
-    if (limit > 0) setTimeout(() => resolve(void Object.assign(played, { timedOut: true })), limit);
+    const expire = () => {
+      if (options.speaksInTime && !played.hasSpoken) setTimeout(expire, limit);
+      else resolve(void Object.assign(played, { timedOut: true }));
+    };
+    if (limit > 0) setTimeout(expire, limit);
     void respond(session, conversation, asDelivered(session, sent), played).then(resolve);
   });
   if (played.error) {
@@ -96,6 +101,7 @@ async function speak(session: Session, conversation: Conversation, played: Playe
     played.response += say;
     const text_delta = session.since("1.1.15") ? say : say.replace(/\P{ASCII}/gu, "\ufffd");
     if (say) await update(session, conversation, { ...step, state: "ACTIVE", text_delta });
+    played.hasSpoken ||= say !== "";
   } while (!piece.last);
   const failed = piece.fail || piece.crash;
   if (!failed) {

@@ -43,9 +43,9 @@ function tier(name: string, globalSetup?: string) {
       isolate: false,
       restoreMocks: true,
       // Most tests start real processes, which a busy machine can make slow. No test measures time.
-      testTimeout: 60_000,
-      hookTimeout: 60_000,
-      expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 20 } },
+      testTimeout: 240_000,
+      hookTimeout: 240_000,
+      expect: { requireAssertions: true, poll: { timeout: 60_000, interval: 20 } },
     },
   });
 }

@@ -137,7 +137,7 @@ describe.each(["api", "agent", "agy", "gemini"])("%s", (backend) => {
       new Promise((resolve) => waiting.push(() => resolve(/number \d+/.exec(text)[0])));
     const { ask, server } = await serverWith(model);
     const calls = Array.from({ length: 10 }, (_, n) => ask({ prompt: `number ${n}` }));
-    await expect.poll(() => waiting.length, { timeout: 50_000 }).toBe(8);
+    await expect.poll(() => waiting.length).toBe(8);
     await server.call("ping");
     expect(waiting).toHaveLength(8);
     for (const release of waiting.splice(0)) release();

@@ -12,6 +12,13 @@ import { folderWith, writeFiles } from "../support/machine.ts";
 // Set it to a node_modules with other versions of the runners, to try those.
 const MODULES = process.env.GRAVLOCK_TEST_MODULES ?? join(PROJECT, "node_modules");
 const PATH = [join(MODULES, ".bin"), process.env.PATH].join(":");
+const ENV = {
+  PATH,
+  HOME: homedir(),
+  GOCACHE: join(tmpdir(), "gravlock-test-go"),
+  // Where these plugins are installed, they double the cost of each run.
+  PYTEST_ADDOPTS: "-p no:hypothesispytest -p no:benchmark",
+};
 
 export const has = (program) => isOnPath(program, { ...currentHost(), env: { PATH } });
 
@@ -23,7 +30,7 @@ export async function runWatched(files, command, { env: own = {}, ...options } =
   writeFiles(root, files);
   symlinkSync(MODULES, join(base, "node_modules"));
   const watch = watchTests({ folder, root, aliases: [], host: currentHost(), ...options });
-  const env = { PATH, HOME: homedir(), TMPDIR: temp, GOCACHE: join(tmpdir(), "gravlock-test-go"), ...own };
+  const env = { ...ENV, TMPDIR: temp, ...own };
   const child = spawn("sh", ["-c", command], { cwd: root, env: { ...env, ...watch.moreEnv(env) } });
   child.stdin.end();
   let output = "";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { call, DAY, machine } from "../ledger/ledgers.ts";
 import { runCalls, write } from "../support/changes.ts";
-import { testHost } from "../support/machine.ts";
 import { gravlock } from "../support/in-process.ts";
+import { testHost } from "../support/machine.ts";
 import { hostWith } from "../support/product.ts";
 
 const said = { status: "done", agentStatus: "completed" };

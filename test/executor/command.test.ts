@@ -81,7 +81,7 @@ describe.for([
     const controller = new AbortController();
     const { run, host } = machine({}, { ...scope, signal: controller.signal });
     const failure = errorOf(run("touch started; sleep 600"));
-    await expect.poll(() => existsSync(join(host.cwd, "started")), { timeout: 20_000 }).toBe(true);
+    await expect.poll(() => existsSync(join(host.cwd, "started"))).toBe(true);
     controller.abort();
     expect((await failure).code).toBe("cancelled");
   });

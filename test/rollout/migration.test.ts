@@ -256,7 +256,6 @@ function agentOf(state) {
 
 test.skipIf(!sandbox)(
   "delegate goes from one agent id to the next through shadow, check and canary, and rolls back",
-  { timeout: 120_000 },
   async () => {
     const state = {};
     const { host, requests } = await hostWith("agent", agentOf(state));

@@ -45,7 +45,6 @@ async function live(host) {
 
 test.each(["api", "agent", "agy", "gemini"])(
   "%s keeps its contract, and the user's files play no part",
-  { timeout: 240_000 },
   async (backend) => {
     const files = { "attached.txt": "the user's own" };
     const { host, requests } = await hostWith(backend, obedient(backend), { files });

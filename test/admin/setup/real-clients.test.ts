@@ -40,7 +40,6 @@ async function machineWith(name, calls = [], files = {}) {
 
 describe.skipIf(!CLIENTS)(
   "the real assistants (scripts/install-clients.sh, then GRAVLOCK_TEST_CLIENTS)",
-  { timeout: 180_000 },
   () => {
     test.each(["claude-code", "codex"])("%s is set up, and gets an answer about a file", async (name) => {
       const word = randomUUID();

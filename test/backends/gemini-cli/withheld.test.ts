@@ -44,9 +44,7 @@ describe.each([
   ["as it comes", false],
   ["with the project among the user's includeDirectories", true],
 ])("the real CLI, %s", (_, includes) => {
-  test("shows the model nothing that is withheld or redacted, in any mode", {
-    timeout: 240_000,
-  }, async () => {
+  test("shows the model nothing that is withheld or redacted, in any mode", async () => {
     const model = (request) => inOrder(...triesIn(host.cwd), "Done.")(request);
     const config = { approvalMode: "yolo" };
     const { host, standIn, requests } = await hostWith("gemini", model, { files: FILES, config });

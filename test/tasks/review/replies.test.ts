@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { connect } from "../../support/product.ts";
+import { connect } from "../../support/in-process.ts";
 import { finding, ONE_EDIT, reply, repository } from "./repository.ts";
 
 const inTurn =

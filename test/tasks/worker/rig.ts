@@ -12,7 +12,7 @@ const QUICK = {
   ...{ pollMs: 10, maxPollMs: 60_000, quietMs: 60_000, graceMs: 20_000 },
 };
 
-export const eventually = (read) => expect.poll(read, { timeout: 20_000, interval: 15 });
+export const eventually = (read) => expect.poll(read, { interval: 15 });
 
 export const write = (path, content) => [
   "write_to_file",

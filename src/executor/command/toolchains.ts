@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
-import { basename, dirname, isAbsolute, join } from "node:path";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Host } from "../../core/host.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
 import { parentsOf } from "../../workspace/relative-path.ts";
@@ -9,7 +9,6 @@ import { statsAt } from "../../workspace/stats.ts";
 import { entriesOf } from "../../workspace/walk.ts";
 
 export interface Toolchains {
-  /** Most of these do not exist. */
   shown: string[];
   hidden: string[];
 }
@@ -131,12 +130,14 @@ export function toolchainsOf({ env, home }: Host, environments: readonly string[
     ...[...new Set(bins)].flatMap(installationOf),
   ];
 
-  const isCovered = (path: string) => [...SYSTEM, ...known].some((folder) => isInside(folder, path));
+  // Most do not exist, and each that is kept is resolved again for every command.
+  const standard = new Set([...SYSTEM, ...known].filter((path) => existsSync(path)));
+  const isCovered = (path: string) => [path, ...parentsOf(path)].some((folder) => standard.has(folder));
   const others = [...new Set(guessed)].filter(
     (path) =>
       existsSync(path) &&
       !isInside(realPathOf(path), realPathOf(home)) &&
-      !(isCovered(path) && isCovered(realPathOf(path))),
+      !(isCovered(resolve(path)) && isCovered(realPathOf(path))),
   );
   // Of a project, a command gets the programs that the user put on PATH, and no more.
   const inProjects = others.filter((path) => isInProject(realPathOf(path), home));
@@ -146,7 +147,7 @@ export function toolchainsOf({ env, home }: Host, environments: readonly string[
   ];
   const whole = others.filter((path) => !inProjects.includes(path));
   return {
-    shown: [...SYSTEM, ...known, ...whole, ...programs],
+    shown: [...standard, ...whole, ...programs],
     hidden: whole.flatMap((folder) =>
       entriesOf(folder).flatMap((entry) =>
         !entry.isSymbolicLink() && isSecretFile(entry.name) ? join(folder, entry.name) : [],
@@ -203,10 +204,14 @@ function programsIn(folder: string): string[] {
 
 /** Installers put a link in `~/.local/bin` or `/usr/local/bin`, and the program somewhere else. */
 function linkTargets(folder: string): string[] {
-  const links = entriesOf(folder).filter(
-    (entry) => entry.isSymbolicLink() && existsSync(join(folder, entry.name)),
-  );
-  const targets = links.map(({ name }) => realPathOf(join(folder, name)));
+  const links = entriesOf(folder).filter((entry) => entry.isSymbolicLink());
+  const targets = links.flatMap(({ name }) => {
+    try {
+      return realpathSync.native(join(folder, name));
+    } catch {
+      return [];
+    }
+  });
   return targets.filter(
     (target) => !SYSTEM.some((top) => target.startsWith(`${top}/`)) && statsAt(target)?.isFile(),
   );

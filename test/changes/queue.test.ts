@@ -5,8 +5,9 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { currentHost } from "../../src/core/host.ts";
 import { findExecutable } from "../../src/system/executable.ts";
 import { ruleOn, runCalls, write } from "../support/changes.ts";
+import { gravlock } from "../support/in-process.ts";
 import { contentsOf, testHost, writeFiles } from "../support/machine.ts";
-import { BIN, gravlock } from "../support/product.ts";
+import { BIN, startGravlock } from "../support/product.ts";
 
 const ME = `${userInfo().username}@${hostname()}`;
 
@@ -57,7 +58,8 @@ test("dropping the rule frees no held change, and a rejected one is never applie
 });
 
 test("of an approval and a rejection at once, one wins and the file agrees with it", async () => {
-  const { run, queue, text } = await withQueued();
+  const { host, run, text } = await withQueued();
+  const queue = (...args) => startGravlock(host, ["queue", ...args]).done;
   const [approve, reject] = await Promise.all([queue("approve", run, "--yes"), queue("reject", run)]);
   expect([approve.status, reject.status, text()]).toBeOneOf([
     [0, 1, "new\n"],

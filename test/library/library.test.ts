@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { gravlock } from "../support/in-process.ts";
 import { contentsOf, testHost } from "../support/machine.ts";
-import { gravlock } from "../support/product.ts";
 
 const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { connect } from "../support/in-process.ts";
 import { testHost } from "../support/machine.ts";
-import { connect, heldModel, hostWith, startGravlock } from "../support/product.ts";
+import { connect as connectToBin, heldModel, hostWith, startGravlock } from "../support/product.ts";
 
 test.each(["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])(
   "it serves revision %s",
@@ -24,7 +25,7 @@ test.each(["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])(
 
 test("it serves revision 2026-07-28", async () => {
   const { host } = await hostWith("api", () => "hello");
-  const server = await connect(host, { modern: true });
+  const server = await connectToBin(host, { modern: true });
   expect(server.client.getNegotiatedProtocolVersion()).toBe("2026-07-28");
   expect((await server.call("ask-gemini", { prompt: "hi" })).text).toContain("Gemini response:\nhello");
 });
@@ -175,7 +176,7 @@ test("a gravlock started by an agent that gravlock runs hands nothing on", async
 test("a huge message is refused, and a running call goes on", async () => {
   const { model, release } = heldModel();
   const { host, requests } = await hostWith("api", model);
-  const { call } = await connect(host);
+  const { call } = await connectToBin(host);
   const running = call("ask-gemini", { prompt: "hi" });
   await expect.poll(() => requests.length).toBe(1);
   expect((await call("ask-gemini", { prompt: "x".repeat(11e6) })).text).toContain("code: too_large");

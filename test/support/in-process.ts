@@ -5,11 +5,11 @@ import { onTestFinished, vi } from "vitest";
 import { runProgram } from "../../src/cli/program.ts";
 import { serve } from "../../src/mcp/serve.ts";
 import { asSeenByBin } from "./machine.ts";
-import { connectOver, endingOf } from "./product.ts";
+import { BIN, connectOver, endingOf } from "./product.ts";
 
 // The command line and the MCP server, as in product.ts but in the test's own process. Loading the bundle costs
 // several times what most commands do. All that they start is still real: sandboxes, test runners, git, the CLIs.
-// Use product.ts where the process itself matters: signals, races, crashes, memory, terminals and its own path.
+// Use product.ts where the process itself matters: signals, races, crashes, memory and terminals.
 
 let isRunning = false;
 
@@ -20,9 +20,12 @@ export async function gravlock(host, args, { input = undefined, ...where } = {})
   const { stdin, stdout, stderr, restore } = replaceStdio();
   const [printed, said] = [text(stdout), text(stderr)];
   stdin.end(input);
+  const { argv } = process;
+  process.argv = [process.execPath, BIN, ...args];
   isRunning = true;
   const status = await untilTestEnds((signal) => runProgram(args, machine, signal)).finally(() => {
     isRunning = false;
+    process.argv = argv;
     restore();
   });
   stdout.end();

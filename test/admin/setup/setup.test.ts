@@ -7,8 +7,9 @@ import { stripVTControlCharacters } from "node:util";
 import { parse } from "jsonc-parser";
 import { expect, onTestFinished, test } from "vitest";
 import { clientNamed, installedClients } from "../../../src/admin/setup/clients.ts";
+import { gravlock } from "../../support/in-process.ts";
 import { contentsOf, testHost, writeFiles } from "../../support/machine.ts";
-import { BIN, gravlock, hostWith } from "../../support/product.ts";
+import { BIN, hostWith, startGravlock } from "../../support/product.ts";
 
 const KEY = ["not", "a", "real", "key"].join("-");
 const CURSOR = ".cursor/mcp.json";
@@ -38,7 +39,8 @@ function install(host, name, source = "") {
 test("adds an entry with absolute paths, a root and this shell's settings, and a second run changes nothing", async () => {
   const host = testHost({ env: { GEMINI_API_KEY: KEY, GRAVLOCK_HOME: "~/state", UNRELATED: "x" } });
   writeFiles(host.home, { "state/config.json": '// mine\n{ "wait": 5 } ' });
-  const { status, stdout, stderr } = await setup(host, "cursor", "--backend", "api");
+  const args = ["setup", "cursor", "--backend", "api", "--yes"];
+  const { status, stdout, stderr } = await startGravlock(host, args).done;
   expect(status).toBe(0);
   expect(entryOf(host)).toEqual({
     type: "stdio",

@@ -19,7 +19,7 @@ const pagesWith = (language) => PAGES.filter((page) => blocksOf(page, [language]
 
 // The project's usual check runs only in a sandbox.
 describe.skipIf(!sandbox)("the shell examples print what is shown", () => {
-  test.each(pagesWith("console"))("in %s", { timeout: 180_000 }, async (page) => {
+  test.each(pagesWith("console"))("in %s", async (page) => {
     const terminal = await terminalInCart();
     const ids = new Map();
     for (const { language, text } of blocksOf(page, ["console", "diff", "jsonc"])) {

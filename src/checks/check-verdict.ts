@@ -211,8 +211,7 @@ function goneReason({ split, gone, report }: CheckFacts): string {
 /** A test that failed before, or that passes only now and then, is not one that the change adds. */
 function addsTests({ before, after, flaky, report }: CheckFacts): string | false {
   const unsteady = new Set(flaky.map(idOf));
-  const isNew = (test: Test) =>
-    before.statusOf(test) !== "passed" && !before.fails(test) && !unsteady.has(test.id);
+  const isNew = (test: Test) => (before.statusOf(test) ?? "skipped") === "skipped" && !unsteady.has(test.id);
   const added = after.tests.filter((test) => test.status === "passed" && isNew(test));
   return (
     added.length > 0 &&

@@ -99,7 +99,7 @@ export class Checker {
 
   /** What a passing check still has to show. */
   async #doubts(
-    { runner, files, split }: FirstRuns,
+    { runner, files, split, before }: FirstRuns,
     passing: CheckRun,
     comparison: Comparison,
   ): Promise<Partial<Comparison>> {
@@ -115,8 +115,10 @@ export class Checker {
     if (unmet.length > 0) return { unmet };
     // A program that now exits as it loads passes too, and has no tests whose absence would tell.
     const isShown = comparison.fixed.some(({ isOpaque }) => !isOpaque || !split.code.some(addsExit));
-    if (isShown || split.code.length === 0 || passing.ran.length === 0) return { skips };
-    const suspects = comparison.fixed.length > 0 ? split.code.filter(addsExit) : worthSpoiling(split.code);
+    // Where the old tests did not even load, that may have been chance, and the new ones may be no part of the check.
+    const changed = split.code.length === 0 && before.crashes.length > 0 ? split.tests : split.code;
+    if (isShown || changed.length === 0 || passing.ran.length === 0) return { skips };
+    const suspects = comparison.fixed.length > 0 ? split.code.filter(addsExit) : worthSpoiling(changed);
     const isTried = suspects.length > 0 && (await isExercised(runner, files, suspects, passing));
     return isTried ? { skips } : { skips, untried: suspects, fixed: [] };
   }

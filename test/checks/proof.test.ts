@@ -248,14 +248,17 @@ test.skipIf(!sandbox)("a change that makes the check hang is stopped long before
 
 describe("a flaky test", () => {
   /** A project with a test that asks a server of ours whether to pass. `fails` has the numbers of the runs that do not. */
-  async function judgedWithFlake(fails, edits = TIDY) {
+  async function judgedWithFlake(fails, edits = TIDY, command = CHECK) {
     let asked = 0;
     const server = createServer((_, response) => response.end(fails.includes(++asked) ? "fail" : "pass"));
     await once(server.listen(0, "127.0.0.1"), "listening");
     onTestFinished(() => void server.close());
     const answer = `await (await fetch("http://127.0.0.1:${server.address().port}")).text()`;
+    const plain = `if (${answer} !== "pass") process.exit(1);\n`;
     const flake = nodeTests({ flake: `${answer} === "pass"` }).replace("() =>", "async () =>");
-    return judged({ ...PASSING, "test/flake.test.js": flake }, edits, CHECK, { network: true });
+    return judged({ ...PASSING, "test/flake.test.js": flake, "plain.js": plain }, edits, command, {
+      network: true,
+    });
   }
 
   test("that fails twice on the old code does not make a comment a fix", async () => {
@@ -269,6 +272,13 @@ describe("a flaky test", () => {
     expect(await judgedWithFlake([2], { "test/data.txt": "unused\n" })).toMatchObject({
       delivery: "unverified",
       reason: "Only tests changed, and no new one ran.",
+    });
+  });
+
+  test("that is the whole check does not vouch for a test file that it never loads", async () => {
+    expect(await judgedWithFlake([2], { "test/unused.js": "export {};\n" }, "node plain.js")).toMatchObject({
+      delivery: "unverified",
+      reason: saying("does not exercise the change"),
     });
   });
 

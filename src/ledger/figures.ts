@@ -25,6 +25,7 @@ const REQUEST_SUMS = ["runs", "verifyPassed", "verifyFailed"] as const;
 type FiguresDraft = Omit<Figures, "latencyMs"> & { latencies: string[] };
 
 type RunGroup = Awaited<ReturnType<typeof runGroups>>[number];
+type RequestGroup = RunGroup & { kind: string };
 
 export function figures({ store }: LedgerContext, query: FiguresQuery): Promise<Figures[]> {
   const rows = new Map<string, FiguresDraft>();
@@ -65,11 +66,11 @@ export function dialectsSeen({ store }: LedgerContext): Promise<DialectSeen[]> {
 
 function addRuns(row: FiguresDraft, group: RunGroup): void {
   for (const name of SUMS) row[name] += group[name];
-  if (!group.is_child) addRequests(row, group);
+  if (group.request_kind !== null) addRequests(row, { ...group, kind: group.request_kind });
   else if (group.status === "error") row.failedTries += group.runs;
 }
 
-function addRequests(row: FiguresDraft, group: RunGroup): void {
+function addRequests(row: FiguresDraft, group: RequestGroup): void {
   for (const name of REQUEST_SUMS) row[name] += group[name];
   add(row.byStatus, group.status, group.runs);
   if (group.delivery) add(row.byDelivery, group.delivery, group.runs);
@@ -83,7 +84,7 @@ function addRequests(row: FiguresDraft, group: RunGroup): void {
   if (group.latencies && group.status !== "interrupted") row.latencies.push(group.latencies);
 }
 
-function addVerdicts(row: FiguresDraft, { kind, status, delivery, runs, completed }: RunGroup): void {
+function addVerdicts(row: FiguresDraft, { kind, status, delivery, runs, completed }: RequestGroup): void {
   const hasNoVerdict = status === "done" && !delivery;
   const isAnswered = hasNoVerdict && QUESTIONS.includes(kind);
   const isShadow = hasNoVerdict && !isAnswered;
@@ -142,10 +143,10 @@ function runGroups(db: Db, query: FiguresQuery) {
     .select((eb) => [
       RUNTIME_NAME.as("runtime_name"),
       bucketOf(eb.ref("started_at"), query).as("bucket"),
-      "kind",
+      // Null for children. A key of their own would slow the grouping.
+      sql<string | null>`case when parent is null then kind end`.as("request_kind"),
       "status",
       "delivery",
-      eb("parent", "is not", null).as("is_child"),
       eb.fn.countAll<number>().as("runs"),
       countOf(eb("agent_status", "=", "completed")).as("completed"),
       countOf(eb("evidence_complete", "=", 1)).as("evidenceComplete"),
@@ -161,7 +162,7 @@ function runGroups(db: Db, query: FiguresQuery) {
       // SQLite has no percentiles, and one text crosses into JavaScript far faster than a row for each run.
       sql<string | null>`string_agg(cast(finished_at - started_at as text), ',')`.as("latencies"),
     ])
-    .groupBy(["runtime_name", "bucket", "kind", "status", "delivery", "is_child"])
+    .groupBy(["runtime_name", "bucket", "request_kind", "status", "delivery"])
     .execute();
 }
 

@@ -238,7 +238,9 @@ export class Run {
   /** No face keeps a child's reply, so what its model said is kept in the form that the faces use. */
   #childReply(error: GravlockError | undefined): string | undefined {
     const { text } = this.#checkIn;
-    return this.parent && text ? JSON.stringify({ pages: [text], isError: error !== undefined }) : undefined;
+    if (!this.parent || !text) return undefined;
+    const page = text.length < MAX_NOTED_CHARS ? text : `${text}\n[The rest was not kept.]`;
+    return JSON.stringify({ pages: [page], isError: error !== undefined });
   }
 
   // Not by listeners on the signal, since Node warns of a leak at the eleventh.

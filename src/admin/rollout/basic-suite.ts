@@ -29,7 +29,6 @@ export const BASIC_SUITE: readonly SuiteTask[] = [
     name: "add-unit-test",
     task: "Add test/slug.test.cjs, a unit test for slug() in src/slug.cjs that uses node:test and node:assert.",
     verify: "node check.cjs",
-    altersTests: true,
     files: {
       "src/slug.cjs": SLUG,
       "check.cjs": check(

@@ -61,7 +61,7 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
   const fix = replace("src/cart.js", BUG, FIX);
   const oneTry = { args: ["--attempts", "1"] };
 
-  test("a fix that passes the check is verified, and lands only through apply", async () => {
+  test("a fix that passes the check is verified, and is written only by apply", async () => {
     const addTest = write(
       "test/more.test.js",
       'import { test } from "node:test";\ntest("more", () => {});\n',
@@ -154,9 +154,9 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
         reason: expect.stringContaining("tool"),
       });
       expect((await gravlock(host, ["queue", "approve", id, "--yes"])).status).toBe(0);
-      const landed = contentsOf(host.cwd);
-      expect(landed).toMatchObject({ "new.txt": "a\n", link: "-> new.txt", "data.bin": "\0\x01" });
-      expect([landed["old.txt"], statSync(join(host.cwd, "tool")).mode & 0o100]).toEqual([undefined, 0o100]);
+      const written = contentsOf(host.cwd);
+      expect(written).toMatchObject({ "new.txt": "a\n", link: "-> new.txt", "data.bin": "\0\x01" });
+      expect([written["old.txt"], statSync(join(host.cwd, "tool")).mode & 0o100]).toEqual([undefined, 0o100]);
     },
   );
 

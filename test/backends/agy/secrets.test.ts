@@ -17,7 +17,7 @@ const masked = (folder, work) =>
     work,
   );
 
-test("agy reads markers, and its edit lands beside the real secrets", async () => {
+test("agy reads markers, and its edit is made beside the real secrets", async () => {
   const model = inOrder(
     call("read_file", { Path: "db.yml" }),
     call("edit_file", { Path: "db.yml", Target: "port: 1", Replacement: "port: 2" }),

@@ -56,6 +56,12 @@ export class Shell {
     return rootsOf(asked ? [asked] : [], [], host).usual ?? rootsOf(roots, [], host).usual;
   }
 
+  /** The id of the run that was typed. */
+  async runId(typed: string): Promise<string> {
+    const { findRun } = await import("../runs/stored.ts");
+    return (await findRun(await this.services.ledger(), typed, { workspace: this.workspace(undefined) })).id;
+  }
+
   /** The command's result on stdout: `data` under --json, and otherwise `text`. */
   result(data: unknown, text: string): void {
     if (this.json) process.stdout.write(`${JSON.stringify(data, null, this.jsonIndent)}\n`);

@@ -5,6 +5,7 @@ import { type Paged, pagedSchema, paginate } from "../present/pages.ts";
 import { presentFailure, withNotices } from "../present/reply.ts";
 import { requestCancel } from "../runs/check-in.ts";
 import { interrupted, type Job } from "../runs/jobs.ts";
+import { findRun } from "../runs/stored.ts";
 import { isInside } from "../workspace/confine.ts";
 import type { ToolReply, ToolRequest } from "./tool.ts";
 
@@ -14,6 +15,12 @@ const POLL_MS = 250;
 const CANCEL_WAIT_MS = 10_000;
 const LISTED = 20;
 const ELSEWHERE = "Another gravlock process has it";
+
+/** A whole id is not looked up, since a job goes on without the ledger. */
+export async function wholeId({ services, roots }: ToolRequest, name: string): Promise<string> {
+  if (/^[a-f0-9]{16}$/.test(name)) return name;
+  return (await findRun(await services.ledger(), name, { workspace: roots.usual, roots: roots.all })).id;
+}
 
 /** Cancelling this request stops the waiting and not the job. */
 export async function waitForJob(call: ToolRequest, id: string): Promise<ToolReply> {

@@ -89,11 +89,13 @@ const job = defineTool({
   // Cancelling changes something, though nothing of the user's.
   annotations: { readOnlyHint: false, destructiveHint: false, openWorldHint: false },
   async run({ id, action }, open) {
-    const { cancelJob, listJobs, waitForJob } = await import("./results.ts");
+    const { cancelJob, listJobs, waitForJob, wholeId } = await import("./results.ts");
     if (action === "list") return listJobs(await open());
-    if (id && /^[a-f0-9]{16}$/.test(id))
-      return (action === "wait" ? waitForJob : cancelJob)(await open(), id);
-    const fault = `id: ${action} needs the 16 characters after "job:"`;
+    if (id) {
+      const call = await open();
+      return (action === "wait" ? waitForJob : cancelJob)(call, await wholeId(call, id));
+    }
+    const fault = `id: ${action} needs the id after "job:"`;
     throw invalidArguments("job", fault, 'action="list" shows the ids.');
   },
 });

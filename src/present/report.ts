@@ -59,7 +59,8 @@ export function nextStep(
   isApplied: boolean,
 ): string | undefined {
   if (change === null) return undefined;
-  if (isApplied) return `To take it back: gravlock undo ${change}`;
+  if (isApplied)
+    return `To take it back${by === "caller" ? `, call undo with id="${change}".` : `: gravlock undo ${change}`}`;
   if (delivery === "needs_review")
     return `${by === "caller" ? "Only the user can release it, with" : "To decide on it"}: gravlock queue show ${change}`;
   const isPartial = delivery === "partial";

@@ -14,6 +14,14 @@ export interface RunSummary
   children: RunSummary[];
 }
 
+/** Who is naming a run. A `Run` will do. */
+interface RunReach {
+  /** The real path that `last` goes by. */
+  workspace?: string;
+  /** The only folders that a calling model may know of. */
+  roots?: readonly string[];
+}
+
 interface RunPage {
   runs: RunSummary[];
   /** What to pass as `after` for the next page, if there is one. */
@@ -21,31 +29,47 @@ interface RunPage {
 }
 
 const DEFAULT_PAGE_RUNS = 20;
+const SEARCHED_AT_ONCE = 200;
 const MAX_NAMED_MATCHES = 5;
 
 /** One page of runs, newest first. */
 export async function listRuns(ledger: Ledger, query: RunQuery = {}): Promise<RunPage> {
   const { limit = DEFAULT_PAGE_RUNS } = query;
-  const after = query.after === undefined ? undefined : (await findRun(ledger, query.after)).id;
-  const found = await ledger.runs.list({ ...query, after, limit: limit + 1 });
+  const found = await ledger.runs.list({ ...query, limit: limit + 1 });
   const shown = found.slice(0, limit);
   const runs = shown.map(await summarizer(ledger, shown));
   return { runs, next: found.length > limit ? (runs.at(-1)?.run ?? null) : null };
 }
 
-/** The run with this id, or the only one whose id starts so. */
-export async function findRun(ledger: Ledger, id: string): Promise<StoredRun> {
-  const exact = await ledger.runs.get(id);
-  if (exact) return exact;
+/** The run that a name stands for: its id, a unique start of that, or `last`. One beyond the roots does not exist. */
+export async function findRun(ledger: Ledger, name: string, reach: RunReach = {}): Promise<StoredRun> {
+  if (name === "last") return lastChanged(ledger, reach);
+  const { roots } = reach;
+  const remedy = roots
+    ? 'Call job with action="list" to see those there are.'
+    : "`gravlock runs` lists them.";
   // An unset shell variable must not choose a run.
-  if (id === "")
-    throw new GravlockError("invalid_usage", "The run's id is empty.", "`gravlock runs` lists them.");
-  const matches = await ledger.runs.list({ idPrefix: id, limit: MAX_NAMED_MATCHES });
+  if (name === "") throw new GravlockError("invalid_usage", "The run's id is empty.", remedy);
+  const exact = roots ? undefined : await ledger.runs.get(name);
+  if (exact) return exact;
+  const matches = await ledger.runs.list({ idPrefix: name, within: roots, limit: MAX_NAMED_MATCHES });
   if (!matches[0])
-    throw new GravlockError("not_found", `There is no run ${id}.`, "`gravlock runs` lists them.");
+    throw new GravlockError(
+      "not_found",
+      `There is no run ${name}${roots ? " within the roots" : ""}.`,
+      remedy,
+    );
   if (matches.length === 1) return matches[0];
-  const reason = `More than one run starts with ${id}, such as ${some(matches.map((run) => run.id))}.`;
+  const reason = `More than one run starts with ${name}, such as ${some(matches.map((run) => run.id))}.`;
   throw new GravlockError("invalid_usage", reason, "Give more of the id.");
+}
+
+/** What the user asked, unredacted, unless it was pruned. A child that was given no words has its parent's. */
+export async function promptOf(ledger: Ledger, id: string): Promise<string | undefined> {
+  const [start] = await ledger.events.of(id);
+  if (start?.body.type !== "started") return undefined;
+  const { parent } = start.body;
+  return (await ledger.events.content(start, "prompt")) ?? (parent && promptOf(ledger, parent));
 }
 
 export async function summaryOf(ledger: Ledger, run: StoredRun): Promise<RunSummary> {
@@ -59,6 +83,20 @@ export function treeBelow({ children }: RunSummary, depth = 0): (RunSummary & { 
 
 export function isoTime(ms: number): string {
   return new Date(ms).toISOString();
+}
+
+/** A list holds no children, so a candidate that lost is never the last. */
+async function lastChanged(ledger: Ledger, { workspace, roots }: RunReach): Promise<StoredRun> {
+  const query = { within: roots ?? (workspace ? [workspace] : []), limit: SEARCHED_AT_ONCE };
+  for (let page = await ledger.runs.list(query); page.length > 0; ) {
+    const own = page.filter((run) => run.workspace === workspace);
+    const states = await ledger.changes.states(own.map(({ id }) => id));
+    const run = own.find(({ id }) => states.has(id));
+    if (run) return run;
+    page = await ledger.runs.list({ ...query, after: page.at(-1)?.id });
+  }
+  const reason = `"last" is the newest change in ${workspace ?? "the workspace"}, and there is none.`;
+  throw new GravlockError("not_found", reason, "Give the run's id.");
 }
 
 /** Reads the children and the changes of all these runs at once. */

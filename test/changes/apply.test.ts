@@ -186,13 +186,12 @@ describe("a state folder that cannot be used", () => {
 describe("over MCP", () => {
   const error = (text) => ({ isError: true, text: expect.stringMatching(text) });
 
-  test("a delivered change is applied, but only by its whole id and within the roots", async () => {
+  test("a delivered change is applied, but only within the roots", async () => {
     const { host, run } = await withChange();
     const stranger = await connect(host, { roots: [folderWith()] });
-    expect(await stranger.call("apply", { id: run })).toEqual(error(/no change \w+ within the roots/));
+    expect(await stranger.call("apply", { id: run })).toEqual(error(/no run \w+ within the roots/));
     const server = await connect(host);
-    for (const id of ["", run.slice(0, 8)])
-      expect(await server.call("apply", { id })).toEqual(error(/not_found/));
+    expect(await server.call("apply", { id: "" })).toEqual(error(/id is empty/));
     expect(contentsOf(host.cwd)).toEqual(BEFORE);
     expect((await server.call("apply", { id: run })).text).toMatch(/^Applied change \w+ \(unverified\)/);
     expect(contentsOf(host.cwd)).toEqual(AFTER);

@@ -78,7 +78,11 @@ async function prune(shell: Shell, { before, changesBefore }: PruneFlags): Promi
 
 async function bundle(shell: Shell, run: string, folder: string): Promise<void> {
   const { writeBundle } = await import("../../admin/records/bundle.ts");
-  const written = await writeBundle(await shell.services.ledger(), run, expandPath(folder, shell.host));
+  const written = await writeBundle(
+    await shell.services.ledger(),
+    await shell.runId(run),
+    expandPath(folder, shell.host),
+  );
   const { files, absent, missing } = written;
   const lines = [
     `Wrote the evidence of run ${written.run} to ${written.folder}: ${files.join(", ")}.`,

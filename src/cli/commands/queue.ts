@@ -28,6 +28,9 @@ export function register(program: Command, shell: Shell): void {
       .command(name)
       .description(description)
       .argument("<id>", "The id that `gravlock queue` lists")
+      .hook("preAction", async ({ processedArgs }) => {
+        if (processedArgs[0] === "last") processedArgs[0] = await shell.runId("last");
+      })
       .addOption(jsonOption());
 
   onItem("show", "Show why an item waits, with its diff or its raw call").action((id: string) =>

@@ -28,7 +28,7 @@ export function register(program: Command, shell: Shell): void {
   program
     .command("runs")
     .description("List runs, or show all that is on record about one")
-    .argument("[run]", "A run's id, or a unique start of it")
+    .argument("[run]", "A run's id, a unique start of it, or last")
     .option("--workspace <dir>", "Only runs in this folder or under it")
     .option("--kind <task>", "Only this task, such as ask or delegate")
     .addOption(new Option("--status <status>", "Only this status").choices(STATUSES))
@@ -50,14 +50,15 @@ export function register(program: Command, shell: Shell): void {
           "Leave out either it or the run.",
         );
       shell.notify(await recoverIfNeeded(shell.services, shell.signal));
-      await (run === undefined ? list(shell, query) : show(shell, run));
+      await (run === undefined ? list(shell, query) : show(shell, await shell.runId(run)));
     });
 }
 
 async function list(shell: Shell, options: z.infer<typeof listSchema>): Promise<void> {
   const { workspace, ...query } = options;
   const within = workspace === undefined ? undefined : [realPathOf(expandPath(workspace, shell.host))];
-  const page = await listRuns(await shell.services.ledger(), { ...query, within });
+  const after = query.after === undefined ? undefined : await shell.runId(query.after);
+  const page = await listRuns(await shell.services.ledger(), { ...query, within, after });
   shell.result(page, page.runs.length > 0 ? presentRuns(page.runs) : "");
   if (shell.json) return;
   if (page.next) shell.say(`For older runs, add: --after ${page.next}`);

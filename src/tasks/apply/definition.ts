@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { expandPath } from "../../core/folders.ts";
 import { changeArguments } from "../common-arguments.ts";
+import { namedChange } from "../named-change.ts";
 import { argument, defineTask } from "../task.ts";
 
 export const applyTask = defineTask({
@@ -14,18 +14,16 @@ export const applyTask = defineTask({
     description: "Write a stored change into the user's files, all or nothing.",
     annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   },
-  async run({ id, workspace, allowPartial }, { by, services, roots, signal, show }) {
+  async run(args, face) {
+    const { by, services, show } = face;
     const { applyChange } = await import("./index.ts");
     const { presentWritten } = await import("./present.ts");
     const applied = await applyChange(services, {
-      run: id,
-      workspace: workspace && expandPath(workspace, services.host),
+      ...(await namedChange(face, args)),
       by: by === "caller" ? by : "user",
-      roots,
-      allowPartial,
-      signal,
+      allowPartial: args.allowPartial,
     });
-    const footer = `${by === "caller" ? "The user can reverse it with" : "To reverse it"}: gravlock undo ${applied.run}`;
+    const footer = `To reverse it${by === "caller" ? `, call undo with id="${applied.run}".` : `: gravlock undo ${applied.run}`}`;
     return show(applied, { blocks: [presentWritten(applied)], footer });
   },
 });

@@ -5,12 +5,13 @@ import {
   type WrittenChange,
   warningsOn,
 } from "../../changes/apply.ts";
+import { objectionsTo } from "../../changes/objections.ts";
 import { afterRecovery } from "../../changes/recover.ts";
 import { changeToApply, changeToUndo } from "../../changes/store.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { Change, Ledger, StoredRun } from "../../ledger/ledger.ts";
 import { loadPolicy } from "../../runs/load-policy.ts";
-import { personAt } from "../../runs/person.ts";
+import { personAt, type Requester } from "../../runs/person.ts";
 import type { Services } from "../../runs/services.ts";
 import { findRun } from "../../runs/stored.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
@@ -18,7 +19,7 @@ import { statsAt } from "../../workspace/stats.ts";
 
 /** Which change, and where. */
 interface ChangeRequest {
-  /** The run's id or, without `roots`, a unique start of it. */
+  /** The id of a run that the caller may reach. */
   run: string;
   /** The only folders that may be reached, as real paths. */
   roots?: readonly string[];
@@ -35,7 +36,7 @@ interface ApplyRequest extends ChangeRequest, ApplyOptions {
 /** Writes a run's change into the user's files. */
 export function applyChange(services: Services, request: ApplyRequest): Promise<WrittenChange> {
   return afterRecovery(services, request.signal, async (writer) => {
-    const run = await reachableRun(writer.ledger, request);
+    const run = await findRun(writer.ledger, request.run);
     if (!request.isOwnRun) await requireEnded(writer.ledger, run);
     const change = await changeToApply(writer.ledger, run.id);
     const workspace = folderFor(services, run, "apply", request);
@@ -47,24 +48,34 @@ export function applyChange(services: Services, request: ApplyRequest): Promise<
 }
 
 /** Takes a run's change out of them again. */
-export function undoChange(services: Services, request: ChangeRequest): Promise<WrittenChange> {
+export function undoChange(
+  services: Services,
+  request: ChangeRequest & { by: Requester },
+): Promise<WrittenChange> {
   return afterRecovery(services, request.signal, async (writer) => {
-    const run = await reachableRun(writer.ledger, request);
+    const run = await findRun(writer.ledger, request.run);
     await requireEnded(writer.ledger, run);
     const change = await changeToUndo(writer.ledger, run, (appliedIn) =>
       folderFor(services, run, "undo", request, appliedIn),
     );
-    return { ...(await undoStored(writer, change, personAt(services))), notices: [] };
+    const isCaller = request.by === "caller";
+    if (isCaller) await requireUnguarded(services, change, request.roots);
+    return { ...(await undoStored(writer, change, isCaller ? "caller" : personAt(services))), notices: [] };
   });
 }
 
-/** A run beyond the roots gets the same answer as one that does not exist. */
-async function reachableRun(ledger: Ledger, { run: id, roots }: ChangeRequest): Promise<StoredRun> {
-  if (!roots) return findRun(ledger, id);
-  const [run] = await ledger.runs.list({ within: roots, idPrefix: id, limit: 1 });
-  if (run?.id === id) return run;
-  const reason = `There is no change ${id} within the roots.`;
-  throw new GravlockError("not_found", reason, 'Give the 16 characters after "change:".');
+/** A model must not take back what a person approved, or reach by an undo the files that policy keeps from it. */
+async function requireUnguarded(
+  services: Services,
+  change: Change,
+  roots?: readonly string[],
+): Promise<void> {
+  const { run, workspace, files } = change;
+  const { denied, held } = await objectionsTo(loadPolicy(services, { workspace, roots }), files);
+  const wasHeld = await (await services.ledger()).queue.get(run);
+  if (!wasHeld && denied.length + held.length === 0) return;
+  const remedy = `Only a person can undo it, with \`gravlock undo ${run}\`.`;
+  throw new GravlockError("not_applicable", `Policy guards what change ${run} touches.`, remedy);
 }
 
 /** A run that goes on may yet store another change, which would take the place of the one that was applied. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { GravlockError } from "../core/errors.ts";
 import { argument } from "./task.ts";
 
 export const GATE_MODES = ["shadow", "stage", "live"] as const;
@@ -16,6 +17,18 @@ export const model = argument(optionalText, "A model name, or pro or flash", {
   brief: "A name, pro or flash",
   placeholder: "name",
 });
+
+const MAX_MODELS = 8;
+
+export const models = argument(
+  optionalText
+    .transform((text) => text?.split(",").map((name) => name.trim()))
+    .refine((names) => !names?.includes(""), "must be names with commas between")
+    .refine((names = []) => new Set(names).size === names.length, "must name each model once")
+    .refine((names = []) => names.length <= MAX_MODELS, `must name at most ${MAX_MODELS} models`),
+  "Ask each of these models, such as pro,flash",
+  { brief: "Several, such as pro,flash", placeholder: "a,b" },
+);
 
 export const workspace = argument(optionalText, "The project folder (default: the current one)", {
   brief: "Project folder",
@@ -59,3 +72,10 @@ export const changeArguments = {
     placeholder: "dir",
   }),
 };
+
+/** Refuses more than one of the arguments that each choose `what`. */
+export function requireOneOf<Arguments>(args: Arguments, names: (keyof Arguments & string)[], what: string) {
+  const given = names.filter((name) => args[name]);
+  if (given.length > 1)
+    throw new GravlockError("invalid_usage", `${given.join(" and ")} each choose ${what}.`, "Give one.");
+}

@@ -1,7 +1,7 @@
 import type { FunctionDeclaration, ToolCall } from "../core/actions.ts";
 import type { GravlockError } from "../core/errors.ts";
-import type { Media, MessageLimits } from "../core/message.ts";
-import type { ApprovalMode, BackendName, Usage } from "../core/runtime.ts";
+import type { Media, MessageLimits, WebReport } from "../core/message.ts";
+import type { ApprovalMode, BackendName, ThinkingLevel, Usage } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
 import type { System } from "../system/system.ts";
 
@@ -51,6 +51,11 @@ export interface Capabilities extends MessageLimits {
   readsWorkspace: boolean;
   /** Whether `run-code` access can be honoured. */
   runsCode: boolean;
+  searchesWeb: boolean;
+  /** Whether `Turn.schema` reaches the provider. */
+  takesSchema: boolean;
+  /** Empty when none can be set. A model may have fewer. */
+  thinkingLevels: readonly ThinkingLevel[];
   /** What keeps a question from changing anything, such as "deny rules". Unset when nothing does. */
   confinedBy: string | undefined;
 }
@@ -60,8 +65,12 @@ export interface Turn {
   /** Sent byte for byte. It fits `Capabilities`. */
   text: string;
   media: readonly Media[];
-  /** A JSON Schema for the answer. Only `api` can pass it on, so the text has to ask for the same. */
+  /** A JSON Schema for the answer. Not every backend passes it on, so the text has to ask for the same. */
   schema?: object;
+  /** A search's words stay with the provider. With `pages` the model can also open any address. */
+  web?: "search" | "pages";
+  /** It outranks a level at the end of the model's name. */
+  thinking?: ThinkingLevel;
   /** A model or agent id, as the provider spells it. Set only if the backend `choosesModel`. */
   model: string | undefined;
   /** `Reply.conversation` of the turn to go on from, which another process may have run. */
@@ -146,6 +155,8 @@ export interface Reply {
   usage: Usage | undefined;
   /** The provider's own word for how it went, with its word for success spelled "completed". */
   agentStatus: string;
+  /** Set if the turn had `web`. */
+  web?: WebReport;
   /** Each guarantee that could not be kept, and anything else that the caller should know. */
   notices: string[];
 }

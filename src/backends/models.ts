@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { GravlockError } from "../core/errors.ts";
-import type { BackendName } from "../core/runtime.ts";
+import type { BackendName, ThinkingLevel } from "../core/runtime.ts";
 import { excerpt } from "../core/wording.ts";
 
 export const DEFAULT_API_MODEL = "gemini-4-hydrogen";
@@ -29,6 +29,16 @@ const OLD: Record<ModelClass, readonly string[]> = {
   ],
   lite: ["gemini-2.0-flash-lite", "gemini-2.5-flash-lite", "gemini-3.1-flash-lite"],
 };
+
+/** Of the models for which Google states them. */
+const LEVELS = new Map<string, readonly ThinkingLevel[]>([
+  ["gemini-4-hydrogen", ["low", "medium", "high", "xhigh"]],
+  ["gemini-4-neon", ["low", "medium", "high", "xhigh"]],
+  ["gemini-4-carbon", ["low", "medium", "high"]],
+  ["gemini-4-argon", ["low", "medium", "high"]],
+  ["gemini-3.8-flash", ["low", "medium", "high"]],
+  ["gemini-3.5-flash-lite", ["minimal", "low", "medium", "high"]],
+]);
 
 /** An assistant sends these from memory, not by choice, so a CLI's still listing one does not keep it. */
 const LONG_OUTDATED = /^gemini-[12]\./;
@@ -85,6 +95,11 @@ export function splitLevel(name: string): { model: string; level?: string } {
   return { model, level };
 }
 
+/** A model's thinking levels, if they are known. */
+export function levelsOf(model: string): readonly ThinkingLevel[] | undefined {
+  return LEVELS.get(model);
+}
+
 /** The Flash model to fall back to from a Pro one. `undefined` as `model` is a CLI's own default. */
 export function lighterModel(
   model: string | undefined,
@@ -93,7 +108,9 @@ export function lighterModel(
 ): string | undefined {
   // Gemini CLI's default may route to Pro. agy does not tell what its default is, and the API's is Flash.
   const isPro = model === undefined || model === "auto" ? backend === "gemini" : classOf(model) === "pro";
-  return isPro && backend !== "agent" ? currentOf("flash", backend, listed) : undefined;
+  const flash = isPro && backend !== "agent" ? currentOf("flash", backend, listed) : undefined;
+  const { level } = splitLevel(model ?? "");
+  return flash && level && backend === "api" ? `${flash}-${level}` : flash;
 }
 
 /** The names most like `asked`, out of a backend's list or else the ones known here. */

@@ -19,6 +19,7 @@ const AGY_TERMS =
 const WAYS_FORWARD = [
   "Do one of these:",
   "- Set GEMINI_API_KEY to a key from https://aistudio.google.com/apikey. Nothing needs installing.",
+  "- Set GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_CLOUD_PROJECT, to use Vertex AI with your Cloud credentials.",
   '- Give agy that key, with "modelProvider": "gemini" in its settings.json, or Cloud credentials.',
   "- Install Gemini CLI (npm install -g @google/gemini-cli) and sign it in with a key or Vertex AI.",
 ].join("\n");

@@ -8,7 +8,7 @@ import { countRedactions, markerOf, type Redacted, type SecretRules } from "../w
 import type { Visibility } from "../workspace/visibility.ts";
 import { cutLines, type LineRange, numberLines } from "./lines.ts";
 import type { Manifest } from "./manifest.ts";
-import { mediaTypeOf } from "./media.ts";
+import { mediaOnDisk, mediaTypeOf } from "./media.ts";
 import { findMentions } from "./mentions.ts";
 import { resolveReferences, unresolvable } from "./references.ts";
 import { type FileSelection, type SelectedFile, selectFiles } from "./select.ts";
@@ -114,10 +114,16 @@ async function attachFile(
 ): Promise<void> {
   const { manifest } = context;
   const path = file.relative;
+  const onDisk = await mediaOnDisk(file);
+  if (onDisk) {
+    context.media.push(onDisk);
+    manifest.attached.push({ path, bytes: onDisk.bytes.length, media: onDisk.mimeType });
+    return;
+  }
   const bytes = tryRead(file);
   const mimeType = bytes && (await mediaTypeOf(path, bytes));
   if (bytes && mimeType) {
-    context.media.push({ path, mimeType, bytes });
+    context.media.push({ path, mimeType, bytes, isNamed: file.isNamed });
     manifest.attached.push({ path, bytes: bytes.length, media: mimeType });
     return;
   }

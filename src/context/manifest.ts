@@ -24,7 +24,7 @@ export interface AttachedFile {
   undecodableLine?: number;
   /** A notebook that went without its images, and perhaps as its cells. */
   abridged?: boolean;
-  /** The MIME type of an image or a PDF. */
+  /** The MIME type of a file that is not text. */
   media?: string;
 }
 
@@ -48,7 +48,11 @@ export const SKIP_REASONS = {
     remedy: "To send a hidden file, give its own path.",
   },
   ignored: { label: "ignored", remedy: "To send an ignored file, give its own path." },
-  binary: { label: "binary", remedy: 'UTF-16 with no BOM needs "encodings" in config.json.' },
+  binary: {
+    label: "binary",
+    remedy:
+      'Video, audio and Office files go only by their own paths. UTF-16 with no BOM needs "encodings" in config.json.',
+  },
   symlink: { label: "symlink, not followed", remedy: "" },
   special: { label: "pipe, socket or device", remedy: "" },
   unreadable: { label: "could not be read", remedy: "" },
@@ -105,6 +109,10 @@ export function noticesOf({ attached, skipped, redacted, missing }: Manifest): s
     notice(
       `Redacted ${count(redacted.length, "secret")}`,
       redacted.map(({ path, line, kind }) => `${path}:${line} (${kind})`),
+    ),
+    notice(
+      "Not scanned for secrets, which only text can be",
+      attached.filter(({ media }) => media).map(({ path }) => path),
     ),
     notice(
       "Any images and very long outputs are left out of notebooks",

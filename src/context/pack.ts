@@ -16,13 +16,16 @@ const OTHER_BACKEND = "Another backend may take more.";
 
 /** The exact message for a backend with these limits. What does not fit is refused, never cut. */
 export function packContext(context: Context, limits: MessageLimits): Packed {
-  const media = context.media.filter(({ mimeType }) => limits.mediaTypes.includes(mimeType));
-  const manifest = withMedia(context.manifest, limits.mediaTypes);
+  // A named file stays even if the backend cannot take it, so that the message is refused.
+  const media = context.media.filter(
+    ({ mimeType, isNamed }) => isNamed || limits.mediaTypes.includes(mimeType),
+  );
+  const manifest = withMedia(context.manifest, media);
 
-  const images = manifest.attached.filter((file) => file.media);
+  const images = manifest.attached.filter((file) => limits.mediaTypes.includes(file.media ?? ""));
   const mediaBytes = totalOf(images);
   if (mediaBytes > limits.maxMediaBytes)
-    throw tooLarge("The images and PDFs come to", mediaBytes, limits.maxMediaBytes, images, OTHER_BACKEND);
+    throw tooLarge("The media come to", mediaBytes, limits.maxMediaBytes, images, OTHER_BACKEND);
   const pieces = piecesOf(context, media);
   const bytes = pieces.reduce((total, piece) => total + Buffer.byteLength(piece), 0);
   if (bytes > limits.maxTextBytes) {
@@ -36,8 +39,9 @@ export function packContext(context: Context, limits: MessageLimits): Packed {
   return { text: pieces.join(""), media, manifest, notices: noticesOf(manifest) };
 }
 
-function withMedia(manifest: Manifest, types: readonly string[]): Manifest {
-  const goes = ({ media }: AttachedFile) => media === undefined || types.includes(media);
+function withMedia(manifest: Manifest, sent: readonly Media[]): Manifest {
+  const paths = new Set(sent.map(({ path }) => path));
+  const goes = ({ path, media }: AttachedFile) => media === undefined || paths.has(path);
   const unsupported = manifest.attached
     .filter((file) => !goes(file))
     .map(({ path }): SkippedFile => ({ path, reason: "unsupported_media" }));

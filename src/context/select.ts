@@ -14,6 +14,8 @@ export interface SelectedFile extends ConfinedPath {
   ranges: LineRange[] | undefined;
   /** It came with a folder, and was not asked for by name or by a glob. */
   incidental: boolean;
+  /** It was asked for by its own path. */
+  isNamed: boolean;
 }
 
 export interface FileSelection {
@@ -52,6 +54,7 @@ export async function selectFiles(
       absolute: `${visibility.workspace}/${path}`,
       ranges: whole ? undefined : [...(earlier?.ranges ?? []), ...(target.ranges ?? [])],
       incidental: path !== target.relative && !target.matches && earlier?.incidental !== false,
+      isNamed: path === target.relative || Boolean(earlier?.isNamed),
     });
     if (path === target.relative && whole) visibility.open(path);
     if (files.size > MAX_FILES) throw tooMany();

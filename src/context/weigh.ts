@@ -6,7 +6,7 @@ import { grouped, listed, size } from "../core/wording.ts";
 import { isNotebook } from "../formats/notebook.ts";
 import { readStart } from "../workspace/read-file.ts";
 import { type SkippedFile, totalOf } from "./manifest.ts";
-import { hasMediaName, mediaTypeOf, SNIFF_BYTES } from "./media.ts";
+import { hasMediaName, mediaOnDisk, mediaTypeOf, SNIFF_BYTES } from "./media.ts";
 import type { FileSelection, SelectedFile } from "./select.ts";
 
 /** A file, a pasted text or the prompt. */
@@ -41,6 +41,8 @@ export async function weighFiles(
   const kept: typeof weighed = [];
   for (const item of weighed) {
     if (tooMuchMedia && folderMedia.has(item)) skipped.push({ path: item.path, reason: "folder_media" });
+    // It is never in memory whole, so only the backend's limit on media applies.
+    else if (await mediaOnDisk(item.file)) kept.push({ ...item, bytes: 0 });
     else if (item.bytes > SNIFF_ABOVE_BYTES && (await startsAsBinary(item.file, encodingOf(item.path))))
       skipped.push({ path: item.path, reason: "binary" });
     else kept.push(item);

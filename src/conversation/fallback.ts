@@ -18,6 +18,7 @@ const RULES_OUT: Partial<Record<ErrorCode, "model for now" | "model" | "backend"
   quota_exhausted: "model for now",
   over_capacity: "model for now",
   unknown_model: "model",
+  unsupported: "model",
   not_installed: "backend",
   signed_out: "backend",
   not_eligible: "backend",
@@ -163,6 +164,7 @@ async function cooldownEnd(run: Run, runtime: Runtime): Promise<Date | undefined
 
 // Quota belongs to an account, and a ledger may be shared by several.
 function keyOf({ services }: Run, runtime: Runtime): string {
-  const account = sha256(`${services.system.self.machine}\n${services.settings.api.key}`).slice(0, 12);
+  const { key, vertex } = services.settings.api;
+  const account = sha256(`${services.system.self.machine}\n${vertex?.project ?? key}`).slice(0, 12);
   return `cooldown:${account}:${runtimeName(runtime)}`;
 }

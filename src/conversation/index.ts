@@ -1,3 +1,4 @@
+import { type Needs, requireAbilities, requireMedia } from "../backends/abilities.ts";
 import type { Access, Allowance, Backend, Capabilities, Reply, Turn } from "../backends/backend.ts";
 import { byDeadline } from "../backends/deadline.ts";
 import { freeTierNotice } from "../backends/free-tier.ts";
@@ -30,6 +31,7 @@ export interface Message {
   text: string;
   media: readonly Media[];
   schema?: object;
+  web?: Turn["web"];
   access: Access;
   notices: readonly string[];
 }
@@ -40,7 +42,7 @@ export interface RoundTrip<M extends Message = Message> extends Reply {
   message: M;
 }
 
-interface ConversationOptions {
+interface ConversationOptions extends Needs {
   model?: string;
   session?: string;
   /** This runtime and no other, whatever the settings and the rollout say. */
@@ -82,6 +84,8 @@ export class Conversation {
   #session: Session | undefined;
   /** The runtime that has the conversation, or is to have it. */
   #runtime: Runtime | undefined;
+  /** The provider cannot go on from the last turn, so the next follows an earlier one. */
+  #lostLastTurn = false;
 
   constructor(run: Run, options: OpenedOptions, session: Session | undefined) {
     this.#run = run;
@@ -124,21 +128,24 @@ export class Conversation {
     const now = run.services.host.now();
     const conversation = this.#session?.conversation;
     if (conversation && !capabilities.continuesConversations) throw cannotContinue(backend.name);
-    const { placement } = this.#options;
+    requireAbilities(runtime, capabilities, this.#options);
+    const { placement, thinking } = this.#options;
     // A rollout's figures go by its own name for the runtime, which may be an alias.
     await run.learn({ runtime: placement?.name ?? runtimeName(runtime), cohort: placement?.cohort });
     const message = await compose({
       runtime,
       capabilities,
-      remembers: conversation !== undefined,
+      remembers: conversation !== undefined && !this.#lostLastTurn,
       trial: placement?.reading,
     });
+    requireMedia(runtime, capabilities, message.media);
     run.notify(...message.notices);
     let early: Promise<unknown> | undefined;
     try {
       const reply = await takeTurn(run, backend, {
         ...message,
         model: runtime.id,
+        thinking,
         conversation,
         allowance,
         onEvent: (event) => {
@@ -148,6 +155,7 @@ export class Conversation {
         },
       }).finally(() => early);
       this.#runtime = runtime;
+      this.#lostLastTurn = !reply.conversation;
       if (reply.conversation) this.#session = await this.#store(candidate, reply.conversation);
       run.conclude({ agentStatus: reply.agentStatus, interaction: reply.interaction });
       run.notify(

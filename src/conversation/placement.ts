@@ -29,6 +29,7 @@ const BLAMELESS: readonly (ErrorCode | undefined)[] = [
   "not_found",
   "not_text",
   "too_large",
+  "unsupported",
   "no_sandbox",
   "ledger_unavailable",
   "io_error",

@@ -33,6 +33,7 @@ export const configSchema = z
     concurrency: amount,
     store: z.boolean(),
     explore: z.boolean(),
+    openUrls: z.boolean(),
     allowSecrets: z.array(pathText),
     encodings: z.record(pathText, encoding),
     passEnv: texts,

@@ -28,9 +28,13 @@ export function readJsonFile<T>(
   code: ErrorCode,
   maxBytes = DEFAULT_MAX_BYTES,
 ): T | undefined {
-  const refuse = (reason: string) => new GravlockError(code, reason, "Correct the file and try again.");
-  const text = readText(path, maxBytes, refuse);
-  if (text === undefined) return undefined;
+  const text = readText(path, maxBytes, refusing(code));
+  return text === undefined ? undefined : parseJsonFile(path, text, schema, code);
+}
+
+/** The same for a file that has been read already. */
+export function parseJsonFile<T>(path: string, text: string, schema: z.ZodType<T>, code: ErrorCode): T {
+  const refuse = refusing(code);
   const at = (offset: number) => `${path} line ${text.slice(0, offset).split(/\r\n?|\n/).length}`;
 
   const errors: ParseError[] = [];
@@ -51,6 +55,10 @@ export function readJsonFile<T>(
     return [at(offsetOf(tree, field)), issue.path.join(".")].filter(Boolean).join(": ");
   };
   throw refuse(`${describeIssues(parsed.error, nameOf, ".\n")}.`);
+}
+
+function refusing(code: ErrorCode): (reason: string) => GravlockError {
+  return (reason) => new GravlockError(code, reason, "Correct the file and try again.");
 }
 
 function readText(

@@ -7,6 +7,9 @@ export type BackendName = (typeof BACKEND_NAMES)[number];
 export const APPROVAL_MODES = ["plan", "default", "auto_edit", "yolo"] as const;
 export type ApprovalMode = (typeof APPROVAL_MODES)[number];
 
+export const THINKING_LEVELS = ["minimal", "low", "medium", "high", "xhigh"] as const;
+export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
+
 /** Who does the work: a backend and, unless it picks its own, a model or agent id. */
 export interface Runtime {
   backend: BackendName;
@@ -19,13 +22,20 @@ export interface Usage {
   output: number;
   /** The part of `input` that the provider had cached. Unset when that is none, or not known. */
   cached?: number;
+  /** Web searches, which are billed one by one. Unset when there were none. */
+  searches?: number;
 }
 
 /** Unset when none of them is known. */
 export function totalUsage(...usages: (Usage | undefined)[]): Usage | undefined {
   if (!usages.some(Boolean)) return undefined;
   const sum = (name: keyof Usage) => usages.reduce((total, usage) => total + (usage?.[name] ?? 0), 0);
-  return { input: sum("input"), output: sum("output"), ...(sum("cached") > 0 && { cached: sum("cached") }) };
+  return {
+    input: sum("input"),
+    output: sum("output"),
+    ...(sum("cached") > 0 && { cached: sum("cached") }),
+    ...(sum("searches") > 0 && { searches: sum("searches") }),
+  };
 }
 
 /** `backend:id`, or the backend alone. */

@@ -26,6 +26,8 @@ export interface Settings {
   progress: boolean;
   /** Whether a model may list, search and read the workspace while it answers. */
   explore: boolean;
+  /** Whether a model that searches may open any address, even where that could carry the user's files out. */
+  openUrls: boolean;
   /** Globs of files that are sent as they are, secrets and all. */
   allowSecrets: string[];
   /** Globs, each with the encoding of the files that it matches. */
@@ -39,12 +41,21 @@ export interface Settings {
   maxTokens: number;
   maxTurnTokens: number;
   workspaces: { path: string; verify: string | undefined; network: boolean }[];
-  api: { key: string | undefined; baseUrl: string; store: boolean };
+  api: { key: string | undefined; baseUrl: string; store: boolean; vertex: VertexSettings | undefined };
   agy: { path: string | undefined; printTimeout: string | undefined; pty: boolean };
   gemini: { path: string | undefined };
   ledger: { url: string | undefined; retentionDays: number; shareContent: boolean };
   /** Settings that were set aside, and why. */
   notices: string[];
+}
+
+/** From Google's own variables. */
+export interface VertexSettings {
+  project: string | undefined;
+  location: string;
+  baseUrl: string | undefined;
+  credentialsFile: string | undefined;
+  quotaProject: string | undefined;
 }
 
 export interface SettingFlags {
@@ -77,6 +88,7 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
     concurrency: config.concurrency ?? 8,
     progress: !isOn(env.GEMINI_MCP_DISABLE_PROGRESS),
     explore: config.explore ?? true,
+    openUrls: config.openUrls ?? false,
     allowSecrets: config.allowSecrets ?? [],
     encodings: config.encodings ?? {},
     passEnv: config.passEnv ?? [],
@@ -88,7 +100,7 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
       verify,
       network,
     })),
-    api: { key: apiKeyOf(env, config.apiKey), baseUrl: baseUrlOf(env), store: config.store ?? true },
+    api: apiOf(env, config),
     agy: {
       path: env.AGY_CLI_PATH ?? program(config.agyPath),
       printTimeout: env.AGY_PRINT_TIMEOUT,
@@ -107,8 +119,30 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
 /** Google's other products use GOOGLE_API_KEY too, so it comes last. Beside Vertex AI's switch, it is a key for that. */
 export function apiKeyOf(variables: Environment, stored: string | undefined): string | undefined {
   const env = withoutBlanks(variables);
-  const isVertex = isOn(env.GOOGLE_GENAI_USE_ENTERPRISE ?? env.GOOGLE_GENAI_USE_VERTEXAI);
-  return env.GEMINI_API_KEY ?? stored ?? (isVertex ? undefined : env.GOOGLE_API_KEY);
+  return env.GEMINI_API_KEY ?? stored ?? (usesVertex(env) ? undefined : env.GOOGLE_API_KEY);
+}
+
+function apiOf(env: Environment, config: Config): Settings["api"] {
+  return {
+    key: apiKeyOf(env, config.apiKey),
+    baseUrl: addressIn(env, "GOOGLE_GEMINI_BASE_URL") ?? "https://generativelanguage.googleapis.com",
+    store: config.store ?? true,
+    vertex: usesVertex(env) ? vertexOf(env) : undefined,
+  };
+}
+
+function usesVertex(env: Environment): boolean {
+  return isOn(env.GOOGLE_GENAI_USE_ENTERPRISE ?? env.GOOGLE_GENAI_USE_VERTEXAI);
+}
+
+function vertexOf(env: Environment): VertexSettings {
+  return {
+    project: env.GOOGLE_CLOUD_PROJECT,
+    location: env.GOOGLE_CLOUD_LOCATION?.toLowerCase() ?? "global",
+    baseUrl: addressIn(env, "GOOGLE_VERTEX_BASE_URL"),
+    credentialsFile: env.GOOGLE_APPLICATION_CREDENTIALS,
+    quotaProject: env.GOOGLE_CLOUD_QUOTA_PROJECT,
+  };
 }
 
 // MCP clients' config forms turn a field left blank into an empty variable.
@@ -155,11 +189,12 @@ function minutesOf(env: Environment, config: Config, notices: string[]): number 
   return fallback;
 }
 
-function baseUrlOf(env: Environment): string {
-  const url = env.GOOGLE_GEMINI_BASE_URL ?? "https://generativelanguage.googleapis.com";
+function addressIn(env: Environment, variable: string): string | undefined {
+  const url = env[variable];
+  if (url === undefined) return undefined;
   if (/^https?:\/\//i.test(url) && URL.canParse(url)) return url.replace(/\/+$/, "");
   const remedy = "Give an http:// or https:// address, or unset it.";
-  throw new GravlockError("invalid_settings", `GOOGLE_GEMINI_BASE_URL is "${url}".`, remedy);
+  throw new GravlockError("invalid_settings", `${variable} is "${url}".`, remedy);
 }
 
 function isOn(value = ""): boolean {

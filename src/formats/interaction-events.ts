@@ -22,7 +22,10 @@ const eventSchema = z.object({
   // JSON made from protocol buffers may leave a zero out.
   index: z.number().default(0),
   step: stepSchema.optional(),
-  delta: stepSchema.partial().extend({ text: z.string().optional() }).optional(),
+  delta: stepSchema
+    .partial()
+    .extend({ text: z.string().optional(), annotations: z.array(z.unknown()).nullish() })
+    .optional(),
   error: problemSchema.optional(),
 });
 type StreamEvent = z.infer<typeof eventSchema>;
@@ -33,6 +36,7 @@ type StreamAddition = { started: InteractionStep } | { text: string };
 interface PartialStep {
   step: InteractionStep;
   text: string;
+  annotations: unknown[];
   fragments: string;
   stopped: boolean;
 }
@@ -90,7 +94,7 @@ export class InteractionStream {
   #addToStep({ event_type: type, index, step, delta }: StreamEvent): StreamAddition | undefined {
     if (type === "step.start" && step) {
       if (this.#steps.has(index)) throw unreadable("stream", `step ${index} starts twice`);
-      this.#steps.set(index, { step, text: "", fragments: "", stopped: false });
+      this.#steps.set(index, { step, text: "", annotations: [], fragments: "", stopped: false });
       return { started: step };
     }
     const partial = this.#steps.get(index);
@@ -105,7 +109,8 @@ function addDelta(
   partial: PartialStep,
   delta: NonNullable<StreamEvent["delta"]>,
 ): StreamAddition | undefined {
-  const { type, text = "", ...fields } = delta;
+  const { type, text = "", annotations, ...fields } = delta;
+  for (const annotation of annotations ?? []) partial.annotations.push(annotation);
   if (type === "text" && partial.step.type === "model_output") {
     partial.text += text;
     return { text };
@@ -117,8 +122,9 @@ function addDelta(
   return undefined;
 }
 
-function stepOf({ step, text, fragments, stopped }: PartialStep): InteractionStep {
-  if (text) return { ...step, content: [...(step.content ?? []), { type: "text", text }] };
+function stepOf({ step, text, annotations, fragments, stopped }: PartialStep): InteractionStep {
+  const block = { type: "text", text, ...(annotations.length > 0 && { annotations }) };
+  if (text) return { ...step, content: [...(step.content ?? []), block] };
   // The arguments of a call that was cut off stay text, so that nothing can take them for whole.
   if (isCall(step) && !stopped) return { ...step, arguments: fragments };
   return fragments ? { ...step, arguments: jsonOrText(fragments) } : step;

@@ -88,6 +88,7 @@ export const interactionSchema = z
         total_tool_use_tokens: tokens,
         total_output_tokens: tokens,
         total_thought_tokens: tokens,
+        grounding_tool_count: z.array(z.object({ type: wordSchema, count: tokens })).catch([]),
       })
       .nullish(),
     previous_interaction_id: wordSchema,
@@ -102,6 +103,7 @@ export const interactionSchema = z
         ? {
             input: usage.total_input_tokens + usage.total_tool_use_tokens,
             output: usage.total_output_tokens + usage.total_thought_tokens,
+            ...searchesIn(usage.grounding_tool_count),
           }
         : undefined,
       cachedTokens: usage?.total_cached_tokens || undefined,
@@ -142,8 +144,11 @@ export function callsOf(steps: readonly InteractionStep[]): InteractionCall[] {
 
 /** What was said after the last tool call. Anything before that is narration. */
 export function answerOf(steps: readonly InteractionStep[]): string {
-  const start = steps.findLastIndex((step) => isCall(step) || step.type === "user_input") + 1;
-  return steps.slice(start).map(textOf).join("");
+  return answerSteps(steps).map(textOf).join("");
+}
+
+export function answerSteps(steps: readonly InteractionStep[]): InteractionStep[] {
+  return steps.slice(steps.findLastIndex((step) => isCall(step) || step.type === "user_input") + 1);
 }
 
 export function textOf(step: InteractionStep): string {
@@ -168,6 +173,11 @@ export function parseWire<T>(schema: z.ZodType<T>, json: unknown, what: string):
 export function unreadable(what: string, why: string): GravlockError {
   const remedy = "Check that it comes from the Gemini Interactions API; if it does, update gravlock.";
   return new GravlockError("bad_reply", `The ${what} cannot be read (${why}).`, remedy);
+}
+
+function searchesIn(counts: readonly { type?: string; count: number }[]): Pick<Usage, "searches"> {
+  const searches = counts.reduce((sum, { type, count }) => sum + (type === "google_search" ? count : 0), 0);
+  return searches > 0 ? { searches } : {};
 }
 
 function isResult(step: InteractionStep): boolean {

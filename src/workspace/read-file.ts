@@ -21,9 +21,9 @@ export function readRegularFile(file: ConfinedPath, maxBytes: number): Buffer {
   });
 }
 
-/** The first bytes of a regular file of any size. */
-export function readStart(file: ConfinedPath, length: number): Buffer {
-  return withRegularFile(file, (fd) => readUpTo(fd, length));
+/** The first bytes of a regular file of any size, or the first from an offset. */
+export function readStart(file: ConfinedPath, length: number, offset = 0): Buffer {
+  return withRegularFile(file, (fd) => readUpTo(fd, length, offset));
 }
 
 /** The bytes of a file that was just seen to have `length` of them, or `undefined` if that is no longer so. */
@@ -59,11 +59,11 @@ function withRegularFile(
 }
 
 /** Stops at the size that was checked, even if the file is still growing. */
-function readUpTo(fd: number, length: number): Buffer {
+function readUpTo(fd: number, length: number, offset = 0): Buffer {
   const bytes = Buffer.allocUnsafeSlow(length);
   let filled = 0;
   while (filled < length) {
-    const read = readSync(fd, bytes, filled, length - filled, filled);
+    const read = readSync(fd, bytes, filled, length - filled, offset + filled);
     if (read === 0) break;
     filled += read;
   }

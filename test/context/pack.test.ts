@@ -97,7 +97,7 @@ describe("what is left out", () => {
       "No file matches, so nothing was attached for: @k.js (did you mean k.ts?).",
       "Withheld (may hold secrets): .env. To send one, add it to allowSecrets in your config.json.",
       "Skipped (ignored): .git/, a.log, dist/. To send an ignored file, give its own path.",
-      'Skipped (binary): a.bin. UTF-16 with no BOM needs "encodings" in config.json.',
+      'Skipped (binary): a.bin. Video, audio and Office files go only by their own paths. UTF-16 with no BOM needs "encodings" in config.json.',
       "Redacted 1 secret: k.ts:2 (google-api-key).",
     ]);
   });
@@ -182,12 +182,15 @@ describe("images and PDFs", () => {
     const { text, media, manifest, notices } = await project(FILES).pack("@.", {
       limits: { mediaTypes: ["image/png"] },
     });
-    expect(media).toEqual([{ path: "a.png", mimeType: "image/png", bytes: PNG }]);
+    expect(media).toEqual([{ path: "a.png", mimeType: "image/png", bytes: PNG, isNamed: false }]);
     expect(blocksOf(text)).toBe(
       '<file-M path="lfs.png">\nversion 1\n</file-M>\n\n<media-M path="a.png" type="image/png"/>\n',
     );
     expect(manifest.attached.map(({ path }) => path)).toEqual(["a.png", "lfs.png"]);
-    expect(notices).toEqual([expect.stringMatching(/backend does not take.*b\.pdf/)]);
+    expect(notices).toEqual([
+      expect.stringMatching(/backend does not take.*b\.pdf/),
+      expect.stringMatching(/^Not scanned.*: a\.png\.$/),
+    ]);
   });
 
   test.each([
@@ -241,14 +244,14 @@ describe("too much", () => {
   test("is refused by size alone, which a large binary does not count towards", async () => {
     const { root, pack, attached } = project({
       "huge.log": "line\n".repeat(2000),
-      "film.mp4": "",
+      "disk.img": "",
       a: "1\n2\n3\n",
     });
-    for (const name of ["huge.log", "film.mp4"]) truncateSync(join(root, name), 2 ** 27);
+    for (const name of ["huge.log", "disk.img"]) truncateSync(join(root, name), 2 ** 27);
     expect((await errorOf(pack("@."))).reason).toContain(
       "limit of 64 MiB, so nothing was sent. Largest: huge.log (128 MiB), a",
     );
-    expect(await attached("@film.mp4 @a")).toEqual(["a"]);
+    expect(await attached("@disk.img @a")).toEqual(["a"]);
     expect((await errorOf(pack("@a", { maxBytes: 7 }))).code).toBe("too_large");
     expect(await attached("@a:1", { maxBytes: 7 })).toEqual(["a:1-1"]);
   });

@@ -64,6 +64,7 @@ export function testHost({ files = {}, config = undefined, env = {}, ...override
       ...windows,
       GRAVLOCK_HOME: join(home, "gravlock"),
       GOOGLE_GEMINI_BASE_URL: "http://127.0.0.1:1",
+      METADATA_SERVER_DETECTION: "none",
       // A developer's own CLIs must never be found.
       AGY_CLI_PATH: join(base, "no-agy"),
       GEMINI_CLI_PATH: join(base, "no-gemini"),

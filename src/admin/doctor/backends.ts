@@ -56,6 +56,9 @@ async function examine(name: BackendName, { backends, settings, host }: Services
       retirementAdvice(runtime, signIn, host.now()),
       signIn === "unknown" &&
         "Only a real call would show whether it is signed in: run `gravlock doctor --live`.",
+      name === "api" &&
+        settings.api.vertex &&
+        "Vertex AI has no Files API, so it takes no video, audio or Office files. `gravlock doctor --live` tries the credentials.",
       !capabilities.confinedBy && "Nothing keeps its questions read-only. Update it, or set up the sandbox.",
     ];
     return {

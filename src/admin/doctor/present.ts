@@ -65,6 +65,10 @@ function describeCapabilities(can: Capabilities): string[] {
     can.mediaTypes.length > 0 && "media",
     can.readsWorkspace && "browsing",
     can.runsCode && "running code",
+    can.mediaTypes.some((type) => type.startsWith("video/")) && "uploads",
+    can.searchesWeb && "search",
+    can.takesSchema && "schemas",
+    can.thinkingLevels.length > 0 && "thinking levels",
   ];
   return [
     `${can.channel}, ${size(can.maxTextBytes)} a message${can.confinedBy ? `, confined by ${can.confinedBy}` : ""}`,

@@ -61,6 +61,10 @@ class AgyBackend implements Backend {
       continuesConversations: build.offers.has("--conversation"),
       readsWorkspace: false,
       runsCode: false,
+      searchesWeb: false,
+      takesSchema: false,
+      thinkingLevels:
+        choosesModel(build) && build.offers.has("--effort") ? ["low", "medium", "high", "xhigh"] : [],
       confinedBy: "name" in confiner ? confiner.name : undefined,
       maxTextBytes: maxTextBytes(build),
       mediaTypes: [],

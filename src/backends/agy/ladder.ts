@@ -1,5 +1,6 @@
 import { GravlockError } from "../../core/errors.ts";
 import type { BackendSetup, Reply, Turn } from "../backend.ts";
+import { splitLevel } from "../models.ts";
 import { type AgyBuild, type AgyChannel, channelsOf } from "./build.ts";
 import { type AgyWaits, exchange } from "./exchange.ts";
 import { type LaunchPlan, launchAgy } from "./launch.ts";
@@ -23,12 +24,16 @@ interface PreparedTurn {
 export async function tryChannels(prepared: PreparedTurn): Promise<Reply> {
   const { turn, build, restraint } = prepared;
   const deadline = performance.now() + turn.timeoutMs;
-  const { model, conversation } = turn;
+  const { conversation, thinking: effort } = turn;
+  const model = modelOf(turn);
   const failures: GravlockError[] = [];
   for (const channel of channelsFor(prepared)) {
     if (failures.length > 0) turn.onEvent({ type: "status", message: "agy gave no answer; asking again" });
     const timeoutMs = deadline - performance.now();
-    const outcome = await attemptOn({ build, restraint, channel, model, conversation, timeoutMs }, prepared);
+    const outcome = await attemptOn(
+      { build, restraint, channel, model, effort, conversation, timeoutMs },
+      prepared,
+    );
     if ("text" in outcome) return replyOf(outcome, prepared, failures.length + 1);
     // The channel works, then, and the fault lies elsewhere.
     if (outcome.unexplained.partialText?.trim()) throw outcome.unexplained;
@@ -41,13 +46,18 @@ export async function tryChannels(prepared: PreparedTurn): Promise<Reply> {
   throw new GravlockError(first.code, reason, first.remedy);
 }
 
+/** agy refuses an effort beside a name that ends in one. */
+function modelOf({ model, thinking }: PreparedTurn["turn"]): string | undefined {
+  return model && thinking ? splitLevel(model).model : model;
+}
+
 function replyOf(answer: AgyAnswer, { turn, build, restraint }: PreparedTurn, sent: number): Reply {
   const resent = sent > 1 ? [`agy gave no answer at first, so the prompt was sent ${sent} times.`] : [];
   return {
     text: answer.text,
     partial: answer.partial,
     // agy never tells which model answered, but it refuses one that it does not have.
-    model: build.has("workingModelFlag") ? turn.model : undefined,
+    model: build.has("workingModelFlag") ? modelOf(turn) : undefined,
     conversation: answer.conversation,
     interaction: answer.conversation,
     usage: answer.usage,

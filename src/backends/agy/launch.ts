@@ -15,6 +15,7 @@ export interface LaunchPlan {
   channel: AgyChannel;
   restraint: Restraint;
   model: string | undefined;
+  effort?: string;
   conversation: string | undefined;
   timeoutMs: number;
 }
@@ -77,6 +78,7 @@ function argumentsOf(plan: LaunchPlan, log: string, { settings }: BackendSetup):
     "--log-file": log,
     "--add-dir": restraint.stage,
     "--model": build.has("workingModelFlag") && plan.model,
+    "--effort": plan.effort,
     "--conversation": plan.conversation,
   };
   return [

@@ -67,11 +67,17 @@ export class Spare {
     this.#leaving.add(leaving);
   }
 
-  #keyOf({ build, channel, restraint, model, conversation }: LaunchPlan): string | undefined {
+  #keyOf({ build, channel, restraint, model, effort, conversation }: LaunchPlan): string | undefined {
     // A prompt that meets a stale spare is sent again, which only a harmless one may be.
     if (conversation || restraint.stage || !restraint.harmless || !takesMessages(build, channel))
       return undefined;
-    const fixed = [build.executable.fingerprint, model, restraint.flags, restraint.sandbox?.confinement];
+    const fixed = [
+      build.executable.fingerprint,
+      model,
+      effort,
+      restraint.flags,
+      restraint.sandbox?.confinement,
+    ];
     return JSON.stringify([...fixed, settingsText(this.#setup.system.host)]);
   }
 }

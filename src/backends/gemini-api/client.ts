@@ -19,20 +19,29 @@ import {
 
 interface ClientOptions {
   baseUrl: string;
-  /** The header that carries the key. */
-  keyHeader: string;
-  key: string;
+  /** What comes before each request's path. By default, the API's version. */
+  root?: string;
+  /** A token expires, so it is asked for at each request. */
+  credential(signal: AbortSignal): Promise<ApiCredential>;
   host: Host;
   waits: ApiWaits;
+}
+
+export interface ApiCredential {
+  secret: string;
+  /** One of them carries the secret. */
+  headers: Record<string, string>;
 }
 
 export type RequestBody = RequestSubject & Record<string, unknown>;
 
 interface ApiRequest {
   method: "GET" | "POST" | "DELETE";
-  /** After the API's version, such as `/interactions`. */
-  path: string;
+  /** After the API's version, such as `/interactions`. A whole address is moved to the configured origin. */
+  path: string | URL;
   body?: RequestBody;
+  /** In place of a body. */
+  bytes?: Uint8Array;
   headers?: Record<string, string>;
   /** Asks for server-sent events. */
   stream?: boolean;
@@ -55,7 +64,11 @@ export function clientFor(settings: Settings, host: Host, waits: ApiWaits): ApiC
   const problem = keyProblem(settings);
   if (problem) throw problem;
   const { baseUrl, key = "" } = settings.api;
-  return new ApiClient({ baseUrl, keyHeader: "x-goog-api-key", key, host, waits });
+  return new ApiClient({ baseUrl, credential: keyIn("x-goog-api-key", key), host, waits });
+}
+
+export function keyIn(header: string, key: string): ClientOptions["credential"] {
+  return async () => ({ secret: key, headers: { [header]: key } });
 }
 
 export function keyProblem({ api: { key } }: Settings): GravlockError | undefined {
@@ -70,11 +83,16 @@ export class ApiClient {
   readonly waits: ApiWaits;
   readonly #options: ClientOptions;
   readonly #proxy: URL | undefined;
+  #secret = "";
 
   constructor(options: ClientOptions) {
     this.#proxy = proxyFor(new URL(options.baseUrl), options.host.env);
     this.#options = options;
     this.waits = options.waits;
+  }
+
+  get uploadUrl(): URL {
+    return new URL(`${this.#options.baseUrl}/upload/${API_VERSION}/files`);
   }
 
   /** Resolves when the headers of a successful reply are in. */
@@ -112,7 +130,7 @@ export class ApiClient {
 
   /** What a problem that the server told of amounts to. Its words may have quoted the key. */
   failedTry(refusal: ApiRefusal, retryAfter?: string): FailedTry {
-    const { key, host } = this.#options;
+    const [key, { host }] = [this.#secret, this.#options];
     const { problem } = refusal;
     const message =
       key.length < MIN_SECRET_CHARS ? problem.message : problem.message?.replaceAll(key, "[key]");
@@ -130,19 +148,20 @@ export class ApiClient {
   }
 
   async #try(request: ApiRequest): Promise<{ value: IncomingMessage } | FailedTry> {
-    const { baseUrl, keyHeader, key } = this.#options;
-    const { method, path, body, stream, expected = [], disconnect: signal = request.signal } = request;
-    const url = new URL(`${baseUrl}/${API_VERSION}${path}`);
+    const { method, path, body, bytes, stream, expected = [], disconnect: signal = request.signal } = request;
+    const url = this.#urlOf(path);
+    const credential = await this.#options.credential(request.signal);
+    this.#secret = credential.secret;
     const response = await transmit(url, {
       method,
       headers: {
         ...request.headers,
-        [keyHeader]: key,
+        ...credential.headers,
         accept: stream ? "text/event-stream" : "application/json",
-        "content-type": "application/json",
+        "content-type": bytes ? "application/octet-stream" : "application/json",
         "user-agent": "gravlock",
       },
-      body: body && JSON.stringify(body),
+      body: bytes ?? (body && JSON.stringify(body)),
       agent: await this.tunnel(),
       connectMs: this.waits.connectMs,
       signal,
@@ -155,6 +174,17 @@ export class ApiClient {
     if (status < 300 || expected.includes(status)) return { value: response };
     const problem = readProblem(await readText(response).catch(() => ""));
     return this.failedTry({ problem, status, subject: body }, headers["retry-after"]);
+  }
+
+  /** The key goes with every request, so none may go to an origin that a reply has named. */
+  #urlOf(path: string | URL): URL {
+    const { baseUrl, root = `/${API_VERSION}` } = this.#options;
+    if (typeof path === "string") return new URL(baseUrl + root + path);
+    const url = new URL(baseUrl);
+    // A gateway may pass on Google's own address, which lacks the gateway's path.
+    url.pathname = (path.origin === url.origin ? "" : url.pathname.replace(/\/$/, "")) + path.pathname;
+    url.search = path.search;
+    return url;
   }
 
   #unreachable(url: URL, failure: NoReply): FailedTry {

@@ -1,11 +1,13 @@
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import type { Settings } from "../../core/settings.ts";
-import { count } from "../../core/wording.ts";
+import { count, listed } from "../../core/wording.ts";
+import { readGrounding } from "../../formats/grounding.ts";
 import { type Interaction, type InteractionStep, unreadable } from "../../formats/interaction.ts";
 import type { Reply, Turn } from "../backend.ts";
 import { runsAtGoogle, type TurnCalls } from "./calls.ts";
 import type { ApiClient, RequestBody } from "./client.ts";
 import { isBadRequest, withNotices } from "./failures.ts";
+import type { UploadedUris } from "./files.ts";
 import { isRunning, TurnProgress } from "./progress.ts";
 import { retrying } from "./retry.ts";
 
@@ -16,6 +18,7 @@ interface InteractionMode {
   constants(tokens: { left: number; output: number }): RequestBody;
   /** Unset for an agent, which takes no budget for its output. */
   model?: string;
+  uris?: UploadedUris;
   /** Creates one interaction, and follows it until it stops or the answer overflows. */
   exchange(client: ApiClient, body: RequestBody, progress: TurnProgress, signal: AbortSignal): Promise<void>;
 }
@@ -69,7 +72,8 @@ class InteractionChain {
     try {
       const reply = await this.#loop().finally(() => this.#calls.close(this.#open));
       if (conversation && !reply.conversation) this.#progress.notices.push(NOT_REMEMBERED);
-      return { ...reply, notices: [...this.#calls.notices, ...this.#progress.notices] };
+      const web = this.#turn.web && this.#grounding();
+      return { ...reply, ...(web && { web }), notices: [...this.#calls.notices, ...this.#progress.notices] };
     } catch (thrown) {
       const error = withNotices(
         toGravlockError(signal.aborted ? signal.reason : thrown),
@@ -78,6 +82,14 @@ class InteractionChain {
       const { text } = this.#progress.answer;
       throw text ? error.with({ partialText: text }) : error;
     }
+  }
+
+  #grounding(): Reply["web"] {
+    const { unread, ...web } = readGrounding(this.#open);
+    const { notices } = this.#progress;
+    if (unread.length > 0) notices.push(`Google could not read ${listed(unread)}.`);
+    if (web.sources.length === 0) notices.push("The answer cites no source on the web.");
+    return web;
   }
 
   async #loop(): Promise<Omit<Reply, "notices">> {
@@ -98,7 +110,7 @@ class InteractionChain {
   /** A run that died may have left the session at an unfinished interaction, which would refuse every message. */
   async #sendMessage(): Promise<Interaction> {
     const { conversation, signal } = this.#turn;
-    const message = userInput(this.#turn);
+    const message = userInput(this.#turn, this.#mode.uris);
     // Bare content is the one form of a message that both models and agents are documented to take.
     const sendAfter = (previous: string | undefined) =>
       this.#pastOutputCap({ ...this.#request([message], previous), input: message.content });
@@ -127,7 +139,7 @@ class InteractionChain {
     allowance.requireSome();
     const allowed = allowance.tokensLeft;
     this.#open = [];
-    let budget = Math.min(firstBudget(model, request, this.#last), allowed);
+    let budget = Math.min(firstBudget(this.#mode, request, this.#last), allowed);
     let last = await this.#exchange(request, budget);
     const whole = model ? Math.min(wholeBudget(last), allowed) : 0;
     for (let more = 0; more < MAX_CONTINUATIONS && last.continuationToken; more++) {
@@ -198,12 +210,12 @@ async function lastCompleted(
  * the one to start with, when `request` follows the interaction `before`. One that does not fit is refused.
  */
 function firstBudget(
-  model: string | undefined,
+  { model, uris }: InteractionMode,
   request: RequestBody,
   before: Interaction | undefined,
 ): number {
-  // Only Google knows how much of the window a session's earlier turns have taken.
-  const isRoomUnknown = request.previous_interaction_id !== undefined && !before?.usage;
+  // Only Google knows how much of the window a session's earlier turns, or uploaded files, have taken.
+  const isRoomUnknown = Boolean(request.previous_interaction_id || uris?.size) && !before?.usage;
   if (isRoomUnknown || !ANSWERS_AT_LENGTH.test(model ?? "")) return DEFAULT_TOKENS;
   const { input = 0, output = 0 } = before?.usage ?? {};
   // In a table of figures, nearly every byte is a token.
@@ -216,13 +228,17 @@ function wholeBudget({ usage }: Interaction): number {
   return usage ? WINDOW_TOKENS - usage.input : 0;
 }
 
-function userInput({ text, media }: Turn): InteractionStep {
-  const attached = media.map(({ mimeType, bytes }) => ({
-    type: mimeType.startsWith("image/") ? "image" : "document",
-    mime_type: mimeType,
-    data: Buffer.from(bytes).toString("base64"),
-  }));
-  return { type: "user_input", content: [{ type: "text", text }, ...attached] };
+/** Media come first, since Google's cache serves only an identical start. */
+function userInput({ text, media }: Turn, uris: UploadedUris | undefined): InteractionStep {
+  const attached = media.map((one) => {
+    const uri = uris?.get(one);
+    return {
+      type: /^(image|audio|video)\//.exec(one.mimeType)?.[1] ?? "document",
+      mime_type: one.mimeType,
+      ...(uri ? { uri } : { data: Buffer.from(one.bytes.subarray()).toString("base64") }),
+    };
+  });
+  return { type: "user_input", content: [...attached, { type: "text", text }] };
 }
 
 function tooManyTurns(turns: number): GravlockError {

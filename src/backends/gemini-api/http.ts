@@ -13,7 +13,7 @@ import { NOT_REPEATED } from "./failures.ts";
 interface HttpRequest {
   method: string;
   headers: Record<string, string>;
-  body: string | undefined;
+  body: string | Uint8Array | undefined;
   /** For this request alone, and destroyed with it. */
   agent: Agent | undefined;
   connectMs: number;
@@ -58,7 +58,10 @@ export function transmit(url: URL, sent: HttpRequest): Promise<IncomingMessage |
       request.destroy();
       agent?.destroy();
     };
-    const timer = setTimeout(() => end(`no connection within ${duration(connectMs)}`, "ETIMEDOUT"), connectMs);
+    const timer = setTimeout(
+      () => end(`no connection within ${duration(connectMs)}`, "ETIMEDOUT"),
+      connectMs,
+    );
     const connect = () => {
       connected = true;
       clearTimeout(timer);

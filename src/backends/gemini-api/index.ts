@@ -1,18 +1,23 @@
 import { onAbort } from "../../core/abort.ts";
 import { cancelled, GravlockError, toGravlockError } from "../../core/errors.ts";
-import { MIB } from "../../core/limits.ts";
+import { RECORDING_AND_OFFICE_TYPES } from "../../core/message.ts";
+import { THINKING_LEVELS } from "../../core/runtime.ts";
 import type { Settings } from "../../core/settings.ts";
 import type { Backend, BackendSetup, Capabilities, Reply, Turn } from "../backend.ts";
 import { DEFAULT_AGENT, DEFAULT_API_MODEL } from "../models.ts";
 import { Environments, runAgentTurn } from "./agent.ts";
 import { type ApiClient, clientFor, keyProblem } from "./client.ts";
+import { MAX_INLINE_BYTES } from "./files.ts";
 import { runModelTurn } from "./model.ts";
 import { API_WAITS, type ApiWaits } from "./retry.ts";
+import { Vertex } from "./vertex.ts";
 
 interface BackendVariant {
   name: "api" | "agent";
   capabilities: Capabilities;
   problem: GravlockError | undefined;
+  /** Set when that is the way to Google, in place of the key. */
+  vertex?: Vertex;
   run(turn: Turn, client: ApiClient): Promise<Reply>;
   cleanUp?(): Promise<void>;
 }
@@ -22,14 +27,18 @@ const IMAGE_TYPES = ["image/png", "image/jpeg", "image/webp", "image/gif", "imag
 const MAX_API_TEXT_BYTES = 2_800_000;
 // The agent's context is compacted at about 135,000 tokens, which would lose part of a longer message.
 const MAX_AGENT_TEXT_BYTES = 400_000;
-// A request may hold 20 MB, and base64 adds a third.
-const MAX_MEDIA_BYTES = 12 * MIB;
 
-const SHARED = { maxMediaBytes: MAX_MEDIA_BYTES, choosesModel: true, readsWorkspace: true, runsCode: true };
+const INLINE = { mediaTypes: [...IMAGE_TYPES, "application/pdf"], maxMediaBytes: MAX_INLINE_BYTES };
+const WITH_FILES_API = {
+  mediaTypes: [...new Set([...INLINE.mediaTypes, ...Object.values(RECORDING_AND_OFFICE_TYPES)])],
+  maxMediaBytes: 2_000_000_000,
+};
+const SHARED = { choosesModel: true, readsWorkspace: true, runsCode: true };
 
 /** Gemini models, through the Interactions API. */
 export function createApiBackend(setup: BackendSetup, waits: ApiWaits = API_WAITS): Backend {
-  const { settings } = setup;
+  const { settings, system } = setup;
+  const vertex = settings.api.vertex && new Vertex(settings.api.vertex, system.host);
   return backendOf(setup, waits, {
     name: "api",
     capabilities: {
@@ -39,9 +48,13 @@ export function createApiBackend(setup: BackendSetup, waits: ApiWaits = API_WAIT
       continuesConversations: settings.api.store,
       confinedBy: "read-only functions",
       maxTextBytes: MAX_API_TEXT_BYTES,
-      mediaTypes: [...IMAGE_TYPES, "application/pdf"],
+      ...(vertex ? INLINE : WITH_FILES_API),
+      searchesWeb: true,
+      takesSchema: true,
+      thinkingLevels: THINKING_LEVELS,
     },
-    problem: keyProblem(settings),
+    vertex,
+    problem: vertex ? vertex.problem : keyProblem(settings),
     run: (turn, client) => runModelTurn(turn, client, settings),
   });
 }
@@ -60,6 +73,10 @@ export function createAgentBackend(setup: BackendSetup, waits: ApiWaits = API_WA
       confinedBy: "Google's sandbox and read-only functions",
       maxTextBytes: MAX_AGENT_TEXT_BYTES,
       mediaTypes: IMAGE_TYPES,
+      maxMediaBytes: MAX_INLINE_BYTES,
+      searchesWeb: false,
+      takesSchema: false,
+      thinkingLevels: [],
     },
     problem: keyProblem(settings) ?? storeProblem(settings),
     run: (turn, client) => runAgentTurn(turn, client, settings, environments),
@@ -68,22 +85,23 @@ export function createAgentBackend(setup: BackendSetup, waits: ApiWaits = API_WA
 }
 
 function backendOf({ settings, system }: BackendSetup, waits: ApiWaits, variant: BackendVariant): Backend {
-  const { name, problem } = variant;
+  const { name, problem, vertex } = variant;
   const { baseUrl, key } = settings.api;
+  const withKey = key ? "api-key" : "none";
   const running = new Map<AbortController, Promise<Reply>>();
   return {
     name,
     inspect: async () => ({
-      location: new URL(baseUrl).origin,
+      location: new URL(vertex?.baseUrl ?? baseUrl).origin,
       version: undefined,
-      signIn: key ? "api-key" : "none",
+      signIn: vertex ? "cloud" : withKey,
       problem,
     }),
     capabilities: () => (problem ? Promise.reject(problem) : Promise.resolve(variant.capabilities)),
     models: async () => undefined,
     async run(turn) {
       if (problem) throw problem;
-      const client = clientFor(settings, system.host, waits);
+      const client = vertex?.client(waits) ?? clientFor(settings, system.host, waits);
       const closing = new AbortController();
       const unlink = onAbort(turn.signal, () => closing.abort(turn.signal.reason));
       const reply = variant.run({ ...turn, signal: closing.signal }, client);
@@ -91,7 +109,7 @@ function backendOf({ settings, system }: BackendSetup, waits: ApiWaits, variant:
       try {
         return await reply;
       } catch (error) {
-        throw toGravlockError(error);
+        throw vertex?.explain(toGravlockError(error)) ?? toGravlockError(error);
       } finally {
         unlink();
         running.delete(closing);

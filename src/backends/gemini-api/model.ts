@@ -9,12 +9,15 @@ import { PREFIX, TurnCalls } from "./calls.ts";
 import type { ApiClient, RequestBody } from "./client.ts";
 import { converse } from "./converse.ts";
 import { NOT_REPEATED } from "./failures.ts";
+import { type UploadedUris, withUploads } from "./files.ts";
 import { isStream, readEvents, readJson } from "./http.ts";
 import { isRunning, type TurnProgress } from "./progress.ts";
 
 const INSTRUCTION = `The functions whose names start with ${PREFIX} act on the user's project. Give them paths relative to its root.`;
 
-/** A turn with a plain model, which has no tools but the ones that we declare. */
+const WEB_TOOLS = { search: ["google_search"], pages: ["google_search", "url_context"] };
+
+/** A turn with a plain model, which has no tools but the ones that we name. */
 export async function runModelTurn(turn: Turn, client: ApiClient, settings: Settings): Promise<Reply> {
   if (turn.conversation && !settings.api.store) {
     const reason =
@@ -22,16 +25,23 @@ export async function runModelTurn(turn: Turn, client: ApiClient, settings: Sett
     const remedy = 'Ask without a session, or turn "store" on in config.json.';
     throw new GravlockError("unsupported", reason, remedy);
   }
+  return withUploads(turn, client, (sent, uris) => answer(sent, uris, client, settings));
+}
+
+async function answer(turn: Turn, uris: UploadedUris, client: ApiClient, settings: Settings): Promise<Reply> {
   const { model, level } = splitLevel(turn.model ?? DEFAULT_API_MODEL);
   const calls = new TurnCalls(turn.access);
-  const tools = calls.declarations;
+  const functions = calls.declarations;
+  const tools = [...(turn.web ? WEB_TOOLS[turn.web] : []).map((type) => ({ type })), ...functions];
   const constants = ({ output }: { output: number }) => ({
     model,
-    generation_config: { max_output_tokens: output, thinking_level: level },
-    ...(tools.length > 0 && { tools, system_instruction: INSTRUCTION }),
+    generation_config: { max_output_tokens: output, thinking_level: turn.thinking ?? level },
+    ...(tools.length > 0 && { tools }),
+    ...(functions.length > 0 && { system_instruction: INSTRUCTION }),
     response_format: turn.schema && { type: "text", mime_type: "application/json", schema: turn.schema },
   });
-  const reply = await converse(turn, calls, { client, model, constants, exchange: inForeground }, settings);
+  const mode = { client, model, uris, constants, exchange: inForeground };
+  const reply = await converse(turn, calls, mode, settings);
   const answered = reply.model?.replace(/^models\//, "") ?? model;
   // Google sends requests for some retired models to newer ones, and says so only here.
   const rerouted = answered !== model && !model.endsWith("-latest");

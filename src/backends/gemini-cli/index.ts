@@ -23,6 +23,9 @@ const CAPABILITIES: Capabilities = {
   defaultModel: undefined,
   continuesConversations: true,
   readsWorkspace: true,
+  searchesWeb: false,
+  takesSchema: false,
+  thinkingLevels: [],
   runsCode: true,
   confinedBy: "policy file",
 };

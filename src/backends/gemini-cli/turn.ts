@@ -123,7 +123,7 @@ function blocksOf({ text, media }: Turn): object[] {
     ...media.map(({ mimeType, bytes }) => ({
       type: "image",
       mimeType,
-      data: Buffer.from(bytes).toString("base64"),
+      data: Buffer.from(bytes.subarray()).toString("base64"),
     })),
   ];
 }

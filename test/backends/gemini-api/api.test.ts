@@ -300,7 +300,7 @@ test("names the model that really answered", async () => {
 test("sends a PDF as a document", async () => {
   const { run, creates } = await connect("Hi");
   await run({ media: [{ path: "a.pdf", mimeType: "application/pdf", bytes: Buffer.from("%PDF") }] });
-  expect(creates()[0].input[1]).toEqual({ type: "document", mime_type: "application/pdf", data: "JVBERg==" });
+  expect(creates()[0].input[0]).toEqual({ type: "document", mime_type: "application/pdf", data: "JVBERg==" });
 });
 
 test("answers several calls of one interaction together, in order", async () => {
@@ -351,7 +351,7 @@ test("closes a connection whose request was refused before it was read", async (
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address();
   const { run } = await connect("No", { env: { GOOGLE_GEMINI_BASE_URL: `http://127.0.0.1:${port}` } });
-  const media = [{ mimeType: "image/png", bytes: Buffer.alloc(15_000_000) }];
+  const media = [{ mimeType: "image/png", bytes: Buffer.alloc(12_000_000) }];
   expect((await errorOf(run({ media }))).reason).toContain("413");
   const held = () => Object.keys(globalAgent.sockets).filter((name) => name.includes(`:${port}:`));
   await expect.poll(held).toEqual([]);

@@ -6,6 +6,7 @@ const FLAGS: [name: string, since: string, about: string, takesValue?: boolean][
   ["--conversation", "1.0.0", "Go on from this conversation", true],
   ["--dangerously-skip-permissions", "1.0.0", "Approve every tool"],
   ["--disable-slash-commands", "1.1.9", "Take a leading slash as text"],
+  ["--effort", "1.1.5", "How hard the model thinks", true],
   ["--input-format", "1.1.15", "What stdin holds (text, stream-json)", true],
   ["--log-file", "1.0.0", "Where to log", true],
   ["--mode", "1.1.0", "How the agent works (accept-edits, plan)", true],

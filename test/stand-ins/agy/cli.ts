@@ -75,6 +75,11 @@ async function checkStart(session: Session): Promise<void> {
     await session.exit(1, "error: authentication failed or timed out");
   }
   if (flags.model && !since("1.0.15")) await forever();
+  if (flags.model && flags.effort) {
+    const reason = `--model ${flags.model} conflicts with --effort=${flags.effort}`;
+    if (MODELS.some(([slug]) => slug === flags.model)) await session.exit(1, `error: ${reason}`);
+    flags.model += `-${flags.effort}`;
+  }
   if (flags.model && since("1.1.2") && !MODELS.flat().some((name) => name === flags.model)) {
     const reason = `model ${flags.model} is not recognized as a known model or custom model in settings`;
     const labels = MODELS.map(([, label]) => `  ${label}`).join("\n");

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { bytesAt } from "./files.ts";
 import { type Context, Interaction } from "./interaction.ts";
 import { invalid, notFound, Refusal, refusalFor } from "./refusals.ts";
 import { BUILT_INS } from "./sandbox.ts";
@@ -28,7 +29,7 @@ export function accept(service: Service, body: Json): { interaction: Interaction
   const interaction = new Interaction(
     newId(service, "v1"),
     body,
-    contextOf(steps, previous?.context),
+    contextOf(service, steps, previous?.context),
     service.options,
   );
   interaction.earlierTokens = previous?.inputTokens ?? 0;
@@ -103,7 +104,13 @@ function checkResults(all: Json[], sent: Json[]): void {
   }
 }
 
-function contextOf(steps: Json[], before?: Context): Context {
+function mediaOf(service: Service, { type, mime_type: mimeType, data, uri }: Json): Context["media"][number] {
+  if (!mimeType.startsWith(type === "document" ? "application/" : `${type}/`))
+    throw invalid(`A block of type ${type} cannot hold ${mimeType}.`);
+  return { mimeType, bytes: uri ? bytesAt(service, uri) : Buffer.from(data, "base64") };
+}
+
+function contextOf(service: Service, steps: Json[], before?: Context): Context {
   let context: Context = before ? { ...before } : { text: "", history: [], media: [], results: [] };
   for (const step of steps) {
     if (step.type === "user_input") {
@@ -111,9 +118,7 @@ function contextOf(steps: Json[], before?: Context): Context {
       context = {
         text: blocks.map((block) => block.text ?? "").join(""),
         history: context.text ? [...context.history, context.text] : [],
-        media: blocks
-          .filter((block) => block.data)
-          .map((block) => ({ mimeType: block.mime_type, bytes: Buffer.from(block.data, "base64") })),
+        media: blocks.filter((block) => block.data || block.uri).map((block) => mediaOf(service, block)),
         results: [],
       };
     } else if (step.type === "function_result") {

@@ -1,13 +1,15 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import type { Model, StandIn } from "../model.ts";
 import { Refusal } from "./refusals.ts";
 import { route } from "./routes.ts";
 import type { Options, Received, Service } from "./service.ts";
 
-export interface GeminiApi extends StandIn, Pick<Service, "received" | "environments" | "interactions"> {
+export interface GeminiApi
+  extends StandIn,
+    Pick<Service, "received" | "environments" | "interactions" | "files"> {
   url: string;
 }
 
@@ -22,17 +24,23 @@ export async function startGeminiApi(model: Model, options: Options = {}): Promi
     environments: new Map(),
     interactions: new Map(),
     unfinished: new Map(),
+    uploads: new Map(),
+    files: new Map(),
     serial: 0,
   };
   const server = createServer(async (incoming, response) => {
     try {
       const { pathname, searchParams } = new URL(incoming.url ?? "", "http://stand-in");
+      const body = await buffer(incoming);
+      const isRaw =
+        searchParams.has("upload_id") || /urlencoded/.test(incoming.headers["content-type"] ?? "");
       const request: Received = {
         method: incoming.method ?? "",
         path: pathname,
         query: Object.fromEntries(searchParams),
         headers: incoming.headers,
-        body: JSON.parse((await text(incoming)) || "{}"),
+        body: isRaw ? {} : JSON.parse(body.toString() || "{}"),
+        bytes: isRaw ? body : Buffer.alloc(0),
       };
       service.received.push(request);
       if (!(await options.intercept?.(request, response))) await route(service, request, response);
@@ -45,7 +53,7 @@ export async function startGeminiApi(model: Model, options: Options = {}): Promi
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const { requests, received, environments, interactions } = service;
+  const { requests, received, environments, interactions, files } = service;
   return {
     url,
     env: {
@@ -57,6 +65,7 @@ export async function startGeminiApi(model: Model, options: Options = {}): Promi
     received,
     environments,
     interactions,
+    files,
     async close() {
       for (const interaction of interactions.values()) interaction.cancel();
       const closed = new Promise((resolve) => server.close(resolve));

@@ -89,8 +89,22 @@ export class Interaction {
     this.#emit({ event_type: "step.delta", index, delta: { type: "text", text } });
   }
 
+  /** Adds sources to what it has just said. Offsets count bytes, and a zero is left out. */
+  cite(): void {
+    const index = this.steps.length - 1;
+    const block = this.steps[index]?.content?.[0];
+    const annotations = (this.#options.citations ?? []).flatMap(({ words, url, title }) => {
+      const start = Buffer.from(block?.text ?? "").indexOf(words);
+      const span = { start_index: start || undefined, end_index: start + Buffer.byteLength(words) };
+      return start < 0 ? [] : { type: "url_citation", url, title, ...span };
+    });
+    if (annotations.length === 0) return;
+    block.annotations = annotations;
+    this.#emit({ event_type: "step.delta", index, delta: { type: "text_annotation_delta", annotations } });
+  }
+
   stopSaying(): void {
-    const speaking = this.events.at(-1)?.delta?.type === "text";
+    const speaking = this.events.at(-1)?.delta?.type.startsWith("text");
     if (speaking) this.#emit({ event_type: "step.stop", index: this.steps.length - 1 });
   }
 
@@ -129,6 +143,9 @@ export class Interaction {
       total_output_tokens: Math.ceil(this.#outputChars / charsPerToken(this.#options)),
       total_thought_tokens: this.steps.length > 0 ? THOUGHT_TOKENS : 0,
     };
+    const searches = this.steps.flatMap(
+      (step) => (step.type === "google_search_call" && step.arguments.queries) || [],
+    );
     return {
       id: store === false ? undefined : this.id,
       object: "interaction",
@@ -142,6 +159,9 @@ export class Interaction {
           total_tokens: Object.values(usage).reduce((a, b) => a + b),
           // A part of the input, and not more on top of it.
           total_cached_tokens: Math.floor(this.inputTokens * (this.#options.cachedShare ?? 0)),
+          ...(searches.length > 0 && {
+            grounding_tool_count: [{ type: "google_search", count: searches.length }],
+          }),
         },
       }),
       ...(this.rest && { continuation_token: `after-${this.id}` }),

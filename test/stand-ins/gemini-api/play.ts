@@ -59,6 +59,7 @@ async function speak(service: Service, interaction: Interaction, answer: string 
     }
     room = Math.max(0, room - next.value.length);
   }
+  interaction.cite();
   interaction.finish(service.options.finalStatus ?? "completed");
 }
 
@@ -69,18 +70,30 @@ async function* chain(...parts: (string | AsyncIterable<string>)[]): AsyncGenera
 function call(service: Service, interaction: Interaction, name: string, args: Json): void {
   const id = newId(service, "call");
   const { agent, environment } = interaction.body;
-  const kind = agent && HOSTED_TOOLS.includes(name) ? name : "function";
+  const isWeb = !agent && HOSTED_TOOLS.includes(name) && toolsOf(interaction.body).includes(name);
+  const kind = isWeb || (agent && HOSTED_TOOLS.includes(name)) ? name : "function";
   const type = `${kind}_call`;
   const whole = { arguments: args };
   if (kind === "function") interaction.add({ type, id, name, arguments: {} }, fragmentsOf(args), whole);
   else interaction.add({ type, id, arguments: {} }, [{ type, ...whole }], whole);
-  if (agent && BUILT_INS.includes(name)) {
+  if (isWeb) {
+    const result = { type: `${name}_result`, result: webResultOf(service, args) };
+    interaction.add({ type: result.type, call_id: id }, [result], result);
+    const { context } = interaction;
+    context.results = [...context.results, { name, output: JSON.stringify(result.result), isError: false }];
+  } else if (agent && BUILT_INS.includes(name)) {
     const outcome = runBuiltIn(service.environments.get(environment) ?? new Map(), name, args);
     const result = { type: `${kind}_result`, ...outcome };
     interaction.add({ type: result.type, call_id: id }, [result], result);
     const { context } = interaction;
     context.results = [...context.results, { name, output: outcome.result, isError: outcome.is_error }];
   } else interaction.finish("requires_action");
+}
+
+/** A search gives its suggestions as HTML, and no list of hits. */
+function webResultOf({ options }: Service, { queries, urls = [] }: Json): Json[] {
+  if (queries) return [{ search_suggestions: `<div class="chip">${queries.join("</div><div>")}</div>` }];
+  return urls.map((url: string) => ({ url, status: options.pages?.[url] ?? "success" }));
 }
 
 function fragmentsOf(args: unknown): Json[] {

@@ -1,13 +1,15 @@
 import type { ServerResponse } from "node:http";
 import { accept } from "./create.ts";
+import { readFile, upload } from "./files.ts";
 import type { Interaction } from "./interaction.ts";
 import { play } from "./play.ts";
 import { notFound, Refusal, refusalFor, sendJson } from "./refusals.ts";
 import { type Json, newId, type Received, type Service } from "./service.ts";
 
 export async function route(service: Service, request: Received, response: ServerResponse): Promise<void> {
-  if (request.headers["x-goog-api-key"] !== service.key) throw refusalFor("bad-key", "");
-  const [, kind, id = "", verb = ""] = /^\/v1beta\/(\w+)(?:\/([\w-]+)(\/cancel)?)?$/.exec(request.path) ?? [];
+  const path = admit(service, request);
+  if (request.method === "POST" && path === "/upload/v1beta/files") return upload(service, request, response);
+  const [, kind, id = "", verb = ""] = /^\/v1beta\/(\w+)(?:\/([\w-]+)(\/cancel)?)?$/.exec(path) ?? [];
   const stored = () => service.interactions.get(id) ?? raise(notFound("Requested entity"));
   switch (`${request.method} /${kind}${id && "/id"}${verb}`) {
     case "POST /interactions":
@@ -27,9 +29,22 @@ export async function route(service: Service, request: Received, response: Serve
     }
     case "DELETE /environments/id":
       return service.environments.delete(id) ? sendJson(response, {}) : raise(notFound("The environment"));
+    case "GET /files/id":
+      return sendJson(response, readFile(service, `files/${id}`));
+    case "DELETE /files/id":
+      return service.files.delete(`files/${id}`) ? sendJson(response, {}) : raise(notFound("The file"));
     default:
       throw notFound(request.path);
   }
+}
+
+/** Checks the credentials, and gives the path as the Gemini API spells it. */
+function admit({ key, options: { vertex } }: Service, { path, headers }: Received): string {
+  if (!vertex) return headers["x-goog-api-key"] === key ? path : raise(refusalFor("bad-key", ""));
+  if (headers.authorization !== `Bearer ${vertex.token}`)
+    throw new Refusal(401, 401, "The request has no valid credentials.", { status: "UNAUTHENTICATED" });
+  const root = `/v1beta1/projects/${vertex.project}/locations/${vertex.location}`;
+  return path.startsWith(`${root}/interactions`) ? path.replace(root, "/v1beta") : raise(notFound(path));
 }
 
 async function create(service: Service, body: Json, response: ServerResponse): Promise<void> {

@@ -55,6 +55,22 @@ test("Google's client starts, resumes and cancels a background run", async () =>
   await expect(ai.environments.delete(environment.id)).rejects.toMatchObject({ status: 404 });
 });
 
+test("Google's client uploads a video in pieces, asks about it and deletes it", async () => {
+  const bytes = Buffer.alloc(9 * 1024 * 1024, "frames");
+  const ai = await sdkFor(({ media }) => `${media[0].mimeType} ${media[0].bytes.equals(bytes)}`);
+  const config = { mimeType: "video/mp4", name: "a-name-of-our-own" };
+  const { name, uri, state } = await ai.files.upload({ file: new Blob([bytes]), config });
+  expect([name, state]).toEqual(["files/a-name-of-our-own", "PROCESSING"]);
+  expect((await ai.files.get({ name })).state).toBe("ACTIVE");
+  const input = [
+    { type: "video", uri, mime_type: "video/mp4" },
+    { type: "text", text: "What happens?" },
+  ];
+  expect((await ai.interactions.create({ model, input })).output_text).toBe("video/mp4 true");
+  await ai.files.delete({ name });
+  await expect(ai.files.get({ name })).rejects.toMatchObject({ status: 404 });
+});
+
 test("a function that shadows a built-in gets 500", async () => {
   const ai = await sdkFor(() => "No");
   const request = {

@@ -22,6 +22,16 @@ export interface Options {
   eventIds?: boolean;
   /** How many reads of a new background run get 404. */
   notFoundReads?: number;
+  /** Plays Vertex AI: its paths, a token in place of the key, and no Files API. */
+  vertex?: { project: string; location: string; token: string };
+  /** The origin of the upload addresses that it gives out, as behind a gateway. */
+  uploadOrigin?: string;
+  /** Why no uploaded file can be processed. */
+  processingError?: string;
+  /** The status of each URL that cannot be read. */
+  pages?: Record<string, string>;
+  /** The sources of an answer that holds these words. */
+  citations?: { words: string; url: string; title: string }[];
   /** Sees each request first, and returns true if it has answered it. */
   intercept?(request: Received, response: ServerResponse): unknown;
 }
@@ -32,6 +42,16 @@ export interface Received {
   query: Record<string, string>;
   headers: IncomingHttpHeaders;
   body: Json;
+  /** A body that is not JSON, such as a piece of an upload. */
+  bytes: Buffer;
+}
+
+export interface StoredFile {
+  name: string;
+  mimeType: string;
+  size: number;
+  bytes: Buffer;
+  reads: number;
 }
 
 export interface Service {
@@ -47,6 +67,10 @@ export interface Service {
   interactions: Map<string, Interaction>;
   /** Those that were cut off, stored or not, by their continuation tokens. */
   unfinished: Map<string, Interaction>;
+  /** By their ids, finished or not. */
+  uploads: Map<string, StoredFile>;
+  /** The files that exist, by their names. */
+  files: Map<string, StoredFile>;
   serial: number;
 }
 

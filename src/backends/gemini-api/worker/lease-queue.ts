@@ -5,7 +5,7 @@ import { GravlockError } from "../../../core/errors.ts";
 import type { Host } from "../../../core/host.ts";
 import type { Settings } from "../../../core/settings.ts";
 import { type ApiProblem, parseWire, readProblem } from "../../../formats/interaction.ts";
-import { API_VERSION, ApiClient, clientFor, within } from "../client.ts";
+import { API_VERSION, ApiClient, clientFor, keyIn, within } from "../client.ts";
 import { readJson, readText } from "../http.ts";
 import { API_WAITS } from "../retry.ts";
 import { FINAL_STATUSES } from "./wire.ts";
@@ -91,7 +91,7 @@ export class LeaseQueue {
     this.#key = key;
     // The next poll or the next renewal is the retry.
     const waits = { ...API_WAITS, retries: 0 };
-    this.#client = new ApiClient({ baseUrl, keyHeader: KEY_HEADER, key, host, waits });
+    this.#client = new ApiClient({ baseUrl, credential: keyIn(KEY_HEADER, key), host, waits });
   }
 
   async take(signal: AbortSignal): Promise<{ lease: Lease | undefined; backoffMs: number | undefined }> {

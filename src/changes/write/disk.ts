@@ -78,6 +78,11 @@ export function lookUp(workspace: string, path: string): Stats | undefined {
   return isReachable(workspace, path) ? statsAt(join(workspace, path)) : undefined;
 }
 
+/** The same for two spellings of one file: on macOS and Windows, README is found under readme as well. */
+export function identityOf(workspace: string, path: string): string {
+  return `${lookUp(workspace, path)?.ino} ${path.normalize().toLowerCase()}`;
+}
+
 /** Whether only real folders lead to a path. */
 export function isReachable(workspace: string, path: string): boolean {
   return foldersTo(path).every((folder) => statsAt(join(workspace, folder))?.isDirectory());

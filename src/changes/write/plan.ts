@@ -6,7 +6,7 @@ import { GravlockError } from "../../core/errors.ts";
 import { some } from "../../core/wording.ts";
 import { requireSize } from "../../executor/read-version.ts";
 import { foldersTo, isPlainPath } from "../../workspace/relative-path.ts";
-import { fingerprintOf, holds, lookUp } from "./disk.ts";
+import { fingerprintOf, holds, identityOf, lookUp } from "./disk.ts";
 import type { FolderList, WriteNote, WritePlan } from "./journal.ts";
 import { folderLimits } from "./modes.ts";
 
@@ -33,7 +33,7 @@ export function planWrite(
   request: PlanRequest,
 ): Pick<WritePlan, "steps" | "made" | "removed" | "remembered"> {
   const { workspace, files, wanted } = request;
-  checkChange(request);
+  requireSound(files, request.platform);
   const { standing, isOpen, made, removed, remembered } = planFolders(workspace, files, wanted);
 
   const isReady = (file: FileChange) => {
@@ -69,7 +69,8 @@ function keepsMode({ path, before, after }: FileChange, { workspace, direction }
   return ((lookUp(workspace, path)?.mode ?? 0) & 0o777) === (before.mode & 0o777);
 }
 
-function checkChange({ files, platform }: PlanRequest): void {
+/** Throws if a stored change is damaged, or reaches outside the workspace. */
+export function requireSound(files: readonly FileChange[], platform: NodeJS.Platform): void {
   const written = new Set(files.filter(({ after }) => after).map(({ path }) => path));
   const seen = new Set<string>();
   for (const { path, before, after } of files) {
@@ -81,7 +82,8 @@ function checkChange({ files, platform }: PlanRequest): void {
       new GravlockError("invalid_input", `The change is damaged: ${path} ${problem}.`, "Run the task again.");
     if (seen.has(path)) throw damaged("is in it twice");
     if (after && foldersTo(path).some((folder) => written.has(folder))) throw damaged("lies inside a file");
-    if (after && sha256(after.bytes) !== after.digest) throw damaged("does not match its digest");
+    if ([before, after].some((version) => version && sha256(version.bytes) !== version.digest))
+      throw damaged("does not match its digest");
     requireSize(path, Math.max(before?.bytes.length ?? 0, after?.bytes.length ?? 0));
     seen.add(path);
   }
@@ -111,8 +113,7 @@ function planFolders(workspace: string, files: readonly FileChange[], wanted: Fo
   }
   removed.reverse();
 
-  // On macOS and Windows, a rename from README to readme finds the old file under the new name as well.
-  const identity = (path: string) => `${lookUp(workspace, path)?.ino} ${path.normalize().toLowerCase()}`;
+  const identity = (path: string) => identityOf(workspace, path);
   const vacated = new Set([...going].map(identity));
   const standing = (path: string) => (vacated.has(identity(path)) ? undefined : lookUp(workspace, path));
 

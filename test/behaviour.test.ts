@@ -1,4 +1,4 @@
-import { symlinkSync } from "node:fs";
+import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { inOrder } from "./stand-ins/model.ts";
@@ -103,9 +103,10 @@ describe.each(["api", "agent", "agy", "gemini"])("%s", (backend) => {
   });
 
   test("too much is refused with the largest files, and nothing is sent", async () => {
-    const { ask, requests } = await serverWith(() => "ok", {
-      files: { "big.log": "line of text\n".repeat(2_400_000) },
+    const { ask, host, requests } = await serverWith(() => "ok", {
+      files: { "big.log": "line of text\n".repeat(1000) },
     });
+    truncateSync(join(host.cwd, "big.log"), 65 * 2 ** 20);
     const file = await ask({ prompt: "Read @big.log" });
     expect(file).toEqual({ isError: true, text: expect.stringMatching(/big\.log.*code: too_large/s) });
     const prompt = await ask({ prompt: "word ".repeat(1_050_000) });

@@ -40,8 +40,8 @@ describe("with 128 MiB of heap", () => {
   });
 
   test("a folder over the total is refused", async () => {
-    const host = hostWithSparse(["f/a", "f/b", "f/c", "f/d"], 20 * MIB);
-    expectRefusal(await gravlock(host, [...ASK, "@f"], { env }), "over the limit of 64 MiB");
+    const host = hostWithSparse(["f/a", "f/b", "f/c", "f/d", "f/e"], 60 * MIB);
+    expectRefusal(await gravlock(host, [...ASK, "@f"], { env }), "over the limit of 256 MiB");
   });
 
   test.each([`${"**/a/".repeat(14)}b`, "a".repeat(50_000)])(

@@ -9,3 +9,8 @@ export function freeTierNotice({ reason }: GravlockError): string | undefined {
   const isShown = /on free tier|_free_tier_|-FreeTier/i.test(reason);
   return isShown ? `This key is on the free tier. ${IF_KEY_IS_FREE}` : undefined;
 }
+
+/** Whether a failure is for the tokens of one minute, which a large enough message passes all by itself. */
+export function isOverTokenRate({ code, reason }: GravlockError): boolean {
+  return code === "quota_exhausted" && /tokens per minute|TokensPerModelPerMinute/i.test(reason);
+}

@@ -16,6 +16,10 @@ interface Traits {
   hasOwnShell: boolean;
   /** Whether its agent can list and search without a shell. If not, it has to be told where the files are. */
   findsFiles: boolean;
+  /** The most text in one part of a question that is too large for one message. */
+  partBytes: number;
+  /** How long a conversation can grow before the provider may put a summary in place of its start. */
+  historyBytes: number;
 }
 
 const BEHIND_THE_GATE: Traits = {
@@ -26,6 +30,9 @@ const BEHIND_THE_GATE: Traits = {
   editsByItself: false,
   hasOwnShell: false,
   findsFiles: true,
+  // Under the 250,000 tokens a minute of Google's free tier, which a larger request could never pass.
+  partBytes: 700_000,
+  historyBytes: Number.POSITIVE_INFINITY,
 };
 
 export const TRAITS: Readonly<Record<BackendName, Traits>> = {
@@ -36,10 +43,13 @@ export const TRAITS: Readonly<Record<BackendName, Traits>> = {
     editsByItself: true,
     hasOwnShell: true,
     findsFiles: false,
+    // More would go as several model calls, each of which reads all the earlier ones again.
+    partBytes: 190_000,
+    historyBytes: 700_000,
   },
-  gemini: { ...BEHIND_THE_GATE, runsLocally: true },
+  gemini: { ...BEHIND_THE_GATE, runsLocally: true, historyBytes: 1_500_000 },
   api: { ...BEHIND_THE_GATE, isEligiblePerModel: true },
-  agent: { ...BEHIND_THE_GATE, idNames: "agent" },
+  agent: { ...BEHIND_THE_GATE, idNames: "agent", partBytes: 400_000, historyBytes: 400_000 },
 };
 
 /** Whether the backend can be asked for this id at all. A list of models may be meant for other backends. */

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { sha256 } from "../core/digest.ts";
 import type { Media } from "../core/message.ts";
 import { decodeText } from "../core/text.ts";
 import { cellsOf, isNotebook, withoutBase64 } from "../formats/notebook.ts";
@@ -7,17 +8,26 @@ import { readRegularFile } from "../workspace/read-file.ts";
 import { countRedactions, markerOf, type Redacted, type SecretRules } from "../workspace/secrets.ts";
 import type { Visibility } from "../workspace/visibility.ts";
 import { cutLines, type LineRange, numberLines } from "./lines.ts";
-import type { Manifest } from "./manifest.ts";
+import { emptyManifest, type Manifest } from "./manifest.ts";
 import { mediaOnDisk, mediaTypeOf } from "./media.ts";
 import { findMentions } from "./mentions.ts";
 import { resolveReferences, unresolvable } from "./references.ts";
 import { type FileSelection, type SelectedFile, selectFiles } from "./select.ts";
-import { MAX_CONTEXT_BYTES, PROMPT, refuseOver, weighFiles } from "./weigh.ts";
+import {
+  MAX_CONTEXT_BYTES,
+  PROMPT,
+  refuseOver,
+  requireOneMessage,
+  type WeighedFile,
+  weighFiles,
+} from "./weigh.ts";
 
 export interface ContextRequest {
   prompt: string;
   /** Paths, folders, globs or ranges, with no `@`. One that matches nothing is an error. */
   files?: readonly string[];
+  /** Globs of what is to stay out of folders and globs. One with no slash counts in any folder. */
+  exclude?: readonly string[];
   /** Piped input or a diff: redacted, and never searched for references. */
   pasted?: readonly { name: string; text: string }[];
   /** Where to look for references, when the prompt wraps the user's words in ours. */
@@ -28,7 +38,7 @@ export interface ContextRequest {
   forEdits?: boolean;
   /** Whether each line of a file starts with its number. */
   numbered?: boolean;
-  /** For the prompt, the pasted texts and the text files together, judged by their sizes before any is read. */
+  /** For one message: the prompt, the pasted texts and the text files, judged by their sizes before any is read. */
   maxBytes?: number;
   /** The workspace's, or `undefined` when there is no root. */
   visibility: Visibility | undefined;
@@ -49,6 +59,16 @@ export interface Context {
   manifest: Manifest;
 }
 
+/** What a request brings, with its files known only by name and size. */
+export interface Survey {
+  /** All but the files. */
+  base: Context;
+  /** Sorted by path. */
+  files: WeighedFile[];
+  /** Reads and redacts some of them, into a context of their own or a copy of `base`. */
+  read(files: readonly WeighedFile[], base?: Context): Promise<Context>;
+}
+
 export interface Attachment {
   kind: "file" | "pasted";
   name: string;
@@ -64,33 +84,65 @@ const FILES_PER_TURN = 64;
  * weighed, read and redacted. It needs no backend, so it refuses before one starts. `packContext` makes the message.
  */
 export async function gatherContext(request: ContextRequest): Promise<Context> {
-  const { prompt, pasted = [], numbered = false, forEdits, secrets, signal } = request;
+  const { prompt, pasted = [] } = request;
   const maxBytes = Math.min(request.maxBytes ?? MAX_CONTEXT_BYTES, MAX_CONTEXT_BYTES);
   const given = [{ name: PROMPT, text: prompt }, ...pasted].map(({ name, text }) => ({
     path: name,
     bytes: Buffer.byteLength(text),
   }));
   refuseOver(maxBytes, given);
+  const { base, files, read } = await surveyContext(request);
+  requireOneMessage(files, given, maxBytes);
+  const context = await read(files, base);
+  return request.numbered ? withLineNumbers(context) : context;
+}
+
+/** Finds and weighs what a request refers to, and leaves it to the caller when to read how much. */
+export async function surveyContext(request: ContextRequest): Promise<Survey> {
+  const { prompt, pasted = [], forEdits, secrets, signal, maxBytes = MAX_CONTEXT_BYTES } = request;
+  refuseOver(maxBytes, [{ path: PROMPT, bytes: Buffer.byteLength(prompt) }]);
   const found = await findFiles(request);
   const encodingOf = (path: string) => request.visibility?.encodingOf(path);
-  const { files, skipped } = await weighFiles(found, given, maxBytes, encodingOf);
+  const { files, skipped } = await weighFiles(found, encodingOf);
 
-  const manifest = { attached: [], pasted: [], skipped, redacted: [], missing: found.missing };
-  const context: Context = { prompt, blocks: [], media: [], numbered, forEdits, manifest };
-  for (const { name, text } of pasted) await attachPasted(context, name, text, secrets);
-  for (const [at, file] of files.entries()) {
-    if (at % FILES_PER_TURN === 0) await nextTurn();
-    signal?.throwIfAborted();
-    await attachFile(context, file, secrets, encodingOf(file.relative));
-  }
-  return context;
+  const blank = (): Context => ({
+    prompt,
+    blocks: [],
+    media: [],
+    numbered: false,
+    forEdits,
+    manifest: emptyManifest(),
+  });
+  const base = { ...blank(), manifest: { ...emptyManifest(), skipped, missing: found.missing } };
+  for (const { name, text } of pasted) await attachPasted(base, name, text, secrets);
+  const read: Survey["read"] = async (files, { blocks, manifest } = blank()) => {
+    const context = { ...blank(), blocks: [...blocks], manifest: structuredClone(manifest) };
+    for (const [at, file] of files.entries()) {
+      if (at % FILES_PER_TURN === 0) await nextTurn();
+      signal?.throwIfAborted();
+      await attachFile(context, file, secrets, encodingOf(file.relative));
+    }
+    return context;
+  };
+  return { base, files, read };
+}
+
+export function withLineNumbers(context: Context): Context {
+  const blocks = context.blocks.map((block) =>
+    block.kind === "file" ? { ...block, text: numberLines(block.text, block.lines?.start ?? 1) } : block,
+  );
+  return { ...context, blocks, numbered: true };
 }
 
 async function findFiles(request: ContextRequest): Promise<FileSelection> {
-  const { prompt, scan = [prompt], files = [], filePrefix = false, visibility, system } = request;
+  const { prompt, scan = [prompt], files = [], exclude, filePrefix = false, visibility, system } = request;
   const mentions = findMentions(scan, filePrefix);
   if (!visibility) return { files: [], skipped: [], missing: unresolvable(files, mentions) };
-  return selectFiles(resolveReferences(system.host, visibility.workspace, files, mentions), visibility);
+  return selectFiles(
+    resolveReferences(system.host, visibility.workspace, files, mentions),
+    visibility,
+    exclude,
+  );
 }
 
 async function attachPasted(
@@ -124,7 +176,7 @@ async function attachFile(
   const mimeType = bytes && (await mediaTypeOf(path, bytes));
   if (bytes && mimeType) {
     context.media.push({ path, mimeType, bytes, isNamed: file.isNamed });
-    manifest.attached.push({ path, bytes: bytes.length, media: mimeType });
+    manifest.attached.push({ path, bytes: bytes.length, digest: sha256(bytes), media: mimeType });
     return;
   }
   const decoded = bytes && decodeText(bytes, named);
@@ -139,15 +191,15 @@ async function attachFile(
   const parts: Pick<Attachment, "lines" | "text">[] = cuts ?? [{ text }];
   let sent = 0;
   for (const part of parts) {
-    const shown = context.numbered ? numberLines(part.text, part.lines?.start ?? 1) : part.text;
-    context.blocks.push({ kind: "file", name: path, ...part, text: shown });
-    sent += Buffer.byteLength(shown);
+    context.blocks.push({ kind: "file", name: path, ...part });
+    sent += Buffer.byteLength(part.text);
   }
   const lines = cuts?.map((cut) => cut.lines);
   const { encoding, undecodableLine } = decoded;
   manifest.attached.push({
     path,
     bytes: sent,
+    digest: sha256(text),
     ...(wanted !== decoded.text && { abridged: true }),
     ...(lines && { lines }),
     encoding,

@@ -29,8 +29,7 @@ export function cutLines(
   ranges: readonly LineRange[],
 ): { lines: LineRange; text: string }[] {
   const lines = countLines(text);
-  const merged: LineRange[] = [];
-  for (const { start, end } of ranges.toSorted((a, b) => a.start - b.start)) {
+  for (const { start, end } of ranges) {
     if (start < 1 || start > end || start > lines) {
       const range = end === start || end === Infinity ? `line ${start}` : `lines ${start}-${end}`;
       const reason = `${path} has ${count(lines, "line")}, so ${range} cannot be attached.`;
@@ -40,17 +39,25 @@ export function cutLines(
         "Give a range within the file, first line first, counting from 1.",
       );
     }
-    const last = merged.at(-1);
-    const within = Math.min(end, lines);
-    if (last && start <= last.end + 1) last.end = Math.max(last.end, within);
-    else merged.push({ start, end: within });
   }
+  const merged = mergeRanges(ranges.map(({ start, end }) => ({ start, end: Math.min(end, lines) })));
   let [offset, line] = [0, 1];
   return merged.map((range) => {
     const from = skipLines(text, range.start - line, offset);
     [offset, line] = [skipLines(text, range.end - range.start + 1, from), range.end + 1];
     return { lines: range, text: text.slice(from, offset) };
   });
+}
+
+/** The same lines, each once and in order. */
+export function mergeRanges(ranges: readonly LineRange[]): LineRange[] {
+  const merged: LineRange[] = [];
+  for (const { start, end } of ranges.toSorted((a, b) => a.start - b.start)) {
+    const last = merged.at(-1);
+    if (last && start <= last.end + 1) last.end = Math.max(last.end, end);
+    else merged.push({ start, end });
+  }
+  return merged;
 }
 
 export function numberLines(text: string, first: number): string {

@@ -1,6 +1,7 @@
+import type { HeldFile } from "../core/message.ts";
 import { UNDECODABLE_NOTE } from "../core/text.ts";
 import { count, listed, printable, size } from "../core/wording.ts";
-import type { LineRange } from "./lines.ts";
+import { type LineRange, mergeRanges } from "./lines.ts";
 
 /** What went into a message and what did not, as plain data. Paths are from the workspace's root. */
 export interface Manifest {
@@ -10,12 +11,17 @@ export interface Manifest {
   /** `path` is a file's, or the name of a pasted text. */
   redacted: { path: string; line: number; kind: string }[];
   missing: MissingReference[];
+  /** In a follow-up: the files that earlier turns brought, and those of them that were asked for again. */
+  held?: readonly HeldFile[];
+  unchanged?: string[];
 }
 
 export interface AttachedFile {
   path: string;
-  /** As sent. */
+  /** As sent, without line numbers. */
   bytes: number;
+  /** The SHA-256 of the whole file as a model sees it: decoded and redacted, without line numbers. */
+  digest?: string;
   /** Absent when the whole file was sent. */
   lines?: LineRange[];
   /** How a text was stored. */
@@ -36,7 +42,7 @@ export interface SkippedFile {
 
 export interface MissingReference {
   reference: string;
-  reason: "no_match" | "no_workspace";
+  reason: "no_match" | "no_workspace" | "excludes_nothing";
   nearest?: string;
 }
 
@@ -48,6 +54,8 @@ export const SKIP_REASONS = {
     remedy: "To send a hidden file, give its own path.",
   },
   ignored: { label: "ignored", remedy: "To send an ignored file, give its own path." },
+  excluded: { label: "excluded", remedy: "" },
+  generated: { label: "lock or generated file", remedy: "To send one, give its own path." },
   binary: {
     label: "binary",
     remedy:
@@ -59,6 +67,31 @@ export const SKIP_REASONS = {
   folder_media: { label: "too many images and PDFs for a folder", remedy: "Name those that matter." },
   unsupported_media: { label: "this backend does not take this kind of image or PDF", remedy: "" },
 };
+
+export function emptyManifest(): Manifest {
+  return { attached: [], pasted: [], skipped: [], redacted: [], missing: [] };
+}
+
+/** One manifest for several messages, in order. A file that they share is listed once. */
+export function joinManifests(manifests: readonly Manifest[]): Manifest {
+  const attached = new Map<string, AttachedFile>();
+  for (const file of manifests.flatMap((manifest) => manifest.attached)) {
+    const earlier = attached.get(file.path);
+    const lines = earlier && mergeRanges([...(earlier.lines ?? []), ...(file.lines ?? [])]);
+    attached.set(file.path, earlier ? { ...file, bytes: earlier.bytes + file.bytes, lines } : file);
+  }
+  return {
+    attached: [...attached.values()].sort(byPath),
+    pasted: manifests.flatMap(({ pasted }) => pasted),
+    skipped: manifests.flatMap(({ skipped }) => skipped).sort(byPath),
+    redacted: manifests.flatMap(({ redacted }) => redacted),
+    missing: manifests.flatMap(({ missing }) => missing),
+  };
+}
+
+export function byPath(a: { path: string }, b: { path: string }): number {
+  return a.path < b.path ? -1 : 1;
+}
 
 /** The whole manifest for a person to read: a line for each entry, then the total. */
 export function describeManifest({ attached, pasted, skipped, redacted, missing }: Manifest): string {
@@ -86,7 +119,7 @@ function detailsOf({ bytes, lines, encoding, abridged, media }: AttachedFile): s
 }
 
 /** What a caller has to know of a manifest: one bounded line for each kind of thing that did not go as it was. */
-export function noticesOf({ attached, skipped, redacted, missing }: Manifest): string[] {
+export function noticesOf({ attached, skipped, redacted, missing, unchanged = [] }: Manifest): string[] {
   const references = (why: string) =>
     missing
       .filter(({ reason }) => reason === why)
@@ -99,6 +132,12 @@ export function noticesOf({ attached, skipped, redacted, missing }: Manifest): s
       references("no_workspace"),
       "Name one with --root.",
     ),
+    notice(
+      "Nothing was excluded by",
+      missing.filter(({ reason }) => reason === "excludes_nothing").map(({ reference }) => reference),
+      "A glob with a slash starts at the workspace's root.",
+    ),
+    notice("Not sent again, since the session has them unchanged", unchanged),
     ...Object.entries(SKIP_REASONS).map(([why, { label, remedy }]) =>
       notice(
         `${why === "secret" ? "Withheld" : "Skipped"} (${label})`,

@@ -3,6 +3,9 @@ import { posix } from "node:path";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import { grouped, nearest } from "../core/wording.ts";
 import type { ConfinedPath } from "../workspace/confine.ts";
+import { isGenerated } from "../workspace/generated.ts";
+import { compileGlob } from "../workspace/glob.ts";
+import { appearanceOf } from "../workspace/spelling.ts";
 import type { ListedPath, Visibility } from "../workspace/visibility.ts";
 import { bare, parentOf } from "../workspace/walk.ts";
 import { type LineRange, splitRanges } from "./lines.ts";
@@ -40,7 +43,17 @@ const MAX_SUGGESTIONS = 5;
 export async function selectFiles(
   references: readonly Reference[],
   visibility: Visibility,
+  exclude: readonly string[] = [],
 ): Promise<FileSelection> {
+  const exclusions = exclude.map((glob) => ({ glob, matches: exclusionOf(glob, visibility), isUsed: false }));
+  /** A file's own name outranks both, and a glob counts as naming a generated file. */
+  const whyPassedOver = (path: string, target: ReferenceTarget) => {
+    const matching = exclusions.filter(({ matches }) => matches(path));
+    for (const exclusion of matching) exclusion.isUsed = true;
+    if (path === target.relative) return undefined;
+    if (matching.length > 0) return "excluded";
+    return !target.matches && isGenerated(path) ? "generated" : undefined;
+  };
   const files = new Map<string, SelectedFile>();
   const skipped = new Map<string, SkippedFile>();
   const unmatched: Reference[] = [];
@@ -66,16 +79,29 @@ export async function selectFiles(
     if (!target || entries.length === 0) unmatched.push(reference);
     else
       for (const { path, kind } of entries) {
-        const reason = (kind === "file" && barrierByLink(path, target, visibility)) || kind;
+        const passedOver = whyPassedOver(path, target);
+        const reason = (kind === "file" && (barrierByLink(path, target, visibility) ?? passedOver)) || kind;
         if (reason === "file") take(path, target);
         else skipped.set(path, { path, reason });
       }
   }
+  const unused = exclusions
+    .filter(({ isUsed }) => !isUsed)
+    .map(({ glob }): MissingReference => ({ reference: glob, reason: "excludes_nothing" }));
   return {
     files: [...files.values()].sort((a, b) => (a.relative < b.relative ? -1 : 1)),
     skipped: [...skipped.values()].filter(({ path }) => !files.has(path)),
-    missing: await reportMissing(unmatched, visibility),
+    missing: [...(await reportMissing(unmatched, visibility)), ...unused],
   };
+}
+
+/** As in `.gitignore`, a glob with no slash before its end counts in any folder, and a folder takes all with it. */
+function exclusionOf(typed: string, { workspace }: Visibility): (path: string) => boolean {
+  const slashed = (path: string) => appearanceOf(path).replaceAll("\\", "/");
+  const [whole, root] = [slashed(typed.trim()), `${slashed(workspace)}/`];
+  const glob = (whole.startsWith(root) ? `/${whole.slice(root.length)}` : whole).replace(/\/$/, "");
+  const matches = compileGlob(`${glob.includes("/") ? glob : `**/${glob}`}/**`, true);
+  return (path) => matches(appearanceOf(path));
 }
 
 async function entriesOf(

@@ -15,23 +15,31 @@ interface Weight {
   bytes: number;
 }
 
+export interface WeighedFile extends SelectedFile {
+  /** On disk, or 0 for media that is never in memory whole. */
+  bytes: number;
+}
+
 export const PROMPT = "the prompt itself";
 
-/** The most that one request reads into memory, whatever the backend. */
+/** The most that is read into memory for one message, whatever the backend, and so the largest file. */
 export const MAX_CONTEXT_BYTES = 64 * MIB;
+/** The most that a question reads in parts. */
+const MAX_SURVEY_BYTES = 256 * MIB;
+
+export const ONE_MESSAGE_ONLY =
+  "Only a question is read in parts: edits and tasks need their files in one message.";
 
 // A folder of screenshots is wanted. A project's hundreds of icons are not.
 const MAX_FOLDER_MEDIA = 16;
 const MAX_FOLDER_MEDIA_BYTES = 8 * MIB;
 const SNIFF_ABOVE_BYTES = 256 * 1024;
 
-/** Sets aside the large files that would not be sent anyway, and refuses the rest by size, without reading them. */
+/** Sets aside the large files that would not be sent anyway, without reading them. */
 export async function weighFiles(
   selected: FileSelection,
-  others: readonly Weight[],
-  maxBytes: number,
   encodingOf: EncodingOf,
-): Promise<{ files: SelectedFile[]; skipped: SkippedFile[] }> {
+): Promise<{ files: WeighedFile[]; skipped: SkippedFile[] }> {
   const weighed = selected.files.map((file) => ({ file, path: file.relative, bytes: sizeOf(file) }));
   const folderMedia = new Set(weighed.filter(({ file }) => file.incidental && hasMediaName(file.relative)));
   const tooMuchMedia =
@@ -47,17 +55,46 @@ export async function weighFiles(
       skipped.push({ path: item.path, reason: "binary" });
     else kept.push(item);
   }
-  refuseOver(MAX_CONTEXT_BYTES, [...others, ...kept]);
-  if (totalOf([...others, ...kept]) > maxBytes) {
-    refuseOver(maxBytes, [...others, ...kept.filter(({ file }) => goesAsItIs(file))]);
-  }
-  return { files: kept.map(({ file }) => file), skipped };
+  return { files: kept.map(({ file, bytes }) => ({ ...file, bytes })), skipped };
 }
 
-export function refuseOver(limit: number, weights: readonly Weight[]): void {
+/** Refuses by size what cannot be one message of `maxBytes`. */
+export function requireOneMessage(
+  files: readonly WeighedFile[],
+  others: readonly Weight[],
+  maxBytes: number,
+): void {
+  refuseOver(MAX_CONTEXT_BYTES, [...others, ...weightsOf(files)], ONE_MESSAGE_ONLY);
+  if (totalOf([...others, ...files]) > maxBytes)
+    refuseOver(maxBytes, [...others, ...weightsOf(files.filter(goesAsItIs))], ONE_MESSAGE_ONLY);
+}
+
+/** Refuses by size what cannot even be read in parts. */
+export function requireParts(files: readonly WeighedFile[]): void {
+  const huge = weightsOf(files).find(({ bytes }) => bytes > MAX_CONTEXT_BYTES);
+  const ways = "Or leave some out with --exclude.";
+  if (huge) throw tooLarge("One file comes to", huge.bytes, MAX_CONTEXT_BYTES, [huge], ways);
+  refuseOver(MAX_SURVEY_BYTES, weightsOf(files), ways);
+}
+
+/** False where sizes show that the files cannot be one message. Those in `free` may not have to be sent. */
+export function mayFit(files: readonly WeighedFile[], maxBytes: number, free: ReadonlySet<string>): boolean {
+  if (totalOf(files) <= maxBytes) return true;
+  if (totalOf(files) > MAX_CONTEXT_BYTES) return false;
+  let left = maxBytes;
+  return files.every((file) => {
+    if (!free.has(file.relative) && goesAsItIs(file)) left -= file.bytes;
+    return left >= 0;
+  });
+}
+
+export function refuseOver(limit: number, weights: readonly Weight[], ways = "No backend takes more."): void {
   const bytes = totalOf(weights);
-  if (bytes > limit)
-    throw tooLarge("The prompt and its files come to", bytes, limit, weights, "No backend takes more.");
+  if (bytes > limit) throw tooLarge("The prompt and its files come to", bytes, limit, weights, ways);
+}
+
+function weightsOf(files: readonly WeighedFile[]): Weight[] {
+  return files.map(({ relative, bytes }) => ({ path: relative, bytes }));
 }
 
 /** `what` is the subject of a sentence, and `ways` is anything that helps beyond sending less. */
@@ -77,7 +114,7 @@ export function tooLarge(
   const less =
     weights.length === 1 && weights[0]?.path === PROMPT
       ? "Shorten the prompt, or split it into several questions."
-      : "Name fewer files or a line range (@file:1-200), list generated files in .gravlockignore, or split the question.";
+      : "Name fewer files or a line range (@file:1-200), or list generated files in .gravlockignore.";
   return new GravlockError("too_large", reason, `${less} ${ways}`.trim());
 }
 

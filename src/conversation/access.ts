@@ -1,10 +1,26 @@
-import type { Access } from "../backends/backend.ts";
+import type { Access, Toolbox } from "../backends/backend.ts";
+import type { LineRange } from "../context/lines.ts";
 import { AGENT_ROOT } from "../gate/agent-paths.ts";
 import type { Run } from "../runs/run.ts";
 import type { Recipient } from "./index.ts";
 
+/** Lines that a model read with a tool. */
+export interface ViewedFile {
+  path: string;
+  lines: LineRange;
+}
+
+interface AccessOptions {
+  sandbox?: boolean;
+  onView?(file: ViewedFile): void;
+}
+
 /** What a model may touch while it answers a question. None of it can change the user's files. */
-export async function accessFor(run: Run, recipient: Recipient, { sandbox = false }): Promise<Access> {
+export async function accessFor(
+  run: Run,
+  recipient: Recipient,
+  { sandbox = false, onView }: AccessOptions,
+): Promise<Access> {
   const { capabilities } = recipient;
   const obstacle = sandbox ? await obstacleToRunningCode(run, recipient) : undefined;
   if (obstacle) run.notify(`sandbox was not honoured, so the call stayed read-only: ${obstacle}`);
@@ -21,7 +37,20 @@ export async function accessFor(run: Run, recipient: Recipient, { sandbox = fals
     agentRoots: [AGENT_ROOT],
   });
   const tools = toolboxOf(gate, recipient, runsCode ? "all" : "look");
-  return { kind: runsCode ? "run-code" : "read", folder: gate.folder, tools };
+  return { kind: runsCode ? "run-code" : "read", folder: gate.folder, tools: watched(tools, onView) };
+}
+
+function watched(tools: Toolbox, onView: AccessOptions["onView"]): Toolbox {
+  return {
+    ...tools,
+    async handle(call) {
+      const handled = await tools.handle(call);
+      const { path, start_line: start, end_line: end } = handled.result;
+      if (typeof path === "string" && typeof start === "number" && typeof end === "number")
+        onView?.({ path, lines: { start, end } });
+      return handled;
+    },
+  };
 }
 
 async function obstacleToRunningCode(

@@ -4,12 +4,13 @@ import { byDeadline } from "../backends/deadline.ts";
 import { freeTierNotice } from "../backends/free-tier.ts";
 import { explainRetirement, retirementNotice } from "../backends/retirement.ts";
 import { selectBackends } from "../backends/select.ts";
+import { TRAITS } from "../backends/traits.ts";
 import { queued, unlessAborted } from "../core/abort.ts";
 import { randomId } from "../core/digest.ts";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
-import type { Media } from "../core/message.ts";
+import type { HeldFile, Media } from "../core/message.ts";
 import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts";
-import type { Session } from "../ledger/ledger.ts";
+import type { Ledger, Session } from "../ledger/ledger.ts";
 import type { Placement } from "../rollout/assign.ts";
 import type { Run } from "../runs/run.ts";
 import { refuseRecursion } from "../system/environment.ts";
@@ -23,6 +24,8 @@ export interface Recipient {
   capabilities: Capabilities;
   /** Whether it has the earlier turns. If not, the message has to stand alone. */
   remembers: boolean;
+  /** The files that those turns brought. */
+  held: readonly HeldFile[];
   /** How a rollout wants its tool calls read. */
   trial?: Placement["reading"];
 }
@@ -34,6 +37,8 @@ export interface Message {
   web?: Turn["web"];
   access: Access;
   notices: readonly string[];
+  /** The files that the conversation has once this is answered, if it brings any. */
+  holds?: readonly HeldFile[];
 }
 
 /** A reply, with who gave it and the message that it answers. */
@@ -58,7 +63,7 @@ export async function openConversation(run: Run, options: ConversationOptions): 
   refuseRecursion(run.services.host.env);
   const id = options.session ?? randomId();
   if (options.session) {
-    await storedSession(run, id);
+    await storedSession(run.requireLedger(), id, run);
     // However this turn ends, the session is there to go on from.
     await run.learn({ session: id });
     run.status("Waiting for its turn in the session");
@@ -68,7 +73,7 @@ export async function openConversation(run: Run, options: ConversationOptions): 
   const lock = await (options.session ? locking : locking?.catch(() => undefined));
   run.atEnd(() => lock?.release());
   // Read again, since whoever held the lock has moved it on.
-  const session = options.session ? await storedSession(run, id) : undefined;
+  const session = options.session ? await storedSession(run.requireLedger(), id, run) : undefined;
   const placement = options.runtime ? undefined : await place(run, options.model, session);
   return new Conversation(run, { ...options, id, placement }, session);
 }
@@ -76,6 +81,8 @@ export async function openConversation(run: Run, options: ConversationOptions): 
 interface OpenedOptions extends ConversationOptions {
   id: string;
   placement: Placement | undefined;
+  /** That of the session which it stands beside. */
+  backend?: BackendName;
 }
 
 export class Conversation {
@@ -98,21 +105,31 @@ export class Conversation {
   async backends(): Promise<readonly BackendName[]> {
     const { settings, backends, host } = this.#run.services;
     // A conversation lives at one provider, so only its model can change.
-    const pinned = this.#runtime?.backend ?? this.#session?.backend;
+    const pinned = this.#runtime?.backend ?? this.#session?.backend ?? this.#options.backend;
     if (pinned) return [pinned];
     const selection = selectBackends(settings.backends, backends, host.now());
     return (await unlessAborted(selection, this.#run.signal)).names;
   }
 
-  async send<M extends Message>(compose: (recipient: Recipient) => Promise<M>): Promise<RoundTrip<M>> {
-    const { mayResend = async () => true } = this.#options;
-    const model = this.#runtime ? this.#runtime.id : (this.#options.model ?? this.#session?.model);
-    const route = {
+  /** What the next message will ask for. */
+  async route() {
+    return {
       backends: await this.backends(),
-      model,
-      mayResend,
+      model: this.#runtime ? this.#runtime.id : (this.#options.model ?? this.#session?.model),
       isExact: Boolean(this.#options.runtime ?? this.#options.placement),
     };
+  }
+
+  /** A one-off conversation for a child, with the same route and none of the history. */
+  aside(child: Run): Conversation {
+    const model = this.#options.model ?? this.#session?.model;
+    const own = { model, backend: this.#session?.backend, oneOff: true, mayResend: undefined };
+    return new Conversation(child, { ...this.#options, ...own }, undefined);
+  }
+
+  async send<M extends Message>(compose: (recipient: Recipient) => Promise<M>): Promise<RoundTrip<M>> {
+    const { mayResend = async () => true } = this.#options;
+    const route = { ...(await this.route()), mayResend };
     return withFallback(this.#run, route, (candidate, allowance) =>
       this.#sendTo(candidate, allowance, compose),
     );
@@ -136,6 +153,7 @@ export class Conversation {
       runtime,
       capabilities,
       remembers: conversation !== undefined && !this.#lostLastTurn,
+      held: this.#session?.files ?? [],
       trial: placement?.reading,
     });
     requireMedia(runtime, capabilities, message.media);
@@ -156,7 +174,8 @@ export class Conversation {
       }).finally(() => early);
       this.#runtime = runtime;
       this.#lostLastTurn = !reply.conversation;
-      if (reply.conversation) this.#session = await this.#store(candidate, reply.conversation);
+      const history = historyAfter(this.#session, message, reply, backend.name);
+      if (reply.conversation) this.#session = await this.#store(candidate, reply.conversation, history);
       run.conclude({ agentStatus: reply.agentStatus, interaction: reply.interaction });
       run.notify(
         ...candidate.notices,
@@ -169,7 +188,11 @@ export class Conversation {
     }
   }
 
-  async #store({ runtime, capabilities }: Candidate, conversation: string): Promise<Session | undefined> {
+  async #store(
+    { runtime, capabilities }: Candidate,
+    conversation: string,
+    history?: Pick<Session, "files" | "bytes">,
+  ): Promise<Session | undefined> {
     if (!capabilities.continuesConversations) return undefined;
     const run = this.#run;
     // The model that was asked for, and not a stand-by that quota forced on one turn.
@@ -182,6 +205,7 @@ export class Conversation {
       model,
       cohort: placement?.cohort,
       conversation,
+      ...history,
     };
     if (!run.ledger || this.#options.oneOff) return session;
     try {
@@ -194,8 +218,15 @@ export class Conversation {
   }
 }
 
-async function storedSession(run: Run, id: string): Promise<Session> {
-  const session = await run.requireLedger().sessions.get(id);
+function historyAfter(session: Session | undefined, message: Message, reply: Reply, backend: BackendName) {
+  const bytes = (session?.bytes ?? 0) + Buffer.byteLength(message.text) + Buffer.byteLength(reply.text);
+  const files = message.holds ?? session?.files;
+  const isWhole = bytes <= TRAITS[backend].historyBytes;
+  return { bytes, files: isWhole ? files : files?.map((file): HeldFile => ({ ...file, as: "notes" })) };
+}
+
+export async function storedSession(ledger: Ledger, id: string, run: Run): Promise<Session> {
+  const session = await ledger.sessions.get(id);
   if (session && session.workspace === (run.workspace ?? null)) return session;
   const remedy =
     "Give the id from the last line of an answer in this workspace, or leave it out to start afresh.";

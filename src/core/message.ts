@@ -53,6 +53,17 @@ export interface WebReport {
   suggestionsHtml: string[];
 }
 
+/** A file that a conversation has been sent. */
+export interface HeldFile {
+  path: string;
+  /** As in a manifest. */
+  digest: string;
+  /** Absent for the whole file. */
+  lines?: { start: number; end: number }[];
+  /** `notes` is for one that was read in parts, or that the provider may have summarized since. */
+  as: "numbered" | "plain" | "notes";
+}
+
 /** The largest `maxTextBytes` of any backend. More can be refused before one is chosen, or a file is read. */
 export const MAX_TEXT_BYTES = 4_000_000;
 

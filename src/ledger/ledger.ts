@@ -1,6 +1,7 @@
 import type { DialectName } from "../core/actions.ts";
 import type { Delivery, FileChange, Outcome } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
+import type { HeldFile } from "../core/message.ts";
 import type { BackendName, Usage } from "../core/runtime.ts";
 import type { ProcessIdentity } from "../system/processes.ts";
 
@@ -250,6 +251,9 @@ export interface Session {
   cohort?: RunFacts["cohort"];
   /** The backend's own handle. */
   conversation: string;
+  /** The files that it has been sent, and the length of its messages and replies so far. */
+  files?: readonly HeldFile[];
+  bytes?: number;
 }
 
 interface Sessions {

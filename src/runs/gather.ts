@@ -1,21 +1,31 @@
-import { type Context, type ContextRequest, gatherContext } from "../context/gather.ts";
+import {
+  type Context,
+  type ContextRequest,
+  gatherContext,
+  type Survey,
+  surveyContext,
+} from "../context/gather.ts";
+import { requireParts } from "../context/weigh.ts";
 import { MAX_TEXT_BYTES } from "../core/message.ts";
 import { type Viewer, visibilityOf } from "./visibility.ts";
 
-/** Reads what a request refers to, under the user's secret rules and policy. */
-export async function gather(
-  request: Omit<ContextRequest, "visibility" | "system" | "secrets" | "signal">,
-  viewer: Viewer,
-): Promise<Context> {
+type Wanted = Omit<ContextRequest, "visibility" | "system" | "secrets" | "signal">;
+
+/** Reads what a request refers to, for one message, under the user's secret rules and policy. */
+export async function gather(request: Wanted, viewer: Viewer): Promise<Context> {
+  return gatherContext(await withRules(request, viewer));
+}
+
+/** The same for a question, which can be read in parts: no file is read yet. */
+export async function survey(request: Wanted, viewer: Viewer): Promise<Survey> {
+  const found = await surveyContext(await withRules(request, viewer));
+  requireParts(found.files);
+  return found;
+}
+
+async function withRules(request: Wanted, viewer: Viewer): Promise<ContextRequest> {
   const { services, workspace, signal } = viewer;
   const visibility = workspace === undefined ? undefined : await visibilityOf(viewer, workspace);
   const secrets = await services.secrets(viewer);
-  return gatherContext({
-    maxBytes: MAX_TEXT_BYTES,
-    ...request,
-    visibility,
-    signal,
-    system: services.system,
-    secrets,
-  });
+  return { maxBytes: MAX_TEXT_BYTES, ...request, visibility, signal, system: services.system, secrets };
 }

@@ -62,7 +62,7 @@ test("piped input is data beside a prompt, and the prompt when there is none", a
   const { host, requests } = await hostWith("api", () => "ok", { files });
   await gravlock(host, ["ask", "explain"], { input: Buffer.from("\ufeffsee @src/a.ts é", "utf16le") });
   await gravlock(host, ["ask"], { input: "see @src/a.ts" });
-  expect(requests[0].text).toMatch(/^explain\n.*\nsee @src\/a\.ts é\n/s);
+  expect(requests[0].text).toMatch(/\nsee @src\/a\.ts é\n.*\nexplain$/s);
   expect(requests.map(({ text }) => text.includes("export const a"))).toEqual([false, true]);
 });
 

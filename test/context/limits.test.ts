@@ -12,7 +12,7 @@ const patterns = (length) => Array.from({ length }, (_, at) => `name-${at}\n`).j
 describe("with 128 MiB of heap", () => {
   test("a line is cut from 63 MiB of tiny lines", async () => {
     const { stdout } = await dryRun({ a: `${"a\n".repeat(31.5 * MIB)}last\n` }, `@a:${31.5 * MIB + 1}`);
-    expect(stdout).toContain(">\nlast\n</file");
+    expect(stdout).toContain(`>\n${31.5 * MIB + 1}| last\n</file`);
   });
 
   test("more files than a request takes are refused", async () => {

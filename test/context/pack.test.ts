@@ -4,6 +4,7 @@ import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { describeManifest, noticesOf } from "../../src/context/manifest.ts";
+import { sha256 } from "../../src/core/digest.ts";
 import { errorOf } from "../support/machine.ts";
 import { project } from "./project.ts";
 
@@ -53,7 +54,7 @@ describe("the text", () => {
   ])("is decoded from %s", async (encoding, bytes) => {
     const { text, manifest } = await project({ a: bytes }).pack("@a", { encodingOf: () => "windows-1252" });
     expect(text).toContain(">\ncafé\r\n</");
-    expect(manifest.attached).toEqual([{ path: "a", bytes: 7, encoding }]);
+    expect(manifest.attached).toEqual([{ path: "a", bytes: 7, digest: sha256("café\r\n"), encoding }]);
   });
 
   test("with a stray byte goes as the UTF-8 that it is, and a notice says so", async () => {

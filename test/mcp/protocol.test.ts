@@ -160,7 +160,7 @@ test("brainstorm has no prefix, a text of its own for each method, and attaches 
     expect(text).toMatch(/^### Idea 1: cache\n\nbackend: api/);
   }
   expect(new Set(requests.map(({ text }) => text)).size).toBe(6);
-  expect(requests[0].text).toMatch(/3 ideas.*faster builds.*### Idea N: name.*feasibility.*no new servers/s);
+  expect(requests[0].text).toMatch(/no new servers.*3 ideas.*faster builds.*### Idea N: name.*feasibility/s);
   await call("brainstorm", { prompt: "faster builds", includeAnalysis: false });
   expect(requests.at(-1).text).toMatch(/^Come up with 12 ideas(?!.*feasibility)/s);
 });

@@ -19,6 +19,10 @@ export const askTask = defineTask({
     }),
     changeMode: argument(z.boolean().default(false), "Get checked edits, stored as a change"),
     files,
+    exclude: argument(z.array(words).optional(), "Keep what this matches out of folders and globs", {
+      brief: "Globs to leave out",
+      placeholder: "glob",
+    }),
     session: argument(optionalText, "Continue the conversation with this id", {
       brief: "Conversation to continue",
       placeholder: "id",
@@ -27,9 +31,13 @@ export const askTask = defineTask({
       only: "command",
       short: "c",
     }),
-    dryRun: argument(z.boolean().optional(), "Print what would be sent, and send nothing", {
-      only: "command",
-    }),
+    dryRun: argument(
+      z.boolean().optional(),
+      "Print what would be sent, with tokens and cost by folder, and send nothing",
+      {
+        only: "command",
+      },
+    ),
     workspace,
   }),
   command: {
@@ -41,7 +49,7 @@ export const askTask = defineTask({
   tool: {
     name: "ask-gemini",
     description:
-      "Ask Gemini about files or a whole codebase, without filling your own context. It changes no files.",
+      "Ask Gemini about files or a codebase of any size, without filling your own context. It can also search and read the project by itself. It changes no files.",
     annotations: { readOnlyHint: true, openWorldHint: true },
     fetchesPages: true,
   },
@@ -51,12 +59,12 @@ export const askTask = defineTask({
     const workspace = face.workspace(args.workspace);
     const { howToApplyEdits, presentAnswer } = await import("./present.ts");
 
+    if (args.continue) question.session = await latestSession(face, args.session, workspace);
     if (args.dryRun) {
       const { dryRun, presentDryRun } = await import("./dry-run.ts");
       const unsent = await dryRun(question, { services: face.services, workspace, signal: face.signal });
       return face.show(unsent, presentDryRun(unsent));
     }
-    if (args.continue) question.session = await latestSession(face, args.session, workspace);
     if (changeMode) {
       const { propose } = await import("./change-mode/index.ts");
       const { presentProposal } = await import("./change-mode/present.ts");

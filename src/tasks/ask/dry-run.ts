@@ -1,33 +1,147 @@
+import { DEFAULT_API_MODEL } from "../../backends/models.ts";
+import { selectBackends } from "../../backends/select.ts";
 import { recoverIfNeeded } from "../../changes/recover.ts";
-import { describeManifest, type Manifest } from "../../context/manifest.ts";
-import { packContext } from "../../context/pack.ts";
+import type { Context } from "../../context/gather.ts";
+import {
+  describeManifest,
+  joinManifests,
+  type Manifest,
+  noticesOf,
+  totalOf,
+} from "../../context/manifest.ts";
+import { packQuestion } from "../../context/pack.ts";
+import { byFolder } from "../../context/plan.ts";
+import { splitContext } from "../../context/split.ts";
+import { MAX_CONTEXT_BYTES } from "../../context/weigh.ts";
+import { candidatesOn } from "../../conversation/candidates.ts";
+import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
+import { type HeldFile, MAX_TEXT_BYTES, type MessageLimits } from "../../core/message.ts";
+import { type Runtime, runtimeName } from "../../core/runtime.ts";
+import { count, grouped, size } from "../../core/wording.ts";
+import { columns } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
-import { gather } from "../../runs/gather.ts";
-import type { Run } from "../../runs/run.ts";
+import { gather, survey } from "../../runs/gather.ts";
+import { Run } from "../../runs/run.ts";
 import { editRequest } from "./change-mode/prompt.ts";
 import type { Question } from "./index.ts";
+import { limitsOfPart, planOf, wholeContext } from "./plan.ts";
 
-interface DryRun {
+interface DryRun extends InputEstimate {
+  /** The message, or each part's under a heading. */
   text: string;
   manifest: Manifest;
+  /** Who would be asked first. */
+  runtime: string;
+  parts: number;
+  /** Largest first. */
+  folders: (InputEstimate & { folder: string; files: number })[];
   notices: string[];
 }
 
-const NO_LIMIT = Number.POSITIVE_INFINITY;
-
-/** What a question would send. No backend is chosen, so no backend's limits apply. */
-export async function dryRun(
-  question: Question & { changeMode: boolean },
-  scope: Pick<Run, "services" | "workspace" | "signal">,
-): Promise<DryRun> {
-  const recovered = await recoverIfNeeded(scope.services, scope.signal);
-  const request = question.changeMode ? editRequest(question) : question;
-  const context = await gather({ ...request, maxBytes: NO_LIMIT }, scope);
-  const mediaTypes = context.media.map(({ mimeType }) => mimeType);
-  const packed = packContext(context, { maxTextBytes: NO_LIMIT, maxMediaBytes: NO_LIMIT, mediaTypes });
-  return { text: packed.text, manifest: packed.manifest, notices: [...recovered, ...packed.notices] };
+interface InputEstimate {
+  tokens: number;
 }
 
-export function presentDryRun({ text, manifest }: DryRun): Document {
-  return { blocks: [text], verbatim: true, footer: describeManifest(manifest) };
+interface Addressee {
+  runtime: Runtime;
+  /** Unset when no backend is ready. */
+  limits: MessageLimits | undefined;
+  held: readonly HeldFile[];
+}
+
+const MAX_FOLDERS = 30;
+const NOT_READY: readonly ErrorCode[] = ["no_backend", "not_installed", "signed_out"];
+const ROOMIEST = { maxTextBytes: MAX_TEXT_BYTES, maxMediaBytes: Number.POSITIVE_INFINITY, mediaTypes: [] };
+
+/** What a question would send, and to whom. It needs no key. */
+export async function dryRun(
+  question: Question & { changeMode: boolean },
+  { services, workspace, signal }: Pick<Run, "services" | "workspace" | "signal">,
+): Promise<DryRun> {
+  // Never started, and so not on record.
+  const run = new Run(services, { kind: "ask", workspace, signal });
+  run.notify(...(await recoverIfNeeded(services, signal)));
+  const addressee = await addresseeOf(question, run);
+  const [texts, manifests]: [string[], Manifest[]] = [[], []];
+  let bytes = 0;
+  for await (const { text, manifest } of messagesOf(question, addressee, run)) {
+    manifests.push(manifest);
+    if (text === undefined) continue;
+    bytes += Buffer.byteLength(text);
+    texts.push(bytes <= MAX_CONTEXT_BYTES ? text : "");
+  }
+  if (bytes > MAX_CONTEXT_BYTES)
+    run.notify(`Only the first ${size(MAX_CONTEXT_BYTES)} of the parts is printed.`);
+
+  const manifest = manifests.length > 1 ? joinManifests(manifests) : (manifests[0] ?? joinManifests([]));
+  const estimate = (bytes: number): InputEstimate => ({ tokens: Math.ceil(bytes / 4) });
+  const files = manifest.attached.filter(({ media }) => !media);
+  // Tags, line numbers and the question are shared out by size, so that the folders add up to the whole.
+  const scale = bytes / (totalOf([...files, ...manifest.pasted]) || 1);
+  const folders = Array.from(byFolder(files, MAX_FOLDERS), ([folder, inner]) => ({
+    folder,
+    files: inner.length,
+    ...estimate(totalOf(inner) * scale),
+  }));
+  const headed = (text: string, at: number) => text && `[Part ${at + 1} of ${texts.length}]\n${text}\n\n`;
+  return {
+    text: (texts.length > 1 ? texts.map(headed) : texts).join(""),
+    manifest,
+    runtime: runtimeName(addressee.runtime),
+    parts: texts.length,
+    ...estimate(bytes),
+    folders: folders.sort((a, b) => b.tokens - a.tokens),
+    notices: [...run.notices, ...noticesOf(manifest)],
+  };
+}
+
+export function presentDryRun({ text, manifest, runtime, parts, tokens, folders }: DryRun): Document {
+  const rows = folders.map((one) => [one.folder, count(one.files, "file"), count(one.tokens, "token")]);
+  const total = `${count(parts, "part")} on ${runtime}, about ${grouped(tokens)} tokens in`;
+  const footer = [describeManifest(manifest), folders.length > 1 && columns(rows), total];
+  // The text ends in the question, with no line break of its own.
+  return { blocks: [text], verbatim: true, footer: `\n${footer.filter(Boolean).join("\n")}` };
+}
+
+/** Each message with its manifest, and with no text what has to be told besides. */
+async function* messagesOf(
+  question: Question & { changeMode: boolean },
+  { runtime, limits: known, held }: Addressee,
+  run: Run,
+): AsyncGenerator<{ text?: string; manifest: Manifest }> {
+  const limits = known ?? ROOMIEST;
+  const pack = (context: Context, held: readonly HeldFile[] = []) =>
+    packQuestion(context, known ?? { ...limits, mediaTypes: context.media.map((one) => one.mimeType) }, held);
+  if (question.changeMode) return yield pack(await gather(editRequest(question), run), held);
+  const material = await survey(question, run);
+  const whole = await wholeContext(material, limits, held);
+  if (whole) return yield pack(whole, held);
+
+  const { frame, room, pasted, groups } = planOf(material, limitsOfPart(runtime.backend, limits));
+  const partsOf = (context: Context) => splitContext(context, room).map((part) => pack(frame.around(part)));
+  yield { manifest: material.base.manifest };
+  yield* partsOf(pasted);
+  for (const files of groups) {
+    const context = await material.read(files);
+    yield { manifest: { ...context.manifest, attached: [] } };
+    yield* partsOf(context);
+  }
+}
+
+async function addresseeOf(question: Question, run: Run): Promise<Addressee> {
+  const { settings, backends, host, ledger } = run.services;
+  const session = question.session
+    ? await (await import("../../conversation/index.ts")).storedSession(await ledger(), question.session, run)
+    : undefined;
+  const [model, held] = [question.model ?? session?.model, session?.files ?? []];
+  let backend = session?.backend ?? settings.backends[0];
+  try {
+    backend ??= (await selectBackends([], backends, host.now())).names[0];
+    for await (const { runtime, capabilities } of candidatesOn(run, backend, { model, isExact: false }))
+      return { runtime, limits: capabilities, held };
+  } catch (error) {
+    if (!NOT_READY.includes(toGravlockError(error).code)) throw error;
+  }
+  const id = model ?? settings.models[0] ?? (backend && backend !== "api" ? undefined : DEFAULT_API_MODEL);
+  return { runtime: { backend: backend ?? "api", id }, limits: undefined, held };
 }

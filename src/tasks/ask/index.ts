@@ -1,15 +1,20 @@
+import { isOverTokenRate } from "../../backends/free-tier.ts";
+import { TRAITS } from "../../backends/traits.ts";
 import type { ContextRequest } from "../../context/gather.ts";
 import type { Manifest } from "../../context/manifest.ts";
-import { type Packed, packContext } from "../../context/pack.ts";
-import { accessFor } from "../../conversation/access.ts";
-import { type Message, openConversation, type RoundTrip } from "../../conversation/index.ts";
+import { type Packed, packQuestion } from "../../context/pack.ts";
+import { accessFor, type ViewedFile } from "../../conversation/access.ts";
+import { type Message, openConversation, type Recipient, type RoundTrip } from "../../conversation/index.ts";
+import { toGravlockError } from "../../core/errors.ts";
 import type { BackendName, Usage } from "../../core/runtime.ts";
-import { gather } from "../../runs/gather.ts";
+import { survey } from "../../runs/gather.ts";
 import type { Run } from "../../runs/run.ts";
+import type { FailedPart, QuestionInParts } from "./parts.ts";
+import { wholeContext } from "./plan.ts";
 
 export type Pasted = ContextRequest["pasted"];
 
-export interface Question extends Pick<ContextRequest, "prompt" | "files" | "pasted" | "scan"> {
+export interface Question extends Pick<ContextRequest, "prompt" | "files" | "exclude" | "pasted" | "scan"> {
   model?: string;
   session?: string;
   sandbox?: boolean;
@@ -28,20 +33,85 @@ export interface Answer extends Provenance {
   text: string;
   /** Why the text stops early, if it does. */
   partial: string | null;
+  coverage: Coverage;
+  failures: FailedPart[];
+  /** What the model opened by itself. */
+  viewed: ViewedFile[];
 }
 
+interface Coverage {
+  /** How many the question brings, less those that were skipped, and how many of them a model read to the end. */
+  files: number;
+  read: number;
+  parts: number;
+  /** False if a part failed, or the answer itself stops early. */
+  complete: boolean;
+}
+
+/** Answers a question on one model: in one message if that can hold it, and otherwise from notes on its parts. */
 export async function ask(question: Question, run: Run): Promise<Answer> {
-  const context = await gather(question, run);
-  const conversation = await openConversation(run, question);
-  const said = await conversation.send(async (recipient) => ({
-    ...packContext(context, recipient.capabilities),
-    access: await accessFor(run, recipient, question),
-  }));
+  const material = await survey(question, run);
+  const viewed: ViewedFile[] = [];
+  let inParts: QuestionInParts | undefined;
+  let isLargerThanPart = false;
+  const conversation = await openConversation(run, {
+    ...question,
+    mayResend: async () => !inParts?.hasFailed,
+  });
+  const split = async () => new (await import("./parts.ts")).QuestionInParts(run, conversation, material);
+
+  const pack = async (recipient: Recipient): Promise<Packed> => {
+    const { runtime, capabilities, held } = recipient;
+    const whole = inParts ? undefined : await wholeContext(material, capabilities, held);
+    if (!whole) {
+      inParts ??= await split();
+      return inParts.pack(recipient);
+    }
+    const packed = packQuestion(whole, capabilities, held);
+    isLargerThanPart = Buffer.byteLength(packed.text) > TRAITS[runtime.backend].partBytes;
+    return packed;
+  };
+  const send = (): Promise<RoundTrip<Message & Packed>> =>
+    conversation
+      .send(async (recipient) => ({
+        ...(await pack(recipient)),
+        access: await accessFor(run, recipient, { ...question, onView: (file) => viewed.push(file) }),
+      }))
+      .catch(async (thrown) => {
+        const error = toGravlockError(thrown);
+        if (inParts) throw await inParts.fail(error);
+        if (!isLargerThanPart || !isOverTokenRate(error)) throw error;
+        run.notify(
+          "One message was more than this key may send in a minute, so the question was read in parts.",
+        );
+        inParts = await split();
+        return send();
+      });
+
+  const said = await send();
   if (said.partial) run.notify(`This answer is partial. ${said.partial}`);
-  return { text: said.text, partial: said.partial ?? null, ...provenanceOf(said, run) };
+  const { failures = [], parts = 1 } = inParts ?? {};
+  const complete = failures.length === 0 && !said.partial;
+  await inParts?.end(complete);
+  const coverage = { ...filesRead(said.message.manifest, failures), parts, complete };
+  return {
+    text: said.text,
+    partial: said.partial ?? null,
+    coverage,
+    failures,
+    viewed,
+    ...provenanceOf(said, run),
+  };
 }
 
 export function provenanceOf({ backend, model, message }: RoundTrip<Message & Packed>, run: Run): Provenance {
   const { usage = null, session = null } = run;
   return { backend, model: model ?? null, usage, session, manifest: message.manifest };
+}
+
+function filesRead({ attached, unchanged = [], pasted }: Manifest, failures: readonly FailedPart[]) {
+  const unread = new Set(failures.flatMap(({ files }) => files));
+  for (const { name } of pasted) unread.delete(name);
+  const files = new Set([...attached.map(({ path }) => path), ...unchanged, ...unread]).size;
+  return { files, read: files - unread.size };
 }

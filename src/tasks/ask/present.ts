@@ -1,5 +1,5 @@
 import type { Usage } from "../../core/runtime.ts";
-import { grouped } from "../../core/wording.ts";
+import { count, grouped } from "../../core/wording.ts";
 import type { Document } from "../../present/pages.ts";
 import type { Requester } from "../../runs/person.ts";
 import type { Report } from "../../runs/report.ts";
@@ -8,8 +8,8 @@ import type { Answer, Provenance } from "./index.ts";
 export function presentAnswer(answer: Answer, prefix = ""): Document {
   return {
     blocks: [prefix + answer.text.trim()],
-    footer: footerOf(answer),
-    exit: answer.partial ? "failed" : "done",
+    footer: footerOf(answer, describeCoverage(answer)),
+    exit: answer.coverage.complete ? "done" : "failed",
   };
 }
 
@@ -20,14 +20,32 @@ export function howToApplyEdits({ change, delivery }: Report, by: Requester): st
 }
 
 /** The line that ends an answer: who gave it, what it cost, and how to follow it up. */
-export function footerOf({ backend, model, usage, manifest, session }: Provenance): string {
+export function footerOf(
+  { backend, model, usage, manifest, session }: Provenance,
+  more: readonly string[] = [],
+): string {
   return [
     `backend: ${backend}`,
     `model: ${model ?? "its default"}`,
     `tokens: ${usage ? tokensOf(usage) : "not reported"}`,
     `files: ${manifest.attached.length}`,
+    ...more,
     `session: ${session ?? "none"}`,
   ].join(" | ");
+}
+
+function describeCoverage({ coverage, failures, viewed }: Answer): string[] {
+  const { files, read, parts, complete } = coverage;
+  const opened = new Set(viewed.map(({ path }) => path)).size;
+  const gap =
+    failures.length > 0
+      ? `${count(failures.length, "part")} failed, ${grouped(read)} of ${count(files, "file")} read`
+      : "the answer stops early";
+  return [
+    parts > 1 && `parts: ${parts}`,
+    opened > 0 && `read by the model itself: ${opened}`,
+    !complete && `incomplete: ${gap}`,
+  ].filter((field) => field !== false);
 }
 
 export function tokensOf({ input, output }: Usage): string {

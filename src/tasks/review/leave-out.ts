@@ -10,6 +10,7 @@ import { requireSoundPolicies } from "../../runs/load-policy.ts";
 import type { Run } from "../../runs/run.ts";
 import { visibilityOf } from "../../runs/visibility.ts";
 import { realPathOf } from "../../workspace/confine.ts";
+import { isGenerated } from "../../workspace/generated.ts";
 import { type ChangedPath, type GitComparison, listChanges } from "../../workspace/git/changes.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import { readSides } from "../../workspace/git/sides.ts";
@@ -36,9 +37,6 @@ interface RuleChange {
 }
 
 const RULE_FILES = [...POLICY_FILES, ".geminiignore", ".gitattributes"];
-
-const GENERATED =
-  /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|go\.sum)$|\.(lock|min\.js|min\.css|js\.map|css\.map)$/;
 
 /**
  * Why a changed file is not sent, if it is not. A change has no say over its own review: what the rules hide either
@@ -95,7 +93,7 @@ export async function reasonsToLeaveOut(
       ["ignored", either((name) => then.whyWithheld(name))],
       ["self_hidden", either((name) => now.whyWithheld(name))],
       ["self_hidden", isConverted && hasNewAttributes(path) && !wasConverted(path)],
-      ["generated", GENERATED.test(path) && GENERATED.test(from)],
+      ["generated", isGenerated(path) && isGenerated(from)],
     ];
     return [...always, ...(comparison.paths.includes(path) ? [] : unlessNamed)].find(
       ([, holds]) => holds,

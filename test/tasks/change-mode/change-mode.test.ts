@@ -245,7 +245,7 @@ describe("bad edits", () => {
 test("the user's words go as typed, file: attaches, and a dry run prints just that", async () => {
   const prompt = "Use profile:prod, Dockerfile:12 and file:///tmp/x in file:a.ts $&";
   const { host, requests } = await overMcp({ "a.ts": "kestrel\n" }, () => "No.", { prompt });
-  expect(requests[0].text).toContain(`\n${prompt}\n`);
+  expect(requests[0].text.split("\n").at(-1)).toBe(prompt);
   expect(requests[0].text).toContain("kestrel");
   expect((await gravlock(host, ["ask", "--change-mode", "--dry-run", prompt])).stdout).toBe(requests[0].text);
 });

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { Context } from "../../../context/gather.ts";
-import { packContext } from "../../../context/pack.ts";
+import { emptyManifest } from "../../../context/manifest.ts";
+import { packQuestion } from "../../../context/pack.ts";
 import { accessFor } from "../../../conversation/access.ts";
 import { openConversation, type Recipient, type RoundTrip } from "../../../conversation/index.ts";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../../core/errors.ts";
@@ -36,7 +37,7 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
   const conversation = await openConversation(run, question);
   const send = (contextFor: (recipient: Recipient) => Context) =>
     conversation.send(async (recipient) => ({
-      ...packContext(contextFor(recipient), recipient.capabilities),
+      ...packQuestion(contextFor(recipient), recipient.capabilities, recipient.held),
       access: await accessFor(run, recipient, question),
     }));
 
@@ -48,7 +49,7 @@ export async function propose(question: Question, run: Run): Promise<Proposal> {
     run.status(`Sending back ${count(refusals.length, "refused edit")}`);
     const again = await send(({ remembers }) =>
       remembers
-        ? { ...context, prompt, blocks: [], media: [] }
+        ? { ...context, prompt, blocks: [], media: [], manifest: emptyManifest() }
         : { ...context, prompt: retold(context.prompt, reply.text, prompt) },
     )
       .then((reply) => editsIn(reply, run))

@@ -1,8 +1,10 @@
+import { fstatSync } from "node:fs";
 import { z } from "zod";
 import { type ErrorCode, toGravlockError } from "../core/errors.ts";
 import { expandPath } from "../core/folders.ts";
 import type { Host } from "../core/host.ts";
 import { loadSettings, type SettingFlags } from "../core/settings.ts";
+import { defuse } from "../present/ci/defuse.ts";
 import { noticeLines } from "../present/reply.ts";
 import { Services } from "../runs/services.ts";
 import { chooseWorkspace, rootsOf } from "../workspace/roots.ts";
@@ -27,6 +29,8 @@ export class Shell {
   readonly json: boolean;
   /** 0 puts each document on one line, for a command that prints many. */
   jsonIndent = 2;
+  /** Set by a command that is made for CI. In a container, the environment does not tell of the workflow. */
+  runsInCi = false;
   flags: SettingFlags = {};
   status: number = EXIT.done;
   #services: Services | undefined;
@@ -62,16 +66,25 @@ export class Shell {
     return (await findRun(await this.services.ledger(), typed, { workspace: this.workspace(undefined) })).id;
   }
 
+  /** Whether stdout may lead to a workflow's log, where a line can be a command. */
+  get isLogged(): boolean {
+    const { fd } = process.stdout;
+    const isFile = () => fd !== undefined && fstatSync(fd).isFile();
+    return this.runsInCi || (this.host.env.GITHUB_ACTIONS === "true" && !isFile());
+  }
+
   /** The command's result on stdout: `data` under --json, and otherwise `text`. */
   result(data: unknown, text: string): void {
-    if (this.json) process.stdout.write(`${JSON.stringify(data, null, this.jsonIndent)}\n`);
-    else if (text !== "")
-      process.stdout.write(printable(text.endsWith("\n") ? text : `${text}\n`, process.stdout));
+    if (this.json) process.stdout.write(defuse(`${JSON.stringify(data, null, this.jsonIndent)}\n`));
+    else if (text !== "") {
+      const lines = text.endsWith("\n") ? text : `${text}\n`;
+      process.stdout.write(printable(this.isLogged ? defuse(lines) : lines, process.stdout));
+    }
   }
 
   /** A line for the person, on stderr. */
   say(text: string): void {
-    if (text !== "") process.stderr.write(printable(`${text}\n`, process.stderr));
+    if (text !== "") process.stderr.write(printable(defuse(`${text}\n`), process.stderr));
   }
 
   notify(notices: readonly string[]): void {

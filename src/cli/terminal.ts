@@ -1,4 +1,5 @@
 import type { TurnEvent } from "../backends/backend.ts";
+import { defuse } from "../present/ci/defuse.ts";
 
 /** Text from a model or a file must not drive the terminal. Through a pipe it stays byte for byte. */
 export function printable(text: string, stream: { isTTY?: boolean }): string {
@@ -41,7 +42,7 @@ export class LiveView {
 
   #setStatus(message: string): void {
     if (!process.stderr.isTTY || this.#shown !== "") return;
-    const line = printable(message.replace(/\s+/g, " "), process.stderr).slice(
+    const line = printable(defuse(message.replace(/\s+/g, " ")), process.stderr).slice(
       0,
       (process.stderr.columns || 80) - 2,
     );

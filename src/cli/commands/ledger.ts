@@ -7,6 +7,7 @@ import { unlessAborted } from "../../core/abort.ts";
 import { errnoOf } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { count, some } from "../../core/wording.ts";
+import { defuse } from "../../present/ci/defuse.ts";
 import { jsonOption } from "../options.ts";
 import { pastTime } from "../past-time.ts";
 import { EXIT, type Shell } from "../shell.ts";
@@ -45,7 +46,7 @@ export function register(program: Command, shell: Shell): void {
 async function exportAll(shell: Shell): Promise<void> {
   for await (const line of exportLines(await shell.services.ledger(), { asArray: shell.json })) {
     // Waiting for each write is the back-pressure, and also tells of a full disk.
-    const written = new Promise<Error | null | undefined>((done) => process.stdout.write(line, done));
+    const written = new Promise<Error | null | undefined>((done) => process.stdout.write(defuse(line), done));
     const error = await unlessAborted(written, shell.signal);
     // A reader such as `head` has had enough.
     if (errnoOf(error) === "EPIPE") return;

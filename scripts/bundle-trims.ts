@@ -30,3 +30,24 @@ export const withoutAjv: Plugin = {
     build.onLoad({ filter, namespace: "shims" }, () => ({ contents: SHIMS }));
   },
 };
+
+/** Each CommonJS package that `import()` loads, here or in a library, with the name that is taken from it. */
+const LAZY_NAMES: Record<string, string> = {
+  "google-auth-library": "GoogleAuth",
+  "https-proxy-agent": "HttpsProxyAgent",
+};
+
+/** In a split bundle, `import()` of a CommonJS package gives only a default export, where Node gives its names too. */
+export const withLazyNames: Plugin = {
+  name: "with-lazy-names",
+  setup(build) {
+    const filter = new RegExp(`^(${Object.keys(LAZY_NAMES).join("|")})$`);
+    build.onResolve({ filter }, ({ path, kind, resolveDir }) =>
+      kind === "dynamic-import" ? { path, namespace: "lazy", pluginData: resolveDir } : undefined,
+    );
+    build.onLoad({ filter, namespace: "lazy" }, ({ path, pluginData }) => ({
+      contents: `export { ${LAZY_NAMES[path]} } from "${path}";`,
+      resolveDir: pluginData,
+    }));
+  },
+};

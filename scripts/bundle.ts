@@ -2,7 +2,7 @@ import { chmodSync, cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Metafile } from "esbuild";
-import { withoutAjv, withoutZodLocales } from "./bundle-trims.ts";
+import { withLazyNames, withoutAjv, withoutZodLocales } from "./bundle-trims.ts";
 
 export const PROJECT = fileURLToPath(new URL("..", import.meta.url));
 export const TSC = join(PROJECT, "node_modules/typescript/bin/tsc");
@@ -32,7 +32,7 @@ export async function bundle(): Promise<Metafile> {
     alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
     // The packages hold native programs.
     external: ["@vscode/ripgrep", "libsql", "pg-native", `*/${TABLES}`],
-    plugins: [withoutAjv, withoutZodLocales],
+    plugins: [withLazyNames, withoutAjv, withoutZodLocales],
     banner: { js: REQUIRE },
     legalComments: "none",
     metafile: true,

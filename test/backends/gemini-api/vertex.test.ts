@@ -3,10 +3,13 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Vertex } from "../../../src/backends/gemini-api/vertex.ts";
 import { loadSettings } from "../../../src/core/settings.ts";
 import { startGeminiApi } from "../../stand-ins/gemini-api/index.ts";
+import { startProxy } from "../../stand-ins/proxy.ts";
 import { connect, gravlock } from "../../support/in-process.ts";
 import { testHost, writeFiles } from "../../support/machine.ts";
+import { startGravlock } from "../../support/product.ts";
 
 const vertex = { project: "shop-1", location: "eu", token: "a-constructed-token" };
+const FILE = "application_default_credentials.json";
 const ON = { GOOGLE_GENAI_USE_VERTEXAI: "true", GOOGLE_CLOUD_PROJECT: vertex.project };
 
 /** A machine with constructed credentials, of a kind whose file names the token endpoint. All is on loopback. */
@@ -31,11 +34,11 @@ async function onVertex({ env = {}, grant = { access_token: vertex.token, expire
     token_url: `${google.url}/token`,
     quota_project_id: "payer-1",
   };
-  writeFiles(host.home, { "adc.json": `\ufeff${JSON.stringify(credentials)}` });
+  writeFiles(host.home, { [FILE]: JSON.stringify(credentials) });
   Object.assign(host.env, ON, {
     GOOGLE_CLOUD_LOCATION: vertex.location,
     GOOGLE_VERTEX_BASE_URL: google.url,
-    GOOGLE_APPLICATION_CREDENTIALS: join(host.home, "adc.json"),
+    GOOGLE_APPLICATION_CREDENTIALS: join(host.home, FILE),
     ...env,
   });
   return { host, google };
@@ -51,6 +54,17 @@ test("api is chosen, signs in once, and sends the token and never a key", async 
   expect(google.received.map((request) => request.path)).toEqual(["/token", path, path]);
   expect(google.received[1].headers["x-goog-user-project"]).toBe("payer-1");
   expect(JSON.stringify(google.received)).not.toContain("not-for-vertex");
+});
+
+test("the bundle finds gcloud's own file, and signs in through a proxy", async () => {
+  const { host, google } = await onVertex({ env: { GOOGLE_APPLICATION_CREDENTIALS: "" } });
+  const proxy = await startProxy();
+  const env = { CLOUDSDK_CONFIG: host.home, HTTP_PROXY: `http://${proxy.address}` };
+  expect(await startGravlock(host, ["ask", "Why?"], { env }).done).toMatchObject({ stdout: "Turn 1.\n" });
+  expect(proxy.tunnels[0]).toMatchObject({
+    target: new URL(google.url).host,
+    sent: expect.stringMatching(/^POST .token/),
+  });
 });
 
 test("doctor knows it, and that it has no Files API", async () => {

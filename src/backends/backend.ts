@@ -94,9 +94,10 @@ export interface Allowance {
   /** By this turn, so far. */
   readonly used: Usage | undefined;
   readonly tokensLeft: number;
-  spend(usage: Usage): void;
-  /** Throws `limit_reached` if nothing is left. */
-  requireSome(): void;
+  /** `model` is the one that answered, where the provider tells. */
+  spend(usage: Usage, model?: string): void;
+  /** Throws `limit_reached` if nothing is left, counting tokens that the turn has used and not yet spent. */
+  requireSome(unreported?: number): void;
 }
 
 /** What the model may touch. `folder` is a real path; for all but `read` it is a stage. */

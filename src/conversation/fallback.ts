@@ -1,9 +1,9 @@
-import type { Allowance } from "../backends/backend.ts";
 import { TRAITS } from "../backends/traits.ts";
 import { sha256 } from "../core/digest.ts";
 import { type ErrorCode, type GravlockError, toGravlockError } from "../core/errors.ts";
 import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts";
 import { excerpt } from "../core/wording.ts";
+import type { TurnBudget } from "../runs/budget.ts";
 import type { Run } from "../runs/run.ts";
 import { type Candidate, candidatesOn, type ModelChoice } from "./candidates.ts";
 
@@ -33,7 +33,7 @@ const DEFAULT_REST_MS = 60_000;
 interface Try {
   runtime: string;
   startedAt: number;
-  allowance: Allowance;
+  allowance: TurnBudget;
   error?: GravlockError;
 }
 
@@ -44,7 +44,7 @@ interface Try {
 export async function withFallback<T>(
   run: Run,
   route: Route,
-  attempt: (candidate: Candidate, allowance: Allowance) => Promise<T>,
+  attempt: (candidate: Candidate, allowance: TurnBudget) => Promise<T>,
 ): Promise<T> {
   const passed = new PassedOver();
   let last: Try | undefined;
@@ -52,7 +52,11 @@ export async function withFallback<T>(
     for await (const candidate of inOrder(run, route, passed)) {
       if (last) await recordAsChild(run, last);
       const runtime = runtimeName(candidate.runtime);
-      last = { runtime, startedAt: run.services.host.now().getTime(), allowance: run.budget.forTurn() };
+      last = {
+        runtime,
+        startedAt: run.services.host.now().getTime(),
+        allowance: run.budget.forTurn(candidate.runtime),
+      };
       try {
         const result = await attempt(candidate, last.allowance);
         const reasons = passed.reasons();
@@ -67,14 +71,14 @@ export async function withFallback<T>(
     }
     throw giveUp(run, passed, passed.mostTelling());
   } finally {
-    run.addUsage(last?.allowance.used);
+    if (last) run.addSpending(last.allowance.spent);
   }
 }
 
 async function recordAsChild(run: Run, { runtime, startedAt, allowance, error }: Try): Promise<void> {
   await run.child({ kind: "try", label: `try on ${runtime}`, startedAt }, async (child) => {
     child.conclude({ runtime, code: error?.code, reason: error?.reason });
-    child.addUsage(allowance.used);
+    child.addSpending(allowance.spent);
   });
 }
 

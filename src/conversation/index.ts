@@ -1,5 +1,5 @@
 import { type Needs, requireAbilities, requireMedia } from "../backends/abilities.ts";
-import type { Access, Allowance, Backend, Capabilities, Reply, Turn } from "../backends/backend.ts";
+import type { Access, Backend, Capabilities, Reply, Turn } from "../backends/backend.ts";
 import { byDeadline } from "../backends/deadline.ts";
 import { freeTierNotice } from "../backends/free-tier.ts";
 import { explainRetirement, retirementNotice } from "../backends/retirement.ts";
@@ -12,6 +12,7 @@ import type { HeldFile, Media } from "../core/message.ts";
 import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts";
 import type { Ledger, Session } from "../ledger/ledger.ts";
 import type { Placement } from "../rollout/assign.ts";
+import type { TurnBudget } from "../runs/budget.ts";
 import type { Run } from "../runs/run.ts";
 import { refuseRecursion } from "../system/environment.ts";
 import type { Candidate } from "./candidates.ts";
@@ -137,7 +138,7 @@ export class Conversation {
 
   async #sendTo<M extends Message>(
     candidate: Candidate,
-    allowance: Allowance,
+    allowance: TurnBudget,
     compose: (recipient: Recipient) => Promise<M>,
   ): Promise<RoundTrip<M>> {
     const run = this.#run;
@@ -157,7 +158,8 @@ export class Conversation {
       trial: placement?.reading,
     });
     requireMedia(runtime, capabilities, message.media);
-    run.notify(...message.notices);
+    run.notify(...message.notices, run.budget.unpricedNotice(runtime));
+    allowance.admit(Buffer.byteLength(message.text));
     let early: Promise<unknown> | undefined;
     try {
       const reply = await takeTurn(run, backend, {
@@ -249,6 +251,8 @@ function takeTurn(run: Run, backend: Backend, turn: Outgoing): Promise<Reply> {
 
 async function sendByDeadline(run: Run, backend: Backend, turn: Outgoing): Promise<Reply> {
   const { timeoutMs } = run.services.settings;
+  // Others may have spent it while this one was queued.
+  turn.allowance.requireSome();
   run.status(`Waiting for ${backend.name}`);
   const noteTier = (error: GravlockError) => run.notify(...run.services.firstTime(freeTierNotice(error)));
   const send = (signal: AbortSignal) => backend.run({ ...turn, signal, timeoutMs, onRetry: noteTier });

@@ -40,6 +40,7 @@ export const configSchema = z
     approvalMode: z.enum(APPROVAL_MODES),
     maxTurns: amount,
     maxTokens: amount,
+    maxCost: z.number().positive(),
     workspaces: z.record(pathText, z.strictObject({ verify: text, network: z.boolean() }).partial()),
     ledger: z.strictObject({ url: text, retentionDays: amount, shareContent: z.boolean() }).partial(),
     // Checked against its own schema where policy is loaded.

@@ -43,6 +43,22 @@ export function runtimeName({ backend, id }: Runtime): string {
   return id ? `${backend}:${id}` : backend;
 }
 
+/** Tokens, and what they cost in US dollars. */
+export interface Spending {
+  usage?: Usage;
+  /** Null if no tokens are known, or some have no price: a part of the cost would pass for the whole. */
+  cost: number | null;
+}
+
+export function totalSpending(...parts: readonly Partial<Spending>[]): Spending {
+  const costs = parts.filter(({ usage }) => usage).map(({ cost }) => cost);
+  const known = costs.filter((cost) => typeof cost === "number");
+  const isKnown = known.length > 0 && known.length === costs.length;
+  // To a millionth, as in the ledger, and with no trace of binary fractions.
+  const cost = isKnown ? Number(known.reduce((sum, each) => sum + each).toFixed(6)) : null;
+  return { usage: totalUsage(...parts.map(({ usage }) => usage)), cost };
+}
+
 /** `source` says where the name was typed, for the error. */
 export function parseBackendName(typed: string, source: string): BackendName {
   const name = typed.trim().toLowerCase();

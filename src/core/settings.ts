@@ -40,6 +40,8 @@ export interface Settings {
   /** Caps on a run together with its children, and on any one turn of theirs. */
   maxTokens: number;
   maxTurnTokens: number;
+  /** In US dollars, for a run together with its children. */
+  maxCost: number;
   workspaces: { path: string; verify: string | undefined; network: boolean }[];
   api: { key: string | undefined; baseUrl: string; store: boolean; vertex: VertexSettings | undefined };
   agy: { path: string | undefined; printTimeout: string | undefined; pty: boolean };
@@ -95,6 +97,7 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
     approvalMode: config.approvalMode ?? "default",
     maxTurns: config.maxTurns ?? 60,
     ...tokenCapsOf(config),
+    maxCost: config.maxCost ?? 10,
     workspaces: Object.entries(config.workspaces ?? {}).map(([path, { verify, network = false }]) => ({
       path: configured(path),
       verify,

@@ -7,7 +7,11 @@ const tokens = z.number().nonnegative().catch(0);
 
 const usage = z
   .object({ input_tokens: tokens, cache_read_tokens: tokens, output_tokens: tokens })
-  .transform((used) => ({ input: used.input_tokens + used.cache_read_tokens, output: used.output_tokens }))
+  .transform((used) => ({
+    input: used.input_tokens + used.cache_read_tokens,
+    output: used.output_tokens,
+    ...(used.cache_read_tokens > 0 && { cached: used.cache_read_tokens }),
+  }))
   .optional()
   .catch(undefined);
 

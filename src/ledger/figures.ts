@@ -2,7 +2,7 @@ import { type Expression, type RawBuilder, sql } from "kysely";
 import type { DialectSeen, EventBody, Figures, FiguresQuery } from "./ledger.ts";
 import { RUNTIME_NAME } from "./read-runs.ts";
 import type { LedgerContext } from "./store.ts";
-import type { Db } from "./tables.ts";
+import { COST_UNITS_PER_USD, type Db } from "./tables.ts";
 
 /** The kinds of run whose result is an answer, and so have no verdict and no evidence bundle. */
 export const QUESTIONS: readonly string[] = ["ask", "brainstorm", "review"];
@@ -17,6 +17,7 @@ const SUMS = [
   "corrections",
   "inputTokens",
   "outputTokens",
+  "unpricedRuns",
 ] as const;
 /** Those that are sums over requests. */
 const REQUEST_SUMS = ["runs", "verifyPassed", "verifyFailed"] as const;
@@ -49,7 +50,11 @@ export function figures({ store }: LedgerContext, query: FiguresQuery): Promise<
     }
     return [...rows.values()]
       .sort((a, b) => (a.bucket ?? 0) - (b.bucket ?? 0) || (a.runtime < b.runtime ? -1 : 1))
-      .map(({ latencies, ...row }) => ({ ...row, latencyMs: percentilesOf(latencies) }));
+      .map(({ latencies, ...row }) => ({
+        ...row,
+        cost: row.cost && row.cost / COST_UNITS_PER_USD,
+        latencyMs: percentilesOf(latencies),
+      }));
   });
 }
 
@@ -66,6 +71,7 @@ export function dialectsSeen({ store }: LedgerContext): Promise<DialectSeen[]> {
 
 function addRuns(row: FiguresDraft, group: RunGroup): void {
   for (const name of SUMS) row[name] += group[name];
+  if (group.cost !== null) row.cost = (row.cost ?? 0) + group.cost;
   if (group.request_kind !== null) addRequests(row, { ...group, kind: group.request_kind });
   else if (group.status === "error") row.failedTries += group.runs;
 }
@@ -132,6 +138,8 @@ function emptyRow(runtime: string, bucket: number | null): FiguresDraft {
     shadowDisagreements: 0,
     inputTokens: 0,
     outputTokens: 0,
+    cost: null,
+    unpricedRuns: 0,
     latencies: [],
   };
 }
@@ -159,6 +167,8 @@ function runGroups(db: Db, query: FiguresQuery) {
       sumOf(eb.ref("corrections")).as("corrections"),
       sumOf(eb.ref("input_tokens")).as("inputTokens"),
       sumOf(eb.ref("output_tokens")).as("outputTokens"),
+      sql<number | null>`sum(cost)`.as("cost"),
+      sql<number>`count(input_tokens) - count(cost)`.as("unpricedRuns"),
       // SQLite has no percentiles, and one text crosses into JavaScript far faster than a row for each run.
       sql<string | null>`string_agg(cast(finished_at - started_at as text), ',')`.as("latencies"),
     ])

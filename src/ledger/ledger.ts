@@ -342,6 +342,10 @@ export interface Figures {
   shadowDisagreements: number;
   inputTokens: number;
   outputTokens: number;
+  /** In US dollars, of the runs that have a price. Null if none has. */
+  cost: number | null;
+  /** Runs that used tokens with no known price. */
+  unpricedRuns: number;
   /** Of the runs that were seen to end, so not of interrupted ones. Null when there are none. */
   latencyMs: { median: number; p95: number } | null;
 }

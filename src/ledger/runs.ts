@@ -153,7 +153,7 @@ async function finish(
     input_tokens: usage?.input,
     output_tokens: usage?.output,
     cached_tokens: usage?.cached,
-    cost: cost && cost * COST_UNITS_PER_USD,
+    cost: cost && Math.round(cost * COST_UNITS_PER_USD),
     verify_command: verify?.command,
     verify_passed: verify && Number(verify.passed),
     evidence_complete: evidenceComplete === undefined ? undefined : Number(evidenceComplete),

@@ -1,4 +1,5 @@
 import { cancelled } from "../core/errors.ts";
+import { dollars } from "../core/wording.ts";
 import type { Paged } from "../present/pages.ts";
 import { replyTo } from "../present/reply.ts";
 import type { Job } from "../runs/jobs.ts";
@@ -52,7 +53,13 @@ async function record<Result>(
   work: RecordedWork<Result>,
 ): Promise<Paged> {
   const notices = call.notices.splice(0);
-  const { reply } = await performTask(call.services, work, {
+  // The money is the user's, so a calling model can only lower the limit.
+  const { maxCost: most } = call.services.settings;
+  const isTooHigh = (work.maxCost ?? 0) > most;
+  if (isTooHigh)
+    notices.push(`maxCost stays at ${dollars(most)}. Only the user can raise it, in their config.`);
+  const limited = { ...work, maxCost: isTooHigh ? most : work.maxCost };
+  const { reply } = await performTask(call.services, limited, {
     id: job.id,
     kind,
     roots: namedIn(call.roots),

@@ -1,46 +1,117 @@
 import type { Allowance } from "../backends/backend.ts";
+import { costOf, mostCostOf } from "../backends/prices.ts";
 import { GravlockError } from "../core/errors.ts";
-import { totalUsage, type Usage } from "../core/runtime.ts";
+import { type Runtime, runtimeName, type Spending, totalSpending, type Usage } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
-import { count } from "../core/wording.ts";
+import { count, dollars } from "../core/wording.ts";
 
-type TokenCaps = Pick<Settings, "maxTokens" | "maxTurnTokens">;
+type SpendingCaps = Pick<Settings, "maxTokens" | "maxTurnTokens" | "maxCost">;
+
+/** A message that is about to be sent. */
+interface PlannedRequest {
+  runtime: Runtime;
+  bytes: number;
+}
+
+/** A turn's allowance, as the conversation sees it. */
+export interface TurnBudget extends Allowance {
+  readonly spent: Spending;
+  /** Refuses a message of this size if its estimate does not fit, and else leaves room for it. */
+  admit(bytes: number): void;
+}
+
+const BYTES_PER_TOKEN = 4;
+const RAISE_TOKENS = 'raise "maxTokens" in config.json';
+const RAISE_COST = 'raise --max-cost, or "maxCost" in config.json';
+
+/** The input alone, since nobody knows how long an answer will be. `cost` is null if any runtime has no price. */
+export function estimateOf(requests: readonly PlannedRequest[], at: Date) {
+  const each = requests.map(({ runtime, bytes }) => {
+    const usage = { input: Math.ceil(bytes / BYTES_PER_TOKEN), output: 0 };
+    return { usage, cost: mostCostOf(usage, runtime, at) };
+  });
+  const { usage, cost } = totalSpending(...each);
+  return { tokens: usage?.input ?? 0, cost };
+}
 
 /** What a run and all of its children may spend between them. */
 export class Budget {
-  readonly #caps: TokenCaps;
-  #spent = 0;
+  readonly #caps: SpendingCaps;
+  readonly #at: Date;
+  readonly #isCostAsked: boolean;
+  #tokens = 0;
+  #dollars = 0;
 
-  constructor(caps: TokenCaps) {
-    this.#caps = caps;
+  /** `maxCost` is one that was asked for, in place of the setting. */
+  constructor(settings: SpendingCaps, at: Date, maxCost?: number) {
+    this.#caps = { ...settings, maxCost: maxCost ?? settings.maxCost };
+    this.#isCostAsked = maxCost !== undefined;
+    this.#at = at;
   }
 
-  forTurn(): Allowance {
-    const { maxTokens, maxTurnTokens } = this.#caps;
-    let used: Usage | undefined;
-    const left = () => Math.min(maxTokens - this.#spent, maxTurnTokens - counted(used));
+  /** Refuses requests whose estimate passes what is left, so that none of them is paid for in vain. */
+  requireRoomFor(requests: readonly PlannedRequest[]): void {
+    const { maxTokens, maxCost } = this.#caps;
+    const each = requests.map((request) => estimateOf([request], this.#at));
+    const tokens = each.reduce((sum, estimate) => sum + estimate.tokens, 0);
+    const cost = each.reduce((sum, estimate) => sum + (estimate.cost ?? 0), 0);
+    if (this.#dollars + cost > maxCost)
+      throw wouldPass(dollars(cost), dollars(maxCost), this.#dollars > 0, RAISE_COST);
+    if (this.#tokens + tokens > maxTokens)
+      throw wouldPass(count(tokens, "token"), count(maxTokens, "token"), this.#tokens > 0, RAISE_TOKENS);
+  }
+
+  forTurn(runtime: Runtime): TurnBudget {
+    const { maxTokens, maxTurnTokens, maxCost } = this.#caps;
+    const perOutputToken = mostCostOf({ input: 0, output: 1 }, runtime, this.#at);
+    let spent: Spending = { cost: null };
+    let unanswered = 0;
+    const affordable = () =>
+      perOutputToken ? Math.floor((maxCost - this.#dollars - unanswered) / perOutputToken) : Infinity;
+    const turnLeft = () => maxTurnTokens - counted(spent.usage);
+    const left = () => Math.min(maxTokens - this.#tokens, turnLeft(), affordable());
     return {
+      get spent() {
+        return spent;
+      },
       get used() {
-        return used;
+        return spent.usage;
       },
       get tokensLeft() {
         return left();
       },
-      spend: (usage) => {
-        used = totalUsage(used, usage);
-        this.#spent += counted(usage);
+      admit: (bytes) => {
+        this.requireRoomFor([{ runtime, bytes }]);
+        unanswered = estimateOf([{ runtime, bytes }], this.#at).cost ?? 0;
       },
-      requireSome: () => {
-        if (this.#spent >= maxTokens) throw usedUp("The run", maxTokens);
-        if (left() <= 0) throw usedUp("One turn", maxTurnTokens);
+      spend: (usage, model = runtime.id) => {
+        const cost = costOf(usage, { ...runtime, id: model }, this.#at);
+        spent = totalSpending(spent, { usage, cost });
+        unanswered = 0;
+        this.#tokens += counted(usage);
+        this.#dollars += cost ?? mostCostOf(usage, runtime, this.#at) ?? 0;
+      },
+      requireSome: (unreported = 0) => {
+        if (affordable() <= 0) throw usedUp("The run", dollars(maxCost), RAISE_COST);
+        if (this.#tokens + unreported >= maxTokens)
+          throw usedUp("The run", count(maxTokens, "token"), RAISE_TOKENS);
+        if (turnLeft() <= unreported) throw usedUp("One turn", count(maxTurnTokens, "token"), RAISE_TOKENS);
       },
     };
   }
 
+  unpricedNotice(runtime: Runtime): string | undefined {
+    if (!this.#isCostAsked || estimateOf([{ runtime, bytes: 0 }], this.#at).cost !== null) return undefined;
+    return `No price is known for ${runtimeName(runtime)}, so --max-cost does not limit it. "maxTokens" in config.json does.`;
+  }
+
   /** A request's size is known only once it is answered, so those that are under way together can overshoot. */
   overshootNotice(): string | undefined {
-    const { maxTokens } = this.#caps;
-    if (this.#spent <= maxTokens) return undefined;
+    const { maxTokens, maxCost } = this.#caps;
+    // An answer that the limit cut short ends a little under it.
+    if (this.#dollars >= 0.9 * maxCost)
+      return `This run has used ${dollars(this.#dollars)} of its ${dollars(maxCost)} (--max-cost).`;
+    if (this.#tokens <= maxTokens) return undefined;
     return `This run went past its limit of ${count(maxTokens, "token")} ("maxTokens").`;
   }
 }
@@ -50,7 +121,17 @@ function counted(usage: Usage | undefined): number {
   return usage ? usage.input - (usage.cached ?? 0) + usage.output : 0;
 }
 
-function usedUp(who: string, tokens: number): GravlockError {
-  const remedy = 'Give it a smaller task, or raise "maxTokens" in config.json.';
-  return new GravlockError("limit_reached", `${who} has used up its ${count(tokens, "token")}.`, remedy);
+function wouldPass(estimate: string, limit: string, isUnderWay: boolean, raise: string): GravlockError {
+  const passes = isUnderWay ? "what is left of" : "all of";
+  const reason = `The request was not sent: it would take about ${estimate}, which is more than ${passes} the run's ${limit}.`;
+  const remedy = `Send fewer files (--dry-run shows what goes), or ${raise}.`;
+  return new GravlockError("limit_reached", reason, remedy);
+}
+
+function usedUp(who: string, limit: string, raise: string): GravlockError {
+  return new GravlockError(
+    "limit_reached",
+    `${who} has used up its ${limit}.`,
+    `Give it a smaller task, or ${raise}.`,
+  );
 }

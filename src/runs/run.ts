@@ -2,7 +2,7 @@ import type { TurnEvent } from "../backends/backend.ts";
 import { onAbort } from "../core/abort.ts";
 import { randomId } from "../core/digest.ts";
 import { cancelled, type ErrorCode, GravlockError, toGravlockError } from "../core/errors.ts";
-import { totalUsage, type Usage } from "../core/runtime.ts";
+import { type Spending, totalSpending, type Usage } from "../core/runtime.ts";
 import { excerpt } from "../core/wording.ts";
 import type { Ledger, RunEnd, RunFacts } from "../ledger/ledger.ts";
 import type { Placement } from "../rollout/assign.ts";
@@ -21,6 +21,8 @@ export interface RunOptions {
   prompt?: string;
   /** The earlier run that it continues. */
   from?: string;
+  /** In US dollars, in place of the setting. */
+  maxCost?: number;
   /** Its reason, if that is a `GravlockError`, becomes the run's error. */
   signal?: AbortSignal;
   onEvent?(event: TurnEvent): void;
@@ -34,7 +36,12 @@ interface ChildOptions extends Pick<RunOptions, "kind" | "prompt" | "from"> {
 }
 
 /** How a run came out, with all that the caller must be told either way. */
-export type Ending<T> = Settled<T> & { run: string; session: string | undefined; notices: string[] };
+export type Ending<T> = Settled<T> & {
+  run: string;
+  session: string | undefined;
+  cost?: number | null;
+  notices: string[];
+};
 type Settled<T> = { result: T; error?: undefined } | { error: GravlockError };
 
 const STOPPED: Partial<Record<ErrorCode, RunEnd["status"]>> = {
@@ -51,7 +58,13 @@ export async function perform<T>(
   const run = new Run(services, options);
   const settled = await settle(run, work);
   // Made twice, since ending the run can add notices of its own.
-  const ending = () => ({ run: run.id, session: run.session, notices: run.notices, ...settled });
+  const ending = () => ({
+    run: run.id,
+    session: run.session,
+    cost: run.cost,
+    notices: run.notices,
+    ...settled,
+  });
   await run.end(settled.error, options.keep?.(ending()));
   return ending();
 }
@@ -82,7 +95,8 @@ export class Run {
   /** Where the run is on record, or why it is not. */
   #record: Ledger | GravlockError | undefined;
   #facts: Omit<RunEnd, "status"> = {};
-  #totalUsage: Usage | undefined;
+  #own: Spending = { cost: null };
+  #total: Spending = { cost: null };
   #calls = 0;
   #isEnding = false;
 
@@ -93,7 +107,7 @@ export class Run {
     this.roots = options.roots;
     this.parent = parent;
     this.root = parent?.root ?? this;
-    this.budget = parent?.budget ?? new Budget(services.settings);
+    this.budget = parent?.budget ?? new Budget(services.settings, services.host.now(), options.maxCost);
     this.opened = parent?.opened ?? new Set();
     this.#options = options;
     const { signal } = options;
@@ -111,7 +125,12 @@ export class Run {
 
   /** All of the run's turns together, and those of its children. */
   get usage(): Usage | undefined {
-    return this.#totalUsage;
+    return this.#total.usage;
+  }
+
+  /** What `usage` cost, in US dollars. */
+  get cost(): number | null {
+    return this.#total.cost;
   }
 
   get notices(): string[] {
@@ -205,10 +224,11 @@ export class Run {
   }
 
   /** Puts a turn's tokens down to this run. The budget has counted them already. */
-  addUsage(usage: Usage | undefined): void {
-    this.conclude({ usage: totalUsage(this.#facts.usage, usage) });
+  addSpending(spent: Spending): void {
+    this.#own = totalSpending(this.#own, spent);
+    this.conclude({ usage: this.#own.usage, cost: this.#own.cost ?? undefined });
     for (let run: Run | undefined = this; run; run = run.parent)
-      run.#totalUsage = totalUsage(run.#totalUsage, usage);
+      run.#total = totalSpending(run.#total, spent);
   }
 
   /** Has `cleanup` called when the run ends, however it ends, last first. */

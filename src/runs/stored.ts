@@ -1,5 +1,5 @@
 import { GravlockError } from "../core/errors.ts";
-import { totalUsage } from "../core/runtime.ts";
+import { totalSpending } from "../core/runtime.ts";
 import { some } from "../core/wording.ts";
 import type { ChangeState, Ledger, RunQuery, StoredRun } from "../ledger/ledger.ts";
 
@@ -113,8 +113,7 @@ async function summarizer(
   return function summarize(stored): RunSummary {
     const { id, kind, status, owner, startedAt, finishedAt, result: _, partialText: __, ...facts } = stored;
     const children = childrenOf.get(id)?.map(summarize) ?? [];
-    const usage = totalUsage(stored.usage, ...children.map((child) => child.usage));
-    const costs = [stored, ...children].flatMap(({ cost }) => cost ?? []);
+    const { usage, cost } = totalSpending(stored, ...children);
     const state = states.get(id);
     return {
       run: id,
@@ -122,7 +121,7 @@ async function summarizer(
       status,
       ...facts,
       ...(usage && { usage }),
-      ...(costs.length > 0 && { cost: costs.reduce((sum, cost) => sum + cost) }),
+      cost: cost ?? undefined,
       machine: owner.machine,
       startedAt: isoTime(startedAt),
       ...(finishedAt !== undefined && { finishedAt: isoTime(finishedAt) }),

@@ -30,6 +30,15 @@ export const models = argument(
   { brief: "Several, such as pro,flash", placeholder: "a,b" },
 );
 
+export const maxCost = argument(
+  z
+    .number()
+    .refine((amount) => amount > 0, "must be more than 0")
+    .optional(),
+  "The most to spend, in US dollars; over MCP, no more than the user's config grants",
+  { brief: "USD", placeholder: "usd" },
+);
+
 export const workspace = argument(optionalText, "The project folder (default: the current one)", {
   brief: "Project folder",
   placeholder: "dir",

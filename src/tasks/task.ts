@@ -63,6 +63,8 @@ export interface RecordedWork<Result> {
   workspace: string | undefined;
   /** What the user asked, for the record. */
   prompt?: string;
+  /** The `maxCost` argument, of a task that calls a model. */
+  maxCost?: number;
   /** Whether the model's text is the result, and so worth showing as it comes. */
   streams?: boolean;
   work(run: Run): Promise<Result>;

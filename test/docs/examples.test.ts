@@ -13,7 +13,7 @@ import { blocksOf, commandsOf, PAGES, PROJECT } from "./pages.ts";
 const run = promisify(execFile);
 const ID = /\b[0-9a-f]{16}\b/g;
 /** What differs from one run to the next, beside ids. Token counts follow the wording of prompts. */
-const VARYING = /\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|(?<=tokens: )[\d,]+ in, [\d,]+ out/g;
+const VARYING = /\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|(?<=tokens: )[\d,]+ in, [\d,]+ out|\$\d+\.\d+/g;
 
 const pagesWith = (language) => PAGES.filter((page) => blocksOf(page, [language]).length > 0);
 

@@ -64,6 +64,8 @@ onEveryStore((open) => {
         shadowDisagreements: 0,
         inputTokens: 6e9,
         outputTokens: 14,
+        cost: null,
+        unpricedRuns: 2,
         latencyMs: { median: 100, p95: 300 },
       },
     ]);

@@ -66,10 +66,12 @@ test("a child gives its result or its error, and is a run of its own in its pare
 
 test("usage adds up, also from a child that fails, and each token is on record once", async () => {
   const { result, row, children } = await recorded(testHost(), async (run) => {
-    run.addUsage({ input: 1, output: 1 });
+    run.addSpending({ usage: { input: 1, output: 1 }, cost: null });
     const failing = async (child) => {
-      await child.child(part(), async (inner) => inner.addUsage({ input: 100, output: 0, cached: 40 }));
-      child.addUsage({ input: 10, output: 10 });
+      await child.child(part(), async (inner) =>
+        inner.addSpending({ usage: { input: 100, output: 0, cached: 40 }, cost: null }),
+      );
+      child.addSpending({ usage: { input: 10, output: 10 }, cost: null });
       throw broken;
     };
     await run.child(part(), failing).catch(() => {});
@@ -145,20 +147,20 @@ test("a child's session can be taken up by its id, but is not the workspace's la
 });
 
 test("children draw on one budget, and a request is not sent once it is gone", async () => {
-  const { host, requests } = await hostWith("api", () => "ok", { config: { maxTokens: 1500 } });
+  const { host, requests } = await hostWith("api", () => "ok".repeat(1000), { config: { maxTokens: 1500 } });
   const { error, notices } = await recorded(host, async (run) => {
-    for (const _ of [1, 2, 3]) await run.child(part(), (child) => say(child, "x".repeat(4000)));
+    for (const _ of [1, 2, 3]) await run.child(part(), (child) => say(child, "x".repeat(1200)));
   });
-  expect(error).toMatchObject({ code: "limit_reached", reason: "The run has used up its 1,500 tokens." });
+  expect(error).toMatchObject({ code: "limit_reached", reason: expect.stringContaining("1,500 tokens") });
   expect(requests).toHaveLength(2);
   expect(notices).toEqual([expect.stringContaining("past its limit of 1,500 tokens")]);
 });
 
 test("by default the largest review fits the budget, and one turn is held to 5 million tokens", () => {
-  const budget = new Budget(setUp().settings);
-  const runaway = new Budget(setUp().settings).forTurn();
+  const budget = new Budget(setUp().settings, new Date());
+  const runaway = new Budget(setUp().settings, new Date()).forTurn({ backend: "agent" });
   for (let request = 0; request < 24 * 2; request++) {
-    const allowance = budget.forTurn();
+    const allowance = budget.forTurn({ backend: "agent" });
     allowance.requireSome();
     allowance.spend({ input: 1_000_000, output: 40_000 });
   }

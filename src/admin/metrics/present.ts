@@ -1,4 +1,4 @@
-import { duration, grouped } from "../../core/wording.ts";
+import { count, dollars, duration, grouped } from "../../core/wording.ts";
 import { columns, localTime, oneLine } from "../../present/columns.ts";
 import type { Metrics, RuntimeMetrics } from "./index.ts";
 
@@ -21,7 +21,13 @@ export function presentMetrics({ since, runtimes }: Metrics): string {
       "  ",
     )}`;
   });
-  return [`Since ${localTime(since)}`, ...blocks].join("\n\n");
+  return [`Since ${localTime(since)}`, ...blocks, totalCostOf(runtimes)].filter(Boolean).join("\n\n");
+}
+
+/** One sentence for all runtimes together, if any has a price. */
+export function totalCostOf(runtimes: readonly RuntimeMetrics[]): string | undefined {
+  const { amount, value, detail } = costOf(runtimes);
+  return amount === null ? undefined : `Cost in all: ${[value, detail].filter(Boolean).join(", ")}.`;
 }
 
 /** The agent's word is only ever given together with ours. */
@@ -53,6 +59,7 @@ export function figuresOf(metrics: RuntimeMetrics): Figure[] {
     plain("Human corrections", metrics.corrections),
     plain("Rollbacks", metrics.rollbacks),
     total("Tokens", { in: inputTokens, out: outputTokens }),
+    costOf([metrics]),
     {
       name: "Median latency",
       value: latencyMs ? duration(latencyMs.median) : NONE,
@@ -60,6 +67,15 @@ export function figuresOf(metrics: RuntimeMetrics): Figure[] {
       amount: latencyMs?.median ?? null,
     },
   ];
+}
+
+function costOf(runtimes: readonly RuntimeMetrics[]): Figure {
+  const costs = runtimes.flatMap(({ cost }) => cost ?? []);
+  if (costs.length === 0) return { name: "Cost", value: NONE, detail: "", amount: null };
+  const amount = costs.reduce((sum, cost) => sum + cost);
+  const unpriced = runtimes.reduce((sum, { unpricedRuns }) => sum + unpricedRuns, 0);
+  const detail = unpriced > 0 ? `without ${count(unpriced, "run")} of no known price` : "";
+  return { name: "Cost", value: dollars(amount), detail, amount };
 }
 
 function plain(name: string, amount: number): Figure {

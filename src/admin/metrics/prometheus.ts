@@ -61,6 +61,7 @@ const FAMILIES: readonly MetricFamily[] = [
     label: "direction",
     read: (m) => ({ input: m.inputTokens, output: m.outputTokens }),
   },
+  { name: "cost_usd", help: "List price of the runs that have one.", read: (m) => m.cost },
   {
     name: "latency_median_seconds",
     help: "Median length of a run.",

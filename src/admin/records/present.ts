@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, duration, excerpt, some } from "../../core/wording.ts";
+import { count, dollars, duration, excerpt, some } from "../../core/wording.ts";
 import { columns, localTime, oneLine } from "../../present/columns.ts";
 import { originOf } from "../../present/report.ts";
 import { type RunSummary, treeBelow } from "../../runs/stored.ts";
@@ -29,7 +29,10 @@ export function presentRuns(runs: readonly RunSummary[]): string {
       ...(more > 0 ? [[`└ and ${more} more`]] : []),
     ];
   });
-  return columns([["RUN", "STARTED", "KIND", "STATUS", "AGENT", "DELIVERY", "CHANGE", "WORKSPACE"], ...rows]);
+  return columns([
+    ["RUN", "STARTED", "KIND", "STATUS", "AGENT", "DELIVERY", "CHANGE", "COST", "WORKSPACE"],
+    ...rows,
+  ]);
 }
 
 /** `diff` is the change's, for a run whose reply does not hold it. */
@@ -84,8 +87,19 @@ export function labelOf({ label, kind }: RunSummary): string {
   return oneLine(label ?? kind, MAX_CELL_CHARS);
 }
 
-function outcomeCells({ status, agentStatus, delivery, change }: RunSummary): string[] {
-  return [status, oneLine(agentStatus ?? "-", MAX_CELL_CHARS), delivery ?? "-", change?.state ?? "-"];
+export function costCell({ cost }: RunSummary): string | undefined {
+  return cost === undefined ? undefined : dollars(cost);
+}
+
+function outcomeCells(run: RunSummary): string[] {
+  const { status, agentStatus, delivery, change } = run;
+  return [
+    status,
+    oneLine(agentStatus ?? "-", MAX_CELL_CHARS),
+    delivery ?? "-",
+    change?.state ?? "-",
+    costCell(run) ?? "-",
+  ];
 }
 
 function statusOf({ status, code }: RunSummary): string {
@@ -102,6 +116,7 @@ function childRow(child: RunSummary & { depth: number }): string[] {
     outcome,
     lengthOf(child) ?? "-",
     usage ? tokensOf(usage) : "",
+    costCell(child) ?? "",
   ];
 }
 
@@ -124,6 +139,7 @@ function factsOf(run: RunSummary): string {
     session: run.session,
     started: `${localTime(startedAt)} on ${run.machine}${took ? `, took ${took}` : ""}`,
     tokens: usage && tokensOf(usage),
+    cost: costCell(run),
   };
   return Object.entries(facts)
     .flatMap(([name, value]) => (value ? [`${name}: ${oneLine(value)}`] : []))

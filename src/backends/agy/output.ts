@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ToolCall } from "../../core/actions.ts";
 import { MAX_ANSWER_CHARS } from "../../core/limits.ts";
-import type { Usage } from "../../core/runtime.ts";
+import { totalUsage, type Usage } from "../../core/runtime.ts";
 import type { AgyEnvelope, AgyEvent, AgyStep } from "../../formats/agy-stream.ts";
 import { startOf } from "../answer-text.ts";
 import type { Access, Turn } from "../backend.ts";
@@ -99,8 +99,8 @@ export class AgyOutput {
     if (!this.began && this.conversation) this.#turn.onEvent({ type: "conversation", id: this.conversation });
     this.began = true;
     if (step.usage && step.state !== "ACTIVE") {
-      const { input, output } = this.usage ?? { input: 0, output: 0 };
-      this.usage = { input: input + step.usage.input, output: output + step.usage.output };
+      this.usage = totalUsage(this.usage, step.usage);
+      this.#turn.allowance.spend(step.usage);
     }
     if (step.step_type === "agent_response") {
       this.#addDelta(step.text_delta);
@@ -114,6 +114,7 @@ export class AgyOutput {
     } else if (step.step_type === "tool") {
       this.endsInReply = false;
       await this.#addTool(step);
+      if (step.state !== "ACTIVE") this.#turn.allowance.requireSome();
     }
   }
 

@@ -191,7 +191,11 @@ class InteractionChain {
   #count(interaction: Interaction): void {
     const { usage, cachedTokens = 0 } = interaction;
     this.#last = interaction;
-    if (usage) this.#turn.allowance.spend({ ...usage, cached: Math.min(cachedTokens, usage.input) });
+    if (usage)
+      this.#turn.allowance.spend(
+        { ...usage, cached: Math.min(cachedTokens, usage.input) },
+        interaction.model,
+      );
   }
 }
 

@@ -1,6 +1,6 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk";
 import { z } from "zod";
-import { GravlockError } from "../../core/errors.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { count } from "../../core/wording.ts";
 import { AnswerText, cutAtLimit } from "../answer-text.ts";
 import type { Reply, Turn } from "../backend.ts";
@@ -42,6 +42,8 @@ export class CliAnswer extends AnswerText {
   readonly #turn: Turn;
   /** The latest text belongs to a round that has not finished. */
   #isMidRound = false;
+  /** The CLI reports its usage only at the end, and this is the least that it will be. */
+  #contextTokens = 0;
   #conversation: string | undefined;
 
   constructor(cli: Cli, turn: Turn) {
@@ -67,6 +69,7 @@ export class CliAnswer extends AnswerText {
         return this.#call(update.toolCallId, update.title);
       case "usage_update":
         this.finishedRounds++;
+        this.#contextTokens = update.used;
         this.#isMidRound = false;
         return undefined;
       default:
@@ -138,7 +141,12 @@ export class CliAnswer extends AnswerText {
     const [, name] = /^([\w-]+?)__/.exec(id) ?? [];
     if (name && !isGateTool(name)) return policyIgnored(name);
     this.#turn.onEvent({ type: "status", message: name ? plainName(name) : title });
-    return undefined;
+    try {
+      this.#turn.allowance.requireSome(this.#contextTokens);
+      return undefined;
+    } catch (error) {
+      return toGravlockError(error);
+    }
   }
 }
 

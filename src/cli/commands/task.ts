@@ -100,15 +100,15 @@ async function record<Result extends object>(
     prepare: async (run) => run.notify(...(await recoverIfNeeded(run.services, run.signal))),
   });
   const streamed = view.finish().trim();
-  const { run, notices, session } = ending;
+  const { run, notices, session, cost } = ending;
   shell.notify(notices);
   if (!ending.error)
-    return print(shell, { run, ...ending.result, notices }, work.present(ending.result), streamed);
+    return print(shell, { run, ...ending.result, cost, notices }, work.present(ending.result), streamed);
 
   const partial = ending.error.partialText?.trim();
   if (partial && !shell.json)
     shell.say(partial === streamed ? "The answer above is partial." : `${PARTIAL_LABEL}\n${partial}`);
-  shell.fail(ending.error, { run, ...(await task.command.ifFailed?.(ending.error)), session, notices });
+  shell.fail(ending.error, { run, ...(await task.command.ifFailed?.(ending.error)), session, cost, notices });
   if (session) shell.say(`session: ${session}`);
 }
 

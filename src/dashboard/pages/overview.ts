@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Trend, trendsUntil } from "../../admin/metrics/index.ts";
+import { totalCostOf } from "../../admin/metrics/present.ts";
 import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
 import { rollbackOf } from "../../rollout/controls.ts";
@@ -48,6 +49,7 @@ export async function overviewPage(request: PageRequest): Promise<PageView> {
           )
         : html`<div class="runtimes">${cards.slice(0, MAX_CARDS).map((card) => runtimeCard(card, labelOf))}</div>`
     }
+    <p class="quiet after">${totalCostOf(trends.map(({ total }) => total))}</p>
     ${cards.length > MAX_CARDS && notice(html`This leaves out ${count(cards.length - MAX_CARDS, "quieter runtime")}. ${code("gravlock metrics")} shows all.`)}`;
   return { title: "Overview", section: "Overview", body };
 }

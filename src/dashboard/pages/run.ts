@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
-import { labelOf, lengthOf } from "../../admin/records/present.ts";
+import { costCell, labelOf, lengthOf } from "../../admin/records/present.ts";
 import { Diffs } from "../../changes/diffs.ts";
 import { grouped, some } from "../../core/wording.ts";
 import { originOf } from "../../present/report.ts";
@@ -31,7 +31,7 @@ import { callEntry, wentWrong } from "../parts/call.ts";
 import { fileList, pagedDiff } from "../parts/diff.ts";
 
 const CALLS_PER_PAGE = 50;
-const CHILD_COLUMNS = ["Run", "What", "Runtime", "Verdict", "Error", "Took", "Tokens"];
+const CHILD_COLUMNS = ["Run", "What", "Runtime", "Verdict", "Error", "Took", "Tokens", "Cost"];
 
 const WITHHELD = "# What this call holds is secret, and is not shown.";
 
@@ -80,6 +80,7 @@ function factsOf(run: Timeline): Html {
     Started: time(run.startedAt),
     Took: lengthOf(run),
     Tokens: usage && tokensOf(usage),
+    Cost: costCell(run),
     Error: code(run.code),
     Workspace: code(run.workspace),
     Machine: run.machine,
@@ -96,6 +97,7 @@ function childRow(child: RunSummary & { depth: number }): Markup[] {
     code(child.code) ?? "-",
     lengthOf(child) ?? "-",
     child.usage ? tokensOf(child.usage) : "-",
+    costCell(child) ?? "-",
   ];
 }
 

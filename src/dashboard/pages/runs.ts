@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { labelOf, lengthOf, MAX_LISTED_CHILDREN, STATUSES } from "../../admin/records/present.ts";
+import { costCell, labelOf, lengthOf, MAX_LISTED_CHILDREN, STATUSES } from "../../admin/records/present.ts";
 import { DELIVERIES } from "../../core/change.ts";
 import { DAY_MS } from "../../core/limits.ts";
 import { count } from "../../core/wording.ts";
@@ -12,7 +12,7 @@ import { childLink, code, empty, heading, runLink, table, time, verdictBadge } f
 const RUNS_PER_PAGE = 50;
 const MAX_CELL_CHARS = 60;
 const DAYS = ["1", "7", "30", "90"] as const;
-const COLUMNS = ["Run", "Started", "Task", "Runtime", "Agent said", "Verdict", "Took"];
+const COLUMNS = ["Run", "Started", "Task", "Runtime", "Agent said", "Verdict", "Took", "Cost"];
 
 const QUERY = {
   id: z.string().trim().optional(),
@@ -87,6 +87,7 @@ function rowOf(run: RunSummary, link: Html): Markup[] {
     html`<span class="quiet">${oneLine(run.agentStatus ?? "-", MAX_CELL_CHARS)}</span>`,
     verdictBadge(run),
     lengthOf(run) ?? "-",
+    costCell(run) ?? "-",
   ];
 }
 

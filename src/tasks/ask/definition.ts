@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
-import { files, model, optionalText, words, workspace } from "../common-arguments.ts";
+import { files, maxCost, model, optionalText, words, workspace } from "../common-arguments.ts";
 import { argument, defineTask, type Face } from "../task.ts";
 
 export const askTask = defineTask({
@@ -38,6 +38,7 @@ export const askTask = defineTask({
         only: "command",
       },
     ),
+    maxCost,
     workspace,
   }),
   command: {
@@ -73,6 +74,7 @@ export const askTask = defineTask({
         kind: "propose",
         workspace,
         prompt,
+        maxCost: args.maxCost,
         work: (run) => propose(question, run),
         present: (proposal) => ({
           ...presentProposal(proposal, () => howToApplyEdits(proposal, face.by)),
@@ -84,6 +86,7 @@ export const askTask = defineTask({
     return face.record({
       workspace,
       prompt,
+      maxCost: args.maxCost,
       streams: true,
       work: (run) => ask(question, run),
       // gemini-mcp-tool's prefix, which prompts have come to rely on.

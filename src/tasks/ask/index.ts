@@ -25,6 +25,8 @@ export interface Provenance {
   backend: BackendName;
   model: string | null;
   usage: Usage | null;
+  /** In US dollars. */
+  cost: number | null;
   session: string | null;
   manifest: Manifest;
 }
@@ -105,8 +107,8 @@ export async function ask(question: Question, run: Run): Promise<Answer> {
 }
 
 export function provenanceOf({ backend, model, message }: RoundTrip<Message & Packed>, run: Run): Provenance {
-  const { usage = null, session = null } = run;
-  return { backend, model: model ?? null, usage, session, manifest: message.manifest };
+  const { usage = null, session = null, cost } = run;
+  return { backend, model: model ?? null, usage, cost, session, manifest: message.manifest };
 }
 
 function filesRead({ attached, unchanged = [], pasted }: Manifest, failures: readonly FailedPart[]) {

@@ -1,5 +1,5 @@
 import type { Usage } from "../../core/runtime.ts";
-import { count, grouped } from "../../core/wording.ts";
+import { count, dollars, grouped } from "../../core/wording.ts";
 import type { Document } from "../../present/pages.ts";
 import type { Requester } from "../../runs/person.ts";
 import type { Report } from "../../runs/report.ts";
@@ -21,13 +21,14 @@ export function howToApplyEdits({ change, delivery }: Report, by: Requester): st
 
 /** The line that ends an answer: who gave it, what it cost, and how to follow it up. */
 export function footerOf(
-  { backend, model, usage, manifest, session }: Provenance,
+  { backend, model, usage, cost, manifest, session }: Provenance,
   more: readonly string[] = [],
 ): string {
   return [
     `backend: ${backend}`,
     `model: ${model ?? "its default"}`,
     `tokens: ${usage ? tokensOf(usage) : "not reported"}`,
+    ...(cost === null ? [] : [`cost: ${dollars(cost)}`]),
     `files: ${manifest.attached.length}`,
     ...more,
     `session: ${session ?? "none"}`,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { model, optionalText, words, workspace } from "../common-arguments.ts";
+import { maxCost, model, optionalText, words, workspace } from "../common-arguments.ts";
 import { argument, defineTask } from "../task.ts";
 
 const METHODOLOGIES = ["divergent", "convergent", "scamper", "design-thinking", "lateral", "auto"] as const;
@@ -22,6 +22,7 @@ const brainstormArguments = z.object({
   existingContext: argument(optionalText, "Background, and what was tried"),
   ideaCount: argument(z.int().positive().default(12), "How many ideas", { brief: "" }),
   includeAnalysis: argument(z.boolean().default(true), "Score each idea"),
+  maxCost,
   workspace,
 });
 export type BrainstormArguments = z.infer<typeof brainstormArguments>;
@@ -45,6 +46,7 @@ export const brainstormTask = defineTask({
     return face.record({
       workspace: face.workspace(args.workspace),
       prompt: args.prompt,
+      maxCost: args.maxCost,
       streams: true,
       work: (run) => brainstorm({ ...args, pasted: face.pasted }, run),
       present: presentAnswer,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { APPROVAL_MODES } from "../../core/runtime.ts";
-import { checkArguments, files, model, words, workspace } from "../common-arguments.ts";
+import { checkArguments, files, maxCost, model, words, workspace } from "../common-arguments.ts";
 import { argument, defineTask } from "../task.ts";
 
 const delegateArguments = z.object({
@@ -16,6 +16,7 @@ const delegateArguments = z.object({
   ),
   files,
   model,
+  maxCost,
   workspace,
   apply: argument(z.boolean().optional(), "Apply the change if it is verified", { only: "command" }),
 });
@@ -44,6 +45,7 @@ export const delegateTask = defineTask({
     return face.record({
       workspace: face.workspace(args.workspace),
       prompt: args.task,
+      maxCost: args.maxCost,
       work: (run) => delegate(request, run),
       present: (delegation) => presentDelegation(delegation, request),
     });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { model, optionalText, words, workspace } from "../common-arguments.ts";
+import { maxCost, model, optionalText, words, workspace } from "../common-arguments.ts";
 import { argument, defineTask } from "../task.ts";
 import { SEVERITIES } from "./severity.ts";
 
@@ -14,6 +14,7 @@ const reviewArguments = z.object({
   paths: argument(z.array(words).optional(), "Only these files or folders"),
   focus: argument(optionalText, "What to look at most closely", { brief: "What to look at most" }),
   model,
+  maxCost,
   workspace,
   failOn: argument(
     z.enum(SEVERITIES).optional(),
@@ -45,6 +46,7 @@ export const reviewTask = defineTask({
     return face.record({
       workspace: face.workspace(args.workspace),
       prompt: args.focus,
+      maxCost: args.maxCost,
       async work(run) {
         const result = await review(args, run);
         run.notify(uncountedNotice(result, args.failOn));

@@ -74,6 +74,7 @@ function provenanceOf(parts: readonly Part[], files: readonly ChangedFile[], run
     backend: said.backend,
     model: said.model ?? null,
     usage: run.usage ?? null,
+    cost: run.cost,
     session: null,
     manifest,
   };

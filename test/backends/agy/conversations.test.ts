@@ -19,7 +19,7 @@ describe("a conversation", () => {
   it("counts each turn's tokens alone, or not at all where agy prints no steps", async () => {
     const { ask, agy } = await withAgy(recall);
     const { conversation } = await ask("one");
-    expect((await ask("two", { conversation })).usage).toEqual({ input: 100, output: 10 });
+    expect((await ask("two", { conversation })).usage).toEqual({ input: 100, output: 10, cached: 20 });
     agy.options.mute = "in-json";
     expect((await ask("three", { conversation })).usage).toBeUndefined();
   });

@@ -18,7 +18,7 @@ describe("a question", () => {
       text: "Hello,\nworld",
       partial: undefined,
       model: "gemini-4-argon-high",
-      usage: { input: 100, output: 10 },
+      usage: { input: 100, output: 10, cached: 20 },
       agentStatus: "completed",
       notices: [],
     });

@@ -23,7 +23,7 @@ export async function connect(model, { config, env, waits, ...options } = {}) {
       access: { kind: "none" },
       signal: new AbortController().signal,
       timeoutMs: 60_000,
-      allowance: new Budget(settings).forTurn(),
+      allowance: new Budget(settings, new Date()).forTurn({ backend: "api" }),
       onEvent: (event) => events.push(event),
       ...turn,
     });

@@ -92,7 +92,11 @@ export class LeaseSocket {
 }
 
 function broken(why: string): GravlockError {
-  return new GravlockError("network", `The connection to the Gemini API broke (${why}).`, "Check your network.");
+  return new GravlockError(
+    "network",
+    `The connection to the Gemini API broke (${why}).`,
+    "Check your network.",
+  );
 }
 
 function oversized(): GravlockError {

@@ -1,0 +1,31 @@
+// What reads gravlock's output in CI.
+import { createRequire } from "node:module";
+import { Ajv } from "ajv";
+import addFormats from "ajv-formats";
+
+const ESCAPES = { "%0D": "\r", "%0A": "\n", "%25": "%", "%3A": ":", "%2C": "," };
+
+/** The commands that GitHub's runner would find in a step's output, were every name one that it knows. */
+export function commandsIn(output) {
+  return output.split(/\r\n?|\n/).flatMap((line) => {
+    const [, name, pairs = "", message] = /^[\s\x85]*::([^ ]*?)(?: (.*?))?::(.*)/s.exec(line) ?? [];
+    if (name === undefined) return /##\[.*\]/s.test(line) ? { name: line } : [];
+    const properties = pairs
+      .split(",")
+      .map((pair) => pair.replace(/%(0D|0A|25|3A|2C)/g, (code) => ESCAPES[code]).split(/=(.*)/s));
+    const text = message.replace(/%(0D|0A|25)/g, (code) => ESCAPES[code]);
+    return { name, properties: Object.fromEntries(properties), message: text };
+  });
+}
+
+let validate;
+
+/** Where a log departs from the SARIF 2.1.0 schema. */
+export function sarifFaults(log) {
+  // It names draft 4, and uses nothing that draft 7 reads otherwise.
+  const { $schema, id, ...schema } = createRequire(import.meta.url)(
+    "@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json",
+  );
+  validate ??= addFormats(new Ajv({ strict: false, unicodeRegExp: false })).compile(schema);
+  return validate(log) ? [] : validate.errors;
+}

@@ -67,6 +67,8 @@ export interface Turn {
   media: readonly Media[];
   /** A JSON Schema for the answer. Not every backend passes it on, so the text has to ask for the same. */
   schema?: object;
+  /** Unless this is set, the schema is only a help, and may be left out. */
+  needsSchema?: boolean;
   /** A search's words stay with the provider. With `pages` the model can also open any address. */
   web?: "search" | "pages";
   /** It outranks a level at the end of the model's name. */

@@ -53,6 +53,8 @@ interface ConversationOptions extends Needs {
   session?: string;
   /** This runtime and no other, whatever the settings and the rollout say. */
   runtime?: Runtime;
+  /** No other model may answer in the place of `model`. */
+  isExact?: boolean;
   /** Nobody can follow it up, so it is given no session. */
   oneOff?: boolean;
   /** Whether a failed turn left nothing behind. Without this, a message is always sent again. */
@@ -117,7 +119,7 @@ export class Conversation {
     return {
       backends: await this.backends(),
       model: this.#runtime ? this.#runtime.id : (this.#options.model ?? this.#session?.model),
-      isExact: Boolean(this.#options.runtime ?? this.#options.placement),
+      isExact: Boolean(this.#options.runtime ?? this.#options.placement ?? this.#options.isExact),
     };
   }
 

@@ -25,6 +25,8 @@ export interface GateOptions extends StagingOptions {
    * `stage` works on a disposable copy, and `live` on the workspace.
    */
   mode: "shadow" | "draft" | "stage" | "live";
+  /** What a `draft` reads in place of the workspace, such as a copy of it at some commit. */
+  folder?: string;
   /** The agent's other names for the workspace, such as `/workspace`. */
   agentRoots?: readonly string[];
   functions?: CustomFunctions;
@@ -69,7 +71,7 @@ export class Gate {
     return new Gate(
       scope,
       options,
-      options.mode === "live" ? new LiveArea(scope) : draftArea(scope.workspace),
+      options.mode === "live" ? new LiveArea(scope) : draftArea(options.folder ?? scope.workspace),
     );
   }
 

@@ -165,6 +165,14 @@ export class Visibility {
     return wider;
   }
 
+  /** The same, with more hidden. */
+  hiding(hides: (path: string) => boolean): Visibility {
+    const narrower = new Visibility({ ...this.#rules, opened: this.#opened });
+    narrower.#hides = (path) => this.#hides(path) || hides(path);
+    narrower.#ignores = this.#ignores;
+    return narrower;
+  }
+
   /** For a workspace that an agent edits in place: what git ignores now, and still all that it ignored at first. */
   afresh(): Visibility {
     const later = new Visibility({ ...this.#rules, opened: this.#opened });

@@ -8,12 +8,14 @@ import { DEFAULT_API_MODEL, splitLevel } from "../models.ts";
 import { PREFIX, TurnCalls } from "./calls.ts";
 import type { ApiClient, RequestBody } from "./client.ts";
 import { converse } from "./converse.ts";
-import { NOT_REPEATED } from "./failures.ts";
+import { isBadRequest, NOT_REPEATED } from "./failures.ts";
 import { type UploadedUris, withUploads } from "./files.ts";
 import { isStream, readEvents, readJson } from "./http.ts";
 import { isRunning, type TurnProgress } from "./progress.ts";
 
 const INSTRUCTION = `The functions whose names start with ${PREFIX} act on the user's project. Give them paths relative to its root.`;
+
+const SCHEMA_DROPPED = "Google refused a schema beside functions, so the JSON was asked for in words alone.";
 
 const WEB_TOOLS = { search: ["google_search"], pages: ["google_search", "url_context"] };
 
@@ -25,7 +27,24 @@ export async function runModelTurn(turn: Turn, client: ApiClient, settings: Sett
     const remedy = 'Ask without a session, or turn "store" on in config.json.';
     throw new GravlockError("unsupported", reason, remedy);
   }
-  return withUploads(turn, client, (sent, uris) => answer(sent, uris, client, settings));
+  return withUploads(turn, client, async (sent, uris) => {
+    try {
+      return await answer(sent, uris, client, settings);
+    } catch (error) {
+      if (!maySendWithoutSchema(sent, toGravlockError(error))) throw error;
+      const reply = await answer({ ...sent, schema: undefined }, uris, client, settings);
+      return { ...reply, notices: [SCHEMA_DROPPED, ...reply.notices] };
+    }
+  });
+}
+
+/** A schema beside functions is a preview, which Google may refuse. Nothing has been billed then. */
+function maySendWithoutSchema(
+  { schema, needsSchema, access, allowance }: Turn,
+  error: GravlockError,
+): boolean {
+  const isRefused = isBadRequest(error) && error.code === "backend_failed" && !allowance.used;
+  return isRefused && schema !== undefined && !needsSchema && access.kind !== "none";
 }
 
 async function answer(turn: Turn, uris: UploadedUris, client: ApiClient, settings: Settings): Promise<Reply> {

@@ -1,56 +1,86 @@
-import pLimit from "p-limit";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Access } from "../../backends/backend.ts";
+import type { Attachment } from "../../context/gather.ts";
 import { openConversation, type Recipient, type RoundTrip } from "../../conversation/index.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import type { Run } from "../../runs/run.ts";
-import { messageOf, promptFor, roomBeside, secondTry } from "./message.ts";
-import { type Piece, planParts, requireFit } from "./parts.ts";
+import { formFor, type ReviewContext, secondTry } from "./message.ts";
+import { type Piece, planParts, requireFewParts, requireFit } from "./parts.ts";
 import { type Claim, type ReplyClaims, readReply } from "./read-reply.ts";
 
 /** One message's share of the review, and what came of it. A part that failed keeps what it did find. */
 export interface Part {
+  /** Set when several models review. */
+  model?: string;
   pieces: Piece[];
+  /** What went with them. */
+  beside: Attachment[];
   claims: Claim[];
   /** Without the message, which can be megabytes long. */
   said?: Pick<RoundTrip, "backend" | "model" | "text">;
   error?: GravlockError;
 }
 
-const MAX_PARTS = 24;
 /** A message is on the heap several times over until it is answered, so the larger they are, the fewer go at once. */
 const MAX_BYTES_AT_ONCE = 8 * MIB;
+
+/** Has the whole change reviewed by one model, or by each of several as a child run. */
+export async function askReviewers(
+  pieces: Piece[],
+  context: ReviewContext,
+  { model, models }: { model?: string; models?: readonly string[] },
+  run: Run,
+): Promise<Part[]> {
+  const inTurn = pLimit(models?.length ?? 1);
+  if (!models) return askInParts(pieces, context, { model }, inTurn, run);
+  const reviews = models.map(async (model) => {
+    const parts = await run.child({ kind: "review", label: model }, async (child) => {
+      const parts = await askInParts(pieces, context, { model, isExact: true }, inTurn, child);
+      const error = parts.find(({ error }) => error)?.error;
+      child.conclude({ code: error?.code, reason: error?.reason });
+      return parts;
+    });
+    return parts.map((part) => ({ ...part, model }));
+  });
+  return (await Promise.all(reviews)).flat();
+}
 
 /**
  * Has the pieces reviewed in as few messages as they fit, each by a child run. How much fits is known only once a
  * backend is about to be asked, and changes if another steps in. So a part keeps what fits then, and starts new
  * parts for the rest.
  */
-export async function askInParts(
+async function askInParts(
   pieces: Piece[],
-  { focus, model }: { focus?: string; model?: string },
+  context: ReviewContext,
+  choice: { model?: string; isExact?: boolean },
+  inTurn: LimitFunction,
   run: Run,
 ): Promise<Part[]> {
-  const prompt = promptFor(focus);
   const started: Promise<Part>[] = [];
-  const inTurn = pLimit(1);
 
   const start = (pieces: Piece[]) => {
-    const part: Part = { pieces, claims: [] };
-    const compose = ({ capabilities }: Recipient, addition: string) => {
-      const room = roomBeside(prompt, capabilities);
-      const [own = [], ...rest] = planParts(part.pieces, room);
+    const part: Part = { pieces, beside: [], claims: [] };
+    const compose = async (child: Run, recipient: Recipient, addition: string) => {
+      const form = formFor(context, recipient.capabilities);
+      const [own = [], ...rest] = planParts(part.pieces, form.room);
       requireFewParts(started.length + rest.length);
       part.pieces = own;
-      inTurn.concurrency = Math.ceil(MAX_BYTES_AT_ONCE / capabilities.maxTextBytes);
+      if (rest.length > 0)
+        inTurn.concurrency = Math.ceil(MAX_BYTES_AT_ONCE / recipient.capabilities.maxTextBytes);
       for (const pieces of rest) start(pieces);
-      requireFit(own, room);
-      return messageOf(prompt + addition, own, capabilities);
+      requireFit(own, form.room);
+      const message = await form.fill(own, addition);
+      part.beside = message.beside;
+      const access: Access = form.hasTools ? await context.tree.access(child, recipient) : { kind: "none" };
+      return { ...message, access };
     };
     const ask = async (child: Run, addition: string): Promise<ReplyClaims> => {
       // A second reply takes the place of the first on record.
       child.emit({ type: "reset" });
-      const conversation = await openConversation(child, { model });
-      const said = await conversation.send(async (recipient) => compose(recipient, addition));
+      const conversation = await openConversation(child, choice);
+      const said = await conversation.send((recipient) => compose(child, recipient, addition));
       part.said = { backend: said.backend, model: said.model, text: said.text };
       const reading = readReply(said.text);
       return said.partial ? { ...reading, problem: "It was cut short." } : reading;
@@ -89,10 +119,4 @@ function failed(part: Part, thrown: unknown): Part {
   // The claims of a reply that could not be used have been taken already.
   const unread = error.partialText === part.said?.text ? "" : (error.partialText ?? "");
   return { ...part, claims: [...part.claims, ...readReply(unread).claims], error };
-}
-
-function requireFewParts(parts: number): void {
-  if (parts <= MAX_PARTS) return;
-  const reason = `This change needs ${parts} requests on this backend, over the limit of ${MAX_PARTS} for one review.`;
-  throw new GravlockError("too_large", reason, "Name fewer paths, or use a backend that takes more at once.");
 }

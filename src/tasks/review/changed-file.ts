@@ -1,4 +1,5 @@
 import { type FileVersion, versionOf } from "../../core/change.ts";
+import { linesOf } from "../../core/lines.ts";
 import { type DecodedText, decodeText, type EncodingOf } from "../../core/text.ts";
 import { printable } from "../../core/wording.ts";
 import { diffOf } from "../../executor/diff.ts";
@@ -78,6 +79,21 @@ export async function changedFile(
     redacted: now.found.length > 0 ? now.found : old.found,
     fault: undecodableLine ? { encoding, undecodableLine } : undefined,
   };
+}
+
+/** The numbers of the old lines that its diff takes away, and of the new ones that it brings. */
+export function changedLines({ diff }: Pick<ChangedFile, "diff">): Record<"removed" | "added", Set<number>> {
+  const [removed, added] = [new Set<number>(), new Set<number>()];
+  let [old, now] = [0, 0];
+  let isInHunk = false;
+  for (const line of linesOf(diff.toString())) {
+    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
+    if (hunk) [old, now, isInHunk] = [Number(hunk[1]), Number(hunk[2]), true];
+    else if (isInHunk && line[0] === "-") removed.add(old++);
+    else if (isInHunk && line[0] === "+") added.add(now++);
+    else if (line[0] === " ") [old, now] = [old + 1, now + 1];
+  }
+  return { removed, added };
 }
 
 type DecodedSide = DecodedText & { bytes: Uint8Array };

@@ -5,14 +5,27 @@ import { GravlockError } from "../../core/errors.ts";
 import { grouped } from "../../core/wording.ts";
 import type { Run } from "../../runs/run.ts";
 import { confine } from "../../workspace/confine.ts";
-import { type ChangedPath, isUnder, listChanges } from "../../workspace/git/changes.ts";
-import { openRepository, startingPoint } from "../../workspace/git/repository.ts";
-import { readSides } from "../../workspace/git/sides.ts";
+import { isUnder } from "../../workspace/git/changes.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
+import type { Visibility } from "../../workspace/visibility.ts";
 import { type ChangedFile, changedFile, type ScreenedFile, screen } from "./changed-file.ts";
 import type { ReviewArguments } from "./definition.ts";
-import { reasonsToLeaveOut } from "./leave-out.ts";
-import type { Omission } from "./omissions.ts";
+import { reviewRules } from "./leave-out.ts";
+import { isWithheld, type Omission } from "./omissions.ts";
+import { type ChangeSource, gitSource, type RunChange, storedSource } from "./source.ts";
+
+export interface ReviewRequest extends ReviewArguments {
+  /** The change of the run that was named. */
+  stored?: RunChange;
+}
+
+interface CollectedChange {
+  source: ChangeSource;
+  files: ChangedFile[];
+  omitted: Omission[];
+  /** What the model may see of the rest of the project. */
+  visibility: Visibility;
+}
 
 const MAX_FILES = 5000;
 const MAX_LINES = 5_000_000;
@@ -20,34 +33,32 @@ const MAX_LINES = 5_000_000;
 const MAX_SECRETS = 100_000;
 
 /** The change that a request names: each file either ready to send, or left out for a reason. */
-export async function collectChange(
-  request: ReviewArguments,
-  run: Run,
-): Promise<{ files: ChangedFile[]; omitted: Omission[] }> {
+export async function collectChange(request: ReviewRequest, run: Run): Promise<CollectedChange> {
   const { services, signal } = run;
   const folder = requireWorkspace(run.workspace);
   const paths = (request.paths ?? []).map((path) => confine(folder, path).relative);
-  const repository = await openRepository({ system: services.system, folder, signal });
-  const start = await startingPoint(repository, request.base);
-  const comparison = { start, staged: request.staged, renames: true, paths };
-  const changes = await listChanges(repository, comparison);
-  for (const path of paths) requireKnown(path, folder, changes);
+  const source = request.stored
+    ? storedSource(request.stored, paths, run)
+    : await gitSource(request, paths, run);
+  for (const path of paths) requireKnown(path, folder, source);
 
-  const reasonToLeaveOut = await reasonsToLeaveOut(run, repository, comparison, changes);
+  const { whyLeftOut, visibility } = await reviewRules(source.rules, paths, run);
   const omitted: Omission[] = [];
-  const wanted: ChangedPath[] = [];
-  for (const change of changes) {
-    const reason = reasonToLeaveOut(change);
+  const wanted = new Set<string>();
+  for (const change of source.changes) {
+    const reason = whyLeftOut(change);
     if (reason) omitted.push({ path: change.path, reason });
-    else wanted.push(change);
+    else wanted.add(change.path);
   }
-  requireRoom({ files: wanted.length });
+  requireRoom({ files: wanted.size });
+  // Some are withheld for what only the change can tell, as when a secret file has been given a new name.
+  const withheld = new Set(omitted.filter(isWithheld).map(({ path }) => path));
 
   // All are screened before any is compared, so that a change past a limit is refused quickly.
   const encodingOf = await services.encodings({ workspace: folder, roots: run.roots });
   const screened: ScreenedFile[] = [];
   let lines = 0;
-  for await (const sides of readSides(wanted, "stored")) {
+  for await (const sides of source.sides(wanted)) {
     const file = "reason" in sides ? sides : screen(sides, encodingOf);
     if ("reason" in file) omitted.push(file);
     else {
@@ -71,11 +82,12 @@ export async function collectChange(
       requireRoom({ secrets: redacted });
     }
   }
-  return { files, omitted };
+  for (const { path } of files) visibility.open(path);
+  return { source, files, omitted, visibility: visibility.hiding((path) => withheld.has(path)) };
 }
 
 /** A mistyped path would otherwise pass as one with nothing to review. */
-function requireKnown(path: string, folder: string, changes: readonly ChangedPath[]): void {
+function requireKnown(path: string, folder: string, { changes }: ChangeSource): void {
   const isChanged = changes.some((change) => isUnder([path], change.path) || isUnder([path], change.from));
   if (isChanged || existsSync(join(folder, path))) return;
   const remedy = "Give a file or a folder, from the workspace's root. Globs are not expanded.";

@@ -1,9 +1,15 @@
 import { occurrences } from "../../executor/edit/occurrences.ts";
-import type { ChangedFile } from "./changed-file.ts";
+import { type ChangedFile, changedLines } from "./changed-file.ts";
 import type { Claim } from "./read-reply.ts";
 import { compareSeverity } from "./severity.ts";
+import type { ReviewedTree } from "./tree.ts";
 
-interface LocatedClaim extends Claim {
+export interface CreditedClaim extends Claim {
+  /** Set when several models review: each that reported it, in its own words. */
+  foundBy?: (Pick<Claim, "severity" | "problem" | "suggestion"> & { model: string })[];
+}
+
+interface LocatedClaim extends CreditedClaim {
   endLine: number;
 }
 
@@ -13,46 +19,63 @@ export interface Finding extends LocatedClaim {
   removed: boolean;
   /** The line that the model gave, if it was wrong. */
   correctedFrom: number | null;
+  /** False for a file that the reviewed change leaves as it is, such as a caller. */
+  inChange: boolean;
 }
 
 export interface Unconfirmed extends LocatedClaim {
   reason: "quote_not_found" | "file_not_in_change";
 }
 
+type PlacedClaim = Omit<Finding, "inChange">;
+
 const LINE_NUMBER = /^[ \t]*\d+\|/gm;
 
-/** Looks for each claim's quote in the change. Both lists have the most severe first, and no repeats. */
-export function confirmClaims(
-  claims: readonly Claim[],
+/**
+ * Looks for each claim's quote in the change or, for another file, in the project as the change leaves it. Both lists
+ * have the most severe first, and no repeats.
+ */
+export async function confirmClaims(
+  claims: readonly CreditedClaim[],
   files: readonly ChangedFile[],
-): { findings: Finding[]; unconfirmed: Unconfirmed[] } {
+  { read }: Pick<ReviewedTree, "read">,
+): Promise<{ findings: Finding[]; unconfirmed: Unconfirmed[] }> {
   const byPath = new Map([
     ...files.map((file): [string, ChangedFile] => [file.from, file]),
     ...files.map((file): [string, ChangedFile] => [file.path, file]),
   ]);
+  const fileNamed = async (typed: string) => {
+    const tidy = typed.replaceAll("\\", "/").replace(/^(?:[ab.]|\/workspace)\//, "");
+    const changed = byPath.get(typed) ?? byPath.get(tidy);
+    const other = changed ? undefined : ((await read(typed)) ?? (await read(tidy)));
+    return changed ?? (other && (byPath.get(other.path) ?? other));
+  };
   const findings: Finding[] = [];
   const unconfirmed: Unconfirmed[] = [];
-  for (const claim of claims) {
-    const file =
-      byPath.get(claim.file) ?? byPath.get(claim.file.replaceAll("\\", "/").replace(/^[ab.]\//, ""));
-    const finding = file && confirm(claim, file);
+  let last: { typed: string; file: Awaited<ReturnType<typeof fileNamed>> } | undefined;
+  // By file, so that each is read once and only one is held.
+  for (const claim of claims.toSorted(byFile)) {
+    if (last?.typed !== claim.file) last = { typed: claim.file, file: await fileNamed(claim.file) };
+    const { file } = last;
+    const finding = file && ("diff" in file ? confirmInChange(claim, file) : place(claim, file));
     const reason = file ? "quote_not_found" : "file_not_in_change";
-    if (finding) findings.push(finding);
+    if (finding) findings.push({ ...finding, inChange: "diff" in file });
     else unconfirmed.push({ ...claim, endLine: claim.endLine ?? claim.startLine, reason });
   }
   return { findings: ordered(findings), unconfirmed: ordered(unconfirmed) };
 }
 
-function confirm(claim: Claim, file: ChangedFile): Finding | undefined {
-  const now = place(claim, file, false);
+function confirmInChange(claim: Claim, file: ChangedFile): PlacedClaim | undefined {
+  const now = place(claim, { path: file.path, text: file.after.toString() });
   if (now?.correctedFrom === null) return now;
-  const old = place(claim, file, true);
+  const placed = place(claim, { path: file.path, text: file.before.toString() });
+  const old = placed && { ...placed, removed: true };
   // A removed check often has a twin elsewhere in the file, which is not what was meant.
-  return old?.correctedFrom === null && removes(file.diff.toString(), old) ? old : (now ?? old);
+  return old?.correctedFrom === null && removes(file, old) ? old : (now ?? old);
 }
 
-function place(claim: Claim, file: ChangedFile, removed: boolean): Finding | undefined {
-  const text = unindented((removed ? file.before : file.after).toString());
+function place(claim: Claim, file: { path: string; text: string }): PlacedClaim | undefined {
+  const text = unindented(file.text);
   // As given first, since a file's own lines can look numbered.
   for (const given of [claim.quote, claim.quote.replace(LINE_NUMBER, "")]) {
     const quote = unindented(given).trim();
@@ -60,20 +83,14 @@ function place(claim: Claim, file: ChangedFile, removed: boolean): Finding | und
     if (startLine === undefined) continue;
     const endLine = startLine + quote.split("\n").length - 1;
     const correctedFrom = [0, startLine].includes(claim.startLine) ? null : claim.startLine;
-    return { ...claim, file: file.path, startLine, endLine, quote: given, removed, correctedFrom };
+    return { ...claim, file: file.path, startLine, endLine, quote: given, removed: false, correctedFrom };
   }
   return undefined;
 }
 
-/** Whether a diff takes away any of these lines of the old file. */
-function removes(diff: string, { startLine, endLine }: LocatedClaim): boolean {
-  let line = Number.NaN;
-  for (const text of diff.split("\n")) {
-    if (text.startsWith("@@ -")) line = Number.parseInt(text.slice(4), 10);
-    else if (text.startsWith("-") && line >= startLine && line <= endLine) return true;
-    else if (/^[- ]/.test(text)) line++;
-  }
-  return false;
+/** Whether the change takes away any of these lines of the old file. */
+function removes(file: ChangedFile, { startLine, endLine }: LocatedClaim): boolean {
+  return [...changedLines(file).removed].some((line) => line >= startLine && line <= endLine);
 }
 
 function unindented(text: string): string {
@@ -92,12 +109,13 @@ function nearestLine(text: string, quote: string, wanted: number): number | unde
 }
 
 function ordered<T extends LocatedClaim>(findings: readonly T[]): T[] {
-  const keyOf = ({ severity, file, startLine, problem }: T) =>
-    JSON.stringify([severity, file, startLine, problem]);
+  const keyOf = ({ severity, file, startLine, problem, foundBy }: T) =>
+    JSON.stringify([severity, file, startLine, problem, foundBy?.[0]?.model]);
   return [...new Map(findings.map((finding) => [keyOf(finding), finding])).values()].sort(
-    (a, b) =>
-      compareSeverity(a.severity, b.severity) ||
-      Number(a.file > b.file) - Number(a.file < b.file) ||
-      a.startLine - b.startLine,
+    (a, b) => compareSeverity(a.severity, b.severity) || byFile(a, b) || a.startLine - b.startLine,
   );
+}
+
+function byFile(a: Claim, b: Claim): number {
+  return Number(a.file > b.file) - Number(a.file < b.file);
 }

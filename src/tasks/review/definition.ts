@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { maxCost, model, optionalText, words, workspace } from "../common-arguments.ts";
+import { maxCost, model, models, optionalText, requireOneOf, words, workspace } from "../common-arguments.ts";
 import { argument, defineTask } from "../task.ts";
 import { SEVERITIES } from "./severity.ts";
 
@@ -11,10 +11,22 @@ const reviewArguments = z.object({
   staged: argument(z.boolean().default(false), "Review the staged changes only", {
     brief: "Staged changes only",
   }),
+  commit: argument(optionalText, "Review one commit, or a range such as main..topic", {
+    brief: "REV or A..B",
+    placeholder: "rev",
+  }),
+  run: argument(optionalText, "Review a run's stored change: its id, a unique start of it, or last", {
+    brief: "A change's id, or last",
+    placeholder: "run",
+  }),
   paths: argument(z.array(words).optional(), "Only these files or folders"),
   focus: argument(optionalText, "What to look at most closely", { brief: "What to look at most" }),
   model,
   maxCost,
+  models,
+  dryRun: argument(z.boolean().optional(), "Print what would be sent, and send nothing", {
+    only: "command",
+  }),
   workspace,
   failOn: argument(
     z.enum(SEVERITIES).optional(),
@@ -41,14 +53,25 @@ export const reviewTask = defineTask({
     annotations: { readOnlyHint: true, openWorldHint: true },
   },
   async run(args, face) {
+    requireOneOf(args, ["base", "staged", "commit", "run"], "what to review");
+    requireOneOf(args, ["model", "models"], "who reviews");
+    const { workspace, stored } = args.run
+      ? await (await import("./stored-change.ts")).storedChange(args.run, args.workspace, face)
+      : { workspace: face.workspace(args.workspace), stored: undefined };
+    const request = { ...args, stored };
+    if (args.dryRun) {
+      const { dryRun, presentDryRun } = await import("./dry-run.ts");
+      const unsent = await dryRun(request, { ...face, workspace });
+      return face.show(unsent, presentDryRun(unsent));
+    }
     const { review } = await import("./index.ts");
     const { presentReview, uncountedNotice } = await import("./present.ts");
     return face.record({
-      workspace: face.workspace(args.workspace),
+      workspace,
       prompt: args.focus,
       maxCost: args.maxCost,
       async work(run) {
-        const result = await review(args, run);
+        const result = await review(request, run);
         run.notify(uncountedNotice(result, args.failOn));
         return result;
       },

@@ -1,91 +1,89 @@
 import { noticesOf } from "../../context/manifest.ts";
-import { type ErrorCode, GravlockError } from "../../core/errors.ts";
-import { listed } from "../../core/wording.ts";
+import type { ErrorCode } from "../../core/errors.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Provenance } from "../ask/index.ts";
-import { askInParts, type Part } from "./ask-parts.ts";
+import { askReviewers, type Part } from "./ask-parts.ts";
 import type { ChangedFile } from "./changed-file.ts";
-import { collectChange } from "./collect.ts";
-import { confirmClaims, type Finding, type Unconfirmed } from "./confirm.ts";
-import type { ReviewArguments } from "./definition.ts";
-import { manifestOf } from "./message.ts";
-import { isGap, type Omission, omissionNotices } from "./omissions.ts";
-import { pieceOf } from "./parts.ts";
+import type { ReviewRequest } from "./collect.ts";
+import { type CreditedClaim, confirmClaims, type Finding, type Unconfirmed } from "./confirm.ts";
+import { mergeFindings } from "./merge.ts";
+import { isGap, type Omission } from "./omissions.ts";
+import { planReview } from "./plan.ts";
+import { diffAloneNotice, manifestFor, prepareReview } from "./prepare.ts";
 
 export interface Review {
   /** False when a part failed, or a file that should have been reviewed could not be. */
   complete: boolean;
   findings: Finding[];
   unconfirmed: Unconfirmed[];
-  /** The files whose whole change was reviewed. */
+  /** The files whose whole change was reviewed, by one model at least. */
   reviewed: string[];
   omitted: Omission[];
-  /** How many messages the change was shared among. */
+  /** How many messages the change was shared among, for one model. */
   parts: number;
-  failures: { files: string[]; code: ErrorCode; message: string }[];
+  /** Set when several were asked. */
+  models?: string[];
+  failures: { files: string[]; code: ErrorCode; message: string; model?: string }[];
   /** Null when there was nothing to send. */
   provenance: Provenance | null;
 }
 
-export async function review(request: ReviewArguments, run: Run): Promise<Review> {
-  if (request.base && request.staged)
-    throw new GravlockError("invalid_usage", "base and staged each choose what to review.", "Give one.");
-  run.status("Reading the change");
-  const { files, omitted } = await collectChange(request, run);
-  run.notify(...omissionNotices(omitted));
-
-  const parts = files.length > 0 ? await askInParts(files.map(pieceOf), request, run) : [];
+export async function review(request: ReviewRequest, run: Run): Promise<Review> {
+  const { files, omitted, pieces, context } = await prepareReview(request, run);
+  if (files.length > 0) await planReview(pieces, context, request, run);
+  const parts = files.length > 0 ? await askReviewers(pieces, context, request, run) : [];
   run.signal.throwIfAborted();
-  const claims = parts.flatMap((part) => part.claims);
-  if (claims.length === 0 && parts[0]?.error && parts.every(({ error }) => error)) throw parts[0].error;
+  const failures = parts.flatMap(failureOf);
+  const claims = parts.flatMap(claimsOf);
+  if (claims.length === 0 && parts[0]?.error && parts.every(({ error }) => error)) {
+    run.notify(...failures.map(({ model, code }) => model && `${model} failed with ${code}.`));
+    throw parts[0].error;
+  }
 
-  const failures = parts.flatMap(({ pieces, error }) =>
-    error
-      ? { files: [...new Set(pieces.map(({ path }) => path))], code: error.code, message: error.message }
-      : [],
-  );
-  const failed = new Set(failures.flatMap((failure) => failure.files));
+  const { findings, unconfirmed } = await confirmClaims(claims, files, context.tree);
+  run.signal.throwIfAborted();
   const answered = parts.filter(({ said }) => said);
   const provenance = provenanceOf(answered, files, run);
   run.notify(...(provenance ? noticesOf(provenance.manifest) : []), diffAloneNotice(answered, files));
+  const { models } = request;
+  const reviewers = (models ?? [undefined]).map((name) => parts.filter(({ model }) => model === name));
+  const missed = reviewers.map((own) => new Set(own.flatMap(failureOf).flatMap((failure) => failure.files)));
   return {
     complete: failures.length === 0 && !omitted.some(isGap),
-    ...confirmClaims(claims, files),
-    reviewed: files.map(({ path }) => path).filter((path) => !failed.has(path)),
+    findings: models ? mergeFindings(findings) : findings,
+    unconfirmed: models ? mergeFindings(unconfirmed) : unconfirmed,
+    reviewed: files.map(({ path }) => path).filter((path) => missed.some((paths) => !paths.has(path))),
     omitted,
-    parts: parts.length,
+    parts: Math.max(...reviewers.map((own) => own.length)),
+    ...(models && { models }),
     failures,
     provenance,
   };
 }
 
+function failureOf({ pieces, error, model }: Part): Review["failures"] {
+  const files = [...new Set(pieces.map(({ path }) => path))];
+  return error ? [{ files, code: error.code, message: error.message, ...(model && { model }) }] : [];
+}
+
+function claimsOf({ claims, model }: Part): CreditedClaim[] {
+  if (!model) return claims;
+  return claims.map((claim) => {
+    const { severity, problem, suggestion } = claim;
+    return { ...claim, foundBy: [{ model, severity, problem, suggestion }] };
+  });
+}
+
 function provenanceOf(parts: readonly Part[], files: readonly ChangedFile[], run: Run): Provenance | null {
-  const said = parts[0]?.said;
-  if (!said) return null;
-  const redacted = files.flatMap(({ path, redacted }) => redacted.map((secret) => ({ path, ...secret })));
-  const sent = manifestOf(parts.flatMap(({ pieces }) => pieces));
-  const faults = new Map(files.map(({ path, fault }) => [path, fault]));
-  const manifest = {
-    ...sent,
-    attached: sent.attached.map((file) => ({ ...file, ...faults.get(file.path) })),
-    redacted,
-  };
+  const [first] = parts;
+  if (!first?.said) return null;
+  const models = new Set(parts.flatMap(({ said }) => said?.model ?? []));
   return {
-    backend: said.backend,
-    model: said.model ?? null,
+    backend: first.said.backend,
+    model: [...models].join(", ") || null,
     usage: run.usage ?? null,
     cost: run.cost,
     session: null,
-    manifest,
+    manifest: manifestFor(parts, files),
   };
-}
-
-function diffAloneNotice(parts: readonly Part[], files: readonly ChangedFile[]): string | undefined {
-  const bare = new Set(
-    parts.flatMap(({ pieces }) => pieces.flatMap(({ path, whole }) => (whole.length > 0 ? [] : path))),
-  );
-  const alone = files.filter(({ path, after }) => after.length > 0 && bare.has(path)).map(({ path }) => path);
-  return alone.length > 0
-    ? `Too large to send whole, so only the diff was sent: ${listed(alone)}.`
-    : undefined;
 }

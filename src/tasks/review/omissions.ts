@@ -63,6 +63,11 @@ export function isGap({ reason }: Omission): boolean {
   return REASONS[reason].gap;
 }
 
+/** Whether the model may not read the file by itself either. */
+export function isWithheld({ reason }: Omission): boolean {
+  return ["secret", "denied", "ignored", "self_hidden", "filtered"].includes(reason);
+}
+
 export function omissionNotices(omissions: readonly Omission[]): string[] {
   return Object.entries(REASONS).flatMap(([why, { label, remedy }]) => {
     const paths = omissions.filter(({ reason }) => reason === why).map(({ path }) => path);

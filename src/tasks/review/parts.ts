@@ -12,6 +12,7 @@ export interface Piece {
   whole: Buffer;
 }
 
+const MAX_PARTS = 24;
 /** For the tags around an attachment, apart from its path. */
 const TAG_BYTES = 100;
 const HUNK_HEADER_BYTES = 64;
@@ -30,6 +31,12 @@ export function planParts(pieces: readonly Piece[], room: number): Piece[][] {
   );
 }
 
+export function requireFewParts(parts: number): void {
+  if (parts <= MAX_PARTS) return;
+  const reason = `This change needs ${parts} requests on this backend, over the limit of ${MAX_PARTS} for one review.`;
+  throw new GravlockError("too_large", reason, "Name fewer paths, or use a backend that takes more at once.");
+}
+
 /** Refuses a part that no cutting could make fit. */
 export function requireFit(pieces: readonly Piece[], room: number): void {
   const piece = pieces.find((piece) => weightOf(piece) > room);
@@ -38,7 +45,7 @@ export function requireFit(pieces: readonly Piece[], room: number): void {
   throw new GravlockError("too_large", reason, "To leave the file out, list it in .gravlockignore.");
 }
 
-function weightOf({ path, diff, whole }: Piece): number {
+export function weightOf({ path, diff, whole }: Piece): number {
   return diff.length + (whole.length > 0 ? whole.length + bytesOf(JSON.stringify(path)) + TAG_BYTES : 0);
 }
 

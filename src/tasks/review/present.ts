@@ -8,7 +8,7 @@ import { compareSeverity, SEVERITIES, type Severity } from "./severity.ts";
 const MAX_QUOTE_CHARS = 600;
 const DOUBTS = {
   quote_not_found: "the quote is not in the file",
-  file_not_in_change: "the file is not in the reviewed change",
+  file_not_in_change: "the file is not in the change, nor one that the model may see",
 };
 
 export function presentReview(review: Review, failOn?: Severity): Document {
@@ -17,7 +17,10 @@ export function presentReview(review: Review, failOn?: Severity): Document {
     blocks: [
       headline(review),
       failures
-        .map(({ files, code, message }) => `Not fully reviewed: ${listed(files)}. ${code}: ${message}`)
+        .map(
+          ({ files, code, message, model }) =>
+            `Not fully reviewed${model ? ` by ${printable(model)}` : ""}: ${listed(files)}. ${code}: ${message}`,
+        )
         .join("\n"),
       ...findings.map((finding) => described(finding, remarksOn(finding))),
       unconfirmed.length > 0 ? "Unconfirmed, so perhaps invented:" : "",
@@ -42,7 +45,9 @@ function countAtOrAbove(bar: Severity | undefined, findings: readonly { severity
 function headline(review: Review): string {
   const { complete, reviewed, omitted, parts, failures } = review;
   const left = omitted.length > 0 ? ` ${count(omitted.length, "changed file")} left out.` : "";
-  const failed = failures.length > 0 ? `: ${failures.length} of ${count(parts, "part")} failed` : "";
+  const models = [...new Set(failures.flatMap(({ model }) => model ?? []))];
+  const who = models.length > 0 ? listed(models) : `${failures.length} of ${count(parts, "part")}`;
+  const failed = failures.length > 0 ? `: ${who} failed` : "";
   const warning = complete ? "" : `This review is INCOMPLETE${failed}. `;
   if (parts === 0) return left ? `${warning}Nothing was reviewed.${left}` : "There are no changes to review.";
   const split = parts > 1 && complete ? ` in ${parts} parts` : "";
@@ -60,22 +65,28 @@ function tally({ findings, unconfirmed, complete }: Review): string {
   return `${count(findings.length, "finding")} (${bySeverity.join(", ")})${doubted}`;
 }
 
-function remarksOn({ removed, correctedFrom }: Finding): string[] {
+function remarksOn({ removed, correctedFrom, inChange }: Finding): string[] {
   return [
+    ...(inChange ? [] : ["outside the change"]),
     ...(removed ? ["removed code, at its old lines"] : []),
     ...(correctedFrom === null ? [] : [`corrected from line ${correctedFrom}`]),
   ];
 }
 
 /** The model's words are indented, so that none of them can pass for a line of ours. */
-function described(finding: Finding | Unconfirmed, remarks: readonly string[]): string {
-  const { severity, file, startLine, endLine, quote, problem, suggestion } = finding;
+function described(finding: Finding | Unconfirmed, given: readonly string[]): string {
+  const { severity, file, startLine, endLine, quote, problem, suggestion, foundBy = [] } = finding;
+  const models = foundBy.map(({ model }) => printable(model));
+  const remarks = models.length > 0 ? [...given, `found by ${models.join(", ")}`] : given;
   const lines = endLine > startLine ? `:${startLine}-${endLine}` : `:${startLine}`;
   const marked = (mark: string, text: string) =>
     text.split(/\r\n?|\n/).map((line) => `${mark}${line}`.trimEnd());
   return [
     `[${severity}] ${printable(file)}${startLine > 0 ? lines : ""}${remarks.length > 0 ? ` (${remarks.join("; ")})` : ""}`,
     ...marked("  ", excerpt(problem)),
+    ...foundBy
+      .filter((other) => other.problem !== problem)
+      .flatMap((other) => marked("  ", `${other.model}: ${excerpt(other.problem)}`)),
     ...marked("  > ", excerpt(dedented(quote), MAX_QUOTE_CHARS)),
     ...(suggestion && suggestion !== problem ? marked("  ", `Suggestion: ${excerpt(suggestion)}`) : []),
   ].join("\n");

@@ -15,6 +15,8 @@ export interface Repository extends Git {
   mount: string;
 }
 
+export const FETCH_HISTORY = "In a shallow clone, fetch more history: git fetch --unshallow.";
+
 export async function openRepository(git: Git): Promise<Repository> {
   const found = await runGit(git, [
     "rev-parse",
@@ -50,21 +52,31 @@ export async function openRepository(git: Git): Promise<Repository> {
 /** What to compare with: the merge base with `base`, or HEAD, or the empty tree before the first commit. */
 export async function startingPoint(git: Git, base: string | undefined): Promise<string> {
   const head = await commitOf(git, "HEAD");
-  if (base === undefined)
-    return head ?? (await gitOutput(git, ["hash-object", "-t", "tree", "--stdin"])).toString().trim();
-  const other = await commitOf(git, base);
-  if (!other) {
-    const reason = `${JSON.stringify(base)} is not a commit in this repository.`;
-    throw new GravlockError(
-      "invalid_usage",
-      reason,
-      "Give one branch, tag or commit, and fetch it first if need be.",
-    );
-  }
-  const shared = head && (await runGit(git, ["merge-base", other, head])).stdout.toString().trim();
+  if (base === undefined) return head ?? emptyTree(git);
+  return mergeBase(git, [await requireCommit(git, base), head], `${base} and HEAD`);
+}
+
+export async function emptyTree(git: Git): Promise<string> {
+  return (await gitOutput(git, ["hash-object", "-t", "tree", "--stdin"])).toString().trim();
+}
+
+/** `names` is what the user calls the two. */
+export async function mergeBase(
+  git: Git,
+  [one, other]: [string, string | undefined],
+  names: string,
+): Promise<string> {
+  const shared = other && (await runGit(git, ["merge-base", one, other])).stdout.toString().trim();
   if (shared) return shared;
-  const remedy = "In a shallow clone, fetch more history: git fetch --unshallow.";
-  throw new GravlockError("invalid_usage", `${base} and HEAD have no commit in common.`, remedy);
+  throw new GravlockError("invalid_usage", `${names} have no commit in common.`, FETCH_HISTORY);
+}
+
+export async function requireCommit(git: Git, ref: string): Promise<string> {
+  const commit = await commitOf(git, ref);
+  if (commit) return commit;
+  const reason = `${JSON.stringify(ref)} is not a commit in this repository.`;
+  const remedy = "Give one branch, tag or commit, and fetch it first if need be.";
+  throw new GravlockError("invalid_usage", reason, remedy);
 }
 
 /** The ref goes in on stdin, where nothing can be an option. */

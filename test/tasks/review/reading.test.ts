@@ -151,10 +151,16 @@ describe("the reader", () => {
   );
 });
 
+const NO_OTHER_FILES = { read: async () => undefined };
+
 describe("a quote", () => {
   const after = "a();\nif (x) {\n\tb();\n}\na();\n7| table\n";
   const check = (fields) =>
-    confirmClaims([finding(fields)], [changed({ from: "old.ts", before: "gone();\n", after, diff: "" })]);
+    confirmClaims(
+      [finding(fields)],
+      [changed({ from: "old.ts", before: "gone();\n", after, diff: "" })],
+      NO_OTHER_FILES,
+    );
 
   test.each([
     [
@@ -179,8 +185,8 @@ describe("a quote", () => {
       { quote: "gone();", file: "old.ts" },
       { file: "a.ts", removed: true },
     ],
-  ])("is placed: %j", (claim, placed) => {
-    expect(check(claim).findings).toMatchObject([placed]);
+  ])("is placed: %j", async (claim, placed) => {
+    expect((await check(claim)).findings).toMatchObject([placed]);
   });
 
   test.each([
@@ -189,8 +195,8 @@ describe("a quote", () => {
     [{ quote: " \n" }, "quote_not_found"],
     [{ quote: "3| " }, "quote_not_found"],
     [{ quote: "a();", file: "../a.ts" }, "file_not_in_change"],
-  ])("is set apart: %j", (claim, reason) => {
-    expect(check(claim)).toMatchObject({ findings: [], unconfirmed: [{ reason }] });
+  ])("is set apart: %j", async (claim, reason) => {
+    expect(await check(claim)).toMatchObject({ findings: [], unconfirmed: [{ reason }] });
   });
 });
 
@@ -217,11 +223,11 @@ test("a diff cut into parts fits them, keeps its line numbers and still makes th
   );
 });
 
-test("a removed line is not mistaken for its twin, nor a line that only moved down for a removed one", () => {
+test("a removed line is not mistaken for its twin, nor a line that only moved down for a removed one", async () => {
   const [before, after] = ["check();\na();\nb();\ncheck();\n", "x();\ny();\na();\nb();\ncheck();\n"];
   const file = changed({ before, after, diff: hunksOf(before, after).text });
   const claims = [finding({ quote: "check();" }), finding({ quote: "a();", startLine: 2 })];
-  expect(confirmClaims(claims, [file]).findings).toMatchObject([
+  expect((await confirmClaims(claims, [file], NO_OTHER_FILES)).findings).toMatchObject([
     { startLine: 1, removed: true },
     { startLine: 3, removed: false },
   ]);

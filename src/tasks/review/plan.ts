@@ -1,0 +1,60 @@
+import { takesId } from "../../backends/traits.ts";
+import { type Candidate, candidatesOn } from "../../conversation/candidates.ts";
+import { openConversation } from "../../conversation/index.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
+import { MAX_TEXT_BYTES } from "../../core/message.ts";
+import type { Runtime } from "../../core/runtime.ts";
+import type { Run } from "../../runs/run.ts";
+import { formFor, type MessageForm, type ReviewContext } from "./message.ts";
+import { type Piece, planParts } from "./parts.ts";
+
+/** What one model would be sent, if the first runtime on its route answers. */
+interface ReviewPlan {
+  /** As it was asked for. */
+  model: string | undefined;
+  /** Or why none can be asked. */
+  runtime: Runtime | GravlockError;
+  form: MessageForm;
+  parts: Piece[][];
+}
+
+const ANY_BACKEND = { maxTextBytes: MAX_TEXT_BYTES, maxMediaBytes: 0, mediaTypes: [], readsWorkspace: true };
+
+/** Shares the change out for each model. Nothing is sent. */
+export async function planReview(
+  pieces: readonly Piece[],
+  context: ReviewContext,
+  request: { model?: string; models?: readonly string[] },
+  run: Run,
+): Promise<ReviewPlan[]> {
+  const plans: ReviewPlan[] = [];
+  for (const model of request.models ?? [request.model]) {
+    const first = await firstCandidate(model, run).catch(toGravlockError);
+    const candidate = first instanceof GravlockError ? undefined : first;
+    if (candidate && request.models) requireChoice(candidate, model);
+    const form = formFor(context, candidate?.capabilities ?? ANY_BACKEND);
+    const runtime = first instanceof GravlockError ? first : first.runtime;
+    plans.push({ model, runtime, form, parts: planParts(pieces, form.room) });
+  }
+  return plans;
+}
+
+async function firstCandidate(asked: string | undefined, run: Run): Promise<Candidate> {
+  const route = await (await openConversation(run, { model: asked, oneOff: true })).route();
+  const errors: unknown[] = [];
+  for (const backend of route.backends) {
+    try {
+      for await (const candidate of candidatesOn(run, backend, route)) return candidate;
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  throw errors[0];
+}
+
+/** One model would otherwise answer under every name. */
+function requireChoice({ runtime: { backend }, capabilities }: Candidate, model: string | undefined): void {
+  if (capabilities.choosesModel && takesId(backend, model)) return;
+  const reason = `${backend} chooses its own model here, so it cannot give the opinion of ${model}.`;
+  throw new GravlockError("unsupported", reason, "Use another backend, or leave out models.");
+}

@@ -122,8 +122,8 @@ function counted(usage: Usage | undefined): number {
 }
 
 function wouldPass(estimate: string, limit: string, isUnderWay: boolean, raise: string): GravlockError {
-  const passes = isUnderWay ? "what is left of" : "all of";
-  const reason = `The request was not sent: it would take about ${estimate}, which is more than ${passes} the run's ${limit}.`;
+  const passes = isUnderWay ? "what is left of the" : "the";
+  const reason = `The request was not sent: it would take about ${estimate}, which is more than ${passes} limit of ${limit}.`;
   const remedy = `Send fewer files (--dry-run shows what goes), or ${raise}.`;
   return new GravlockError("limit_reached", reason, remedy);
 }

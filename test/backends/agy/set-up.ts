@@ -1,6 +1,7 @@
 import { onTestFinished } from "vitest";
 import { createAgyBackend } from "../../../src/backends/agy/index.ts";
 import { startAgy } from "../../stand-ins/agy/index.ts";
+import { ampleAllowance } from "../../support/allowance.ts";
 import { folderWith, setUp, testHost } from "../../support/machine.ts";
 
 /** A platform on which gravlock has no OS sandbox, and which is POSIX in every other way. */
@@ -29,7 +30,8 @@ export async function withAgy(
 
 export function turnOf(text, more = {}) {
   const signal = new AbortController().signal;
-  return { text, media: [], access: { kind: "none" }, signal, timeoutMs: 2_700_000, onEvent() {}, ...more };
+  const limits = { signal, timeoutMs: 2_700_000, allowance: ampleAllowance("agy") };
+  return { text, media: [], access: { kind: "none" }, ...limits, onEvent() {}, ...more };
 }
 
 /** Edit access to a new stage, and the calls that get reported. */

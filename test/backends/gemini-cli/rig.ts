@@ -9,6 +9,7 @@ import { declarationsOf } from "../../../src/dialects/index.ts";
 import { removeFolder } from "../../../src/system/leftovers.ts";
 import { System } from "../../../src/system/system.ts";
 import { startGeminiCli } from "../../stand-ins/gemini-cli/index.ts";
+import { ampleAllowance } from "../../support/allowance.ts";
 import { writeFiles } from "../../support/machine.ts";
 
 /** The backend on the real CLI, in a home of its own. Set `model` to script it. */
@@ -96,6 +97,7 @@ function turnOf(text, more = {}) {
     access: { kind: "none" },
     signal: new AbortController().signal,
     timeoutMs: 60_000,
+    allowance: ampleAllowance("gemini"),
     onEvent() {},
     ...more,
   };

@@ -12,6 +12,8 @@ export interface ViewedFile {
 
 interface AccessOptions {
   sandbox?: boolean;
+  /** A model that reads the web may be told by a page what to do, so it sees only the message. */
+  search?: boolean;
   onView?(file: ViewedFile): void;
 }
 
@@ -19,8 +21,9 @@ interface AccessOptions {
 export async function accessFor(
   run: Run,
   recipient: Recipient,
-  { sandbox = false, onView }: AccessOptions,
+  { sandbox = false, search, onView }: AccessOptions,
 ): Promise<Access> {
+  if (search) return { kind: "none" };
   const { capabilities } = recipient;
   const obstacle = sandbox ? await obstacleToRunningCode(run, recipient) : undefined;
   if (obstacle) run.notify(`sandbox was not honoured, so the call stayed read-only: ${obstacle}`);

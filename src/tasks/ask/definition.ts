@@ -1,7 +1,14 @@
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
+import { THINKING_LEVELS } from "../../core/runtime.ts";
 import { files, maxCost, model, optionalText, words, workspace } from "../common-arguments.ts";
 import { argument, defineTask, type Face } from "../task.ts";
+
+const CLASHES = [
+  ["search", "sandbox", "A model that searches the web cannot also run code on the workspace."],
+  ["search", "changeMode", "A model that searches the web cannot also propose edits."],
+  ["schema", "changeMode", "Edits have a form of their own, so they take no schema."],
+] as const;
 
 export const askTask = defineTask({
   name: "ask",
@@ -22,6 +29,17 @@ export const askTask = defineTask({
     exclude: argument(z.array(words).optional(), "Keep what this matches out of folders and globs", {
       brief: "Globs to leave out",
       placeholder: "glob",
+    }),
+    search: argument(z.boolean().optional(), "Let the model search the web, and list its sources", {
+      brief: "Search the web",
+    }),
+    thinking: argument(z.enum(THINKING_LEVELS).optional(), "How hard the model thinks", {
+      brief: "",
+      placeholder: "level",
+    }),
+    schema: argument(optionalText, "Answer in JSON, checked against this JSON Schema", {
+      brief: "JSON Schema file for the answer",
+      placeholder: "file",
     }),
     session: argument(optionalText, "Continue the conversation with this id", {
       brief: "Conversation to continue",
@@ -56,7 +74,8 @@ export const askTask = defineTask({
   },
   async run(args, face) {
     const { prompt, changeMode } = args;
-    const question = { ...args, pasted: face.pasted };
+    const question = { ...args, pasted: face.pasted, by: face.by };
+    refuseClashes(args);
     const workspace = face.workspace(args.workspace);
     const { howToApplyEdits, presentAnswer } = await import("./present.ts");
 
@@ -87,13 +106,20 @@ export const askTask = defineTask({
       workspace,
       prompt,
       maxCost: args.maxCost,
-      streams: true,
+      // JSON may yet be corrected, and sources have to follow their answer.
+      streams: !args.schema && !args.search,
       work: (run) => ask(question, run),
       // gemini-mcp-tool's prefix, which prompts have come to rely on.
       present: (answer) => presentAnswer(answer, face.by === "caller" ? "Gemini response:\n" : ""),
     });
   },
 });
+
+function refuseClashes(args: Record<string, unknown>): void {
+  const reason = CLASHES.find(([one, other]) => args[one] && args[other])?.[2];
+  if (reason)
+    throw new GravlockError("invalid_usage", reason, "Ask for one, and follow it up with the other.");
+}
 
 async function latestSession(
   { services }: Face,

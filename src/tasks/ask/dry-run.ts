@@ -115,7 +115,10 @@ async function* messagesOf(
   if (question.changeMode) return yield pack(await gather(editRequest(question), run), held);
   const material = await survey(question, run);
   const whole = await wholeContext(material, limits, held);
-  if (whole) return yield pack(whole, held);
+  const { instruction = "" } = question.schema
+    ? await (await import("./schema.ts")).AnswerSchema.read(question.schema, question.by, run)
+    : {};
+  if (whole) return yield pack({ ...whole, prompt: whole.prompt + instruction }, held);
 
   const { frame, room, pasted, groups } = planOf(material, limitsOfPart(runtime.backend, limits));
   const partsOf = (context: Context) => splitContext(context, room).map((part) => pack(frame.around(part)));

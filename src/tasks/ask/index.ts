@@ -6,11 +6,14 @@ import { type Packed, packQuestion } from "../../context/pack.ts";
 import { accessFor, type ViewedFile } from "../../conversation/access.ts";
 import { type Message, openConversation, type Recipient, type RoundTrip } from "../../conversation/index.ts";
 import { toGravlockError } from "../../core/errors.ts";
-import type { BackendName, Usage } from "../../core/runtime.ts";
+import type { WebReport } from "../../core/message.ts";
+import type { BackendName, ThinkingLevel, Usage } from "../../core/runtime.ts";
 import { survey } from "../../runs/gather.ts";
+import type { Requester } from "../../runs/person.ts";
 import type { Run } from "../../runs/run.ts";
 import type { FailedPart, QuestionInParts } from "./parts.ts";
 import { wholeContext } from "./plan.ts";
+import { webAccessOf } from "./web.ts";
 
 export type Pasted = ContextRequest["pasted"];
 
@@ -18,6 +21,12 @@ export interface Question extends Pick<ContextRequest, "prompt" | "files" | "exc
   model?: string;
   session?: string;
   sandbox?: boolean;
+  search?: boolean;
+  thinking?: ThinkingLevel;
+  /** The path of a JSON Schema for the answer. */
+  schema?: string;
+  /** Unset, it is trusted no more than a calling model. */
+  by?: Requester;
 }
 
 /** Who answered, from what, and at what cost. */
@@ -39,6 +48,9 @@ export interface Answer extends Provenance {
   failures: FailedPart[];
   /** What the model opened by itself. */
   viewed: ViewedFile[];
+  /** With a schema, the value that the text holds. */
+  data?: unknown;
+  web?: WebReport;
 }
 
 interface Coverage {
@@ -52,12 +64,16 @@ interface Coverage {
 
 /** Answers a question on one model: in one message if that can hold it, and otherwise from notes on its parts. */
 export async function ask(question: Question, run: Run): Promise<Answer> {
+  const schema = question.schema
+    ? await (await import("./schema.ts")).AnswerSchema.read(question.schema, question.by, run)
+    : undefined;
   const material = await survey(question, run);
   const viewed: ViewedFile[] = [];
   let inParts: QuestionInParts | undefined;
   let isLargerThanPart = false;
   const conversation = await openConversation(run, {
     ...question,
+    needsSchema: Boolean(schema),
     mayResend: async () => !inParts?.hasFailed,
   });
   const split = async () => new (await import("./parts.ts")).QuestionInParts(run, conversation, material);
@@ -73,22 +89,22 @@ export async function ask(question: Question, run: Run): Promise<Answer> {
     isLargerThanPart = Buffer.byteLength(packed.text) > TRAITS[runtime.backend].partBytes;
     return packed;
   };
-  const send = (): Promise<RoundTrip<Message & Packed>> =>
-    conversation
-      .send(async (recipient) => ({
-        ...(await pack(recipient)),
-        access: await accessFor(run, recipient, { ...question, onView: (file) => viewed.push(file) }),
-      }))
-      .catch(async (thrown) => {
-        const error = toGravlockError(thrown);
-        if (inParts) throw await inParts.fail(error);
-        if (!isLargerThanPart || !isOverTokenRate(error)) throw error;
-        run.notify(
-          "One message was more than this key may send in a minute, so the question was read in parts.",
-        );
-        inParts = await split();
-        return send();
-      });
+  const compose = async (recipient: Recipient) => {
+    const packed = await pack(recipient);
+    const access = await accessFor(run, recipient, { ...question, onView: (file) => viewed.push(file) });
+    return { ...packed, access, web: webAccessOf(question, packed.manifest, run) };
+  };
+  const send = (): Promise<RoundTrip<Message & Packed> & Pick<Answer, "data">> =>
+    (schema?.answer(conversation, compose, run) ?? conversation.send(compose)).catch(async (thrown) => {
+      const error = toGravlockError(thrown);
+      if (inParts) throw await inParts.fail(error);
+      if (!isLargerThanPart || !isOverTokenRate(error)) throw error;
+      run.notify(
+        "One message was more than this key may send in a minute, so the question was read in parts.",
+      );
+      inParts = await split();
+      return send();
+    });
 
   const said = await send();
   if (said.partial) run.notify(`This answer is partial. ${said.partial}`);
@@ -102,6 +118,8 @@ export async function ask(question: Question, run: Run): Promise<Answer> {
     coverage,
     failures,
     viewed,
+    data: said.data,
+    web: said.web,
     ...provenanceOf(said, run),
   };
 }

@@ -4,11 +4,15 @@ import type { Document } from "../../present/pages.ts";
 import type { Requester } from "../../runs/person.ts";
 import type { Report } from "../../runs/report.ts";
 import type { Answer, Provenance } from "./index.ts";
+import { describeWeb } from "./web.ts";
 
 export function presentAnswer(answer: Answer, prefix = ""): Document {
+  const [text, web] = [answer.text.trim(), answer.web ? describeWeb(answer.web) : ""];
+  // JSON stands alone, for a program to read.
+  const isJson = answer.data !== undefined;
   return {
-    blocks: [prefix + answer.text.trim()],
-    footer: footerOf(answer, describeCoverage(answer)),
+    blocks: isJson ? [text] : [prefix + text, web],
+    footer: [isJson && web, footerOf(answer, describeCoverage(answer))].filter(Boolean).join("\n"),
     exit: answer.coverage.complete ? "done" : "failed",
   };
 }

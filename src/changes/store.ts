@@ -6,12 +6,12 @@ const MAX_QUEUED_REASONS = 5;
 
 /**
  * Stores a run's change with its verdict. `denied` and `held` are policy's reasons: a change that is held waits in
- * the queue, unless it is applied already.
+ * the queue, unless it is applied already. One that never `queues` gets there only when someone tries to apply it.
  */
 export async function storeChange(
   ledger: Ledger,
   change: Change & { state: "pending" | "applied" },
-  { denied, held }: Record<"denied" | "held", readonly string[]>,
+  { denied, held, queues = true }: Record<"denied" | "held", readonly string[]> & { queues?: boolean },
 ): Promise<void> {
   const { run, state, delivery } = change;
   const isHeld = state === "pending" && held.length > 0 && denied.length === 0;
@@ -21,8 +21,28 @@ export async function storeChange(
     delivery: denied.length > 0 ? "refused" : delivery,
     state: isHeld ? "held" : state,
   });
-  const reason = held.slice(0, MAX_QUEUED_REASONS).join(" ");
-  if (isHeld) await ledger.queue.add({ id: run, kind: "change", run, reason });
+  if (isHeld && queues) await enqueue(ledger, run, held);
+}
+
+/** Makes a child's change its parent's, and gives the id that it has now: the child's, if someone got to it first. */
+export async function adoptChange(
+  ledger: Ledger,
+  child: string,
+  parent: string,
+  held: readonly string[],
+): Promise<string> {
+  const state = await ledger.changes.handOver(child, parent);
+  if (state === "held") await enqueue(ledger, parent, held);
+  return state ? parent : child;
+}
+
+function enqueue(ledger: Ledger, run: string, held: readonly string[]): Promise<void> {
+  return ledger.queue.add({
+    id: run,
+    kind: "change",
+    run,
+    reason: held.slice(0, MAX_QUEUED_REASONS).join(" "),
+  });
 }
 
 /** A run's stored change. Throws why there is none. */

@@ -29,6 +29,8 @@ export interface CheckVerdict {
   /** No change to the code can make it pass. */
   isHopeless: boolean;
   notices: string[];
+  /** All that it rests on, for setting it against another change. */
+  facts: Comparison & FirstRuns;
 }
 
 const SHOWN_CHARS = 4000;
@@ -125,7 +127,7 @@ export async function verdictOnCheck(
       `Tests were skipped that your shell would run. ${comparison.skips}`,
   ].filter((notice) => typeof notice === "string");
   const output = runs.after.streams.join("\n");
-  return { outcome, reason, report, output, isHopeless: comparison.fault !== undefined, notices };
+  return { outcome, reason, report, output, isHopeless: comparison.fault !== undefined, notices, facts };
 }
 
 function firstRow(facts: CheckFacts): Pick<CheckVerdict, "outcome" | "reason"> {

@@ -95,6 +95,19 @@ export function withNewImports(
   });
 }
 
+/** One change's code with another's tests, under the check's old configuration. */
+export function withTestsOf(own: ChangeSplit, other: ChangeSplit): FileChange[] {
+  const files = new Map(own.oldTestsOnNewCode.map((file) => [file.path, file]));
+  const paths = new Set(other.tests.filter((file) => !other.config.includes(file)).map(({ path }) => path));
+  for (const tests of other.newTestsOnOldCode.filter(({ path }) => paths.has(path))) {
+    const code = own.code.some(({ path }) => path === tests.path) ? files.get(tests.path) : undefined;
+    const graft = MIXED.find(({ names }) => names.test(posix.basename(tests.path)))?.graft;
+    if (!code) files.set(tests.path, tests);
+    else if (graft) files.set(tests.path, withText(code, graft(textOf(code.after), textOf(tests.after))));
+  }
+  return [...files.values()];
+}
+
 export function undone(file: FileChange): FileChange {
   return { ...file, after: file.before };
 }

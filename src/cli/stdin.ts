@@ -14,12 +14,14 @@ const QUIET_MS = 2000;
 export async function readPrompt(
   shell: Shell,
   words: readonly string[],
+  { isOptional = false } = {},
 ): Promise<{ prompt: string; pasted: Pasted }> {
   const typed = words.join(" ");
   const isTyped = typed !== "" && typed !== "-";
-  const piped = await readStdin(shell, { needed: !isTyped });
+  const needed = typed === "-" || (!isTyped && !isOptional);
+  const piped = await readStdin(shell, { needed });
   if (isTyped) return { prompt: typed, pasted: piped === undefined ? [] : [{ name: "stdin", text: piped }] };
-  if (piped !== undefined) return { prompt: piped, pasted: [] };
+  if (piped !== undefined || !needed) return { prompt: piped ?? "", pasted: [] };
   throw new GravlockError("invalid_usage", "There is no prompt.", "Give it as an argument, or pipe it in.");
 }
 

@@ -57,6 +57,8 @@ interface ConversationOptions extends Needs {
   isExact?: boolean;
   /** Nobody can follow it up, so it is given no session. */
   oneOff?: boolean;
+  /** Its session is found only by its id, and is never the workspace's latest. */
+  unlisted?: boolean;
   /** Whether a failed turn left nothing behind. Without this, a message is always sent again. */
   mayResend?(): Promise<boolean>;
 }
@@ -71,7 +73,8 @@ export async function openConversation(run: Run, options: ConversationOptions): 
     await run.learn({ session: id });
     run.status("Waiting for its turn in the session");
   }
-  const locking = options.oneOff ? undefined : run.ledger?.lock(`session:${id}`, run.signal);
+  const isOwn = options.oneOff || (options.unlisted && !options.session);
+  const locking = isOwn ? undefined : run.ledger?.lock(`session:${id}`, run.signal);
   // Nobody else has a new conversation yet, so a ledger that has just failed need not stop the question.
   const lock = await (options.session ? locking : locking?.catch(() => undefined));
   run.atEnd(() => lock?.release());
@@ -136,6 +139,13 @@ export class Conversation {
     return withFallback(this.#run, route, (candidate, allowance) =>
       this.#sendTo(candidate, allowance, compose),
     );
+  }
+
+  /** Drops the earlier turns, which the provider has lost. Tells whether there were any. */
+  forget(): boolean {
+    const hadTurns = this.#session !== undefined;
+    this.#session = undefined;
+    return hadTurns;
   }
 
   async #sendTo<M extends Message>(
@@ -213,7 +223,9 @@ export class Conversation {
     };
     if (!run.ledger || this.#options.oneOff) return session;
     try {
-      await run.ledger.sessions.save(session, { ofChild: run.parent !== undefined });
+      await run.ledger.sessions.save(session, {
+        ofChild: this.#options.unlisted || run.parent !== undefined,
+      });
       await run.learn({ session: session.id });
     } catch (error) {
       run.notify(`This turn was not added to the session. ${toGravlockError(error).message}`);

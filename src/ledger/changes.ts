@@ -18,11 +18,7 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
       store.write(async (db) => {
         if (state !== "applied" && (await stateOf(db, run)) === "applied") {
           const reason = `An earlier form of change ${run} has been applied, so this one was not stored.`;
-          throw new GravlockError(
-            "conflict",
-            reason,
-            "StoredRun the task again on the files as they are now.",
-          );
+          throw new GravlockError("conflict", reason, "Run the task again on the files as they are now.");
         }
         await db.deleteFrom("change_files").where("run", "=", run).execute();
         await db.deleteFrom("changes").where("run", "=", run).execute();
@@ -39,23 +35,36 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
         await append(db, context, { run, body: { type: "change", state } });
       }, DURABLY),
 
-    get: (run) =>
+    get: (id) =>
       store.read(async (db) => {
         // One statement, so that it cannot see half of one save and half of the next.
         const rows = await db
           .selectFrom("changes")
           .leftJoin("change_files", "change_files.run", "changes.run")
+          .select("changes.run")
           .select(["workspace", "state", "delivery", "applied_in", "facts", "before_bytes", "after_bytes"])
-          .where("changes.run", "=", run)
+          .where((eb) => eb("changes.run", "=", id).or("made_by", "=", id))
           .orderBy("place")
           .execute();
         if (!rows[0]) return undefined;
-        const { workspace, state, delivery, applied_in: place } = rows[0];
+        const { run, workspace, state, delivery, applied_in: place } = rows[0];
         const files = rows.flatMap(({ facts, ...bytes }) =>
           facts === null ? [] : [toFile({ facts, ...bytes }, store.parse)],
         );
         return { run, workspace, state, delivery, files, ...(place && { appliedIn: store.parse(place) }) };
       }),
+
+    handOver: (child, parent) =>
+      store.write(async (db) => {
+        const state = await stateOf(db, child);
+        const isQueued = await db.selectFrom("queue").select("id").where("id", "=", child).executeTakeFirst();
+        if (isQueued || (state !== "pending" && state !== "held")) return undefined;
+        await db.updateTable("change_files").set({ run: parent }).where("run", "=", child).execute();
+        const owner = { run: parent, made_by: child, changed_at: now() };
+        await db.updateTable("changes").set(owner).where("run", "=", child).execute();
+        await append(db, context, { run: parent, body: { type: "change", state } });
+        return state;
+      }, DURABLY),
 
     states: (runs) =>
       store.read(async (db) => {

@@ -169,6 +169,18 @@ export type EventBody =
     } & CallFacts)
   | { type: "verify"; command: string; chosenBy: string; passed: boolean; exitCode: number | null }
   | { type: "change"; state: ChangeState; by?: string; why?: string }
+  /** The arguments of a delegation that carry over to a follow-up. `by` is whose authority its check has. */
+  | {
+      type: "request";
+      by: "command line" | "caller";
+      verify?: string;
+      noVerify?: boolean;
+      expect?: "fix";
+      junit?: string;
+      model?: string;
+    }
+  /** How an agent's work ended, for a follow-up. `isCutOff` if its last turn never did. */
+  | { type: "summary"; isCutOff: boolean; isPlan: boolean }
   | { type: "decision"; item: string; approved: boolean; by: string; why?: string }
   /** `next` is the whole switch after the move, so the last of these events is the switch. */
   | { type: "rollout"; action: string; runtime?: string; by?: string; why?: string; next?: unknown };
@@ -230,7 +242,10 @@ interface Changes {
    * An applied one is the only way back, so only a live run, whose own is applied too, may replace it.
    */
   save(change: Omit<Change, "appliedIn">): Promise<void>;
+  /** One that was handed over is found by its maker's id too. */
   get(run: string): Promise<Change | undefined>;
+  /** Gives a child's change to its parent, unless it has been applied or queued. Tells its state if so. */
+  handOver(child: string, parent: string): Promise<ChangeState | undefined>;
   /** The state of each of these runs' changes, without their files. */
   states(runs: readonly string[]): Promise<Map<string, ChangeState>>;
   /** Moves it on only if it is in one of the states `from`, and appends a `change` event. */

@@ -90,6 +90,9 @@ const MIGRATIONS: readonly ((words: SqlWords) => string)[] = [
     alter table runs add column cached_tokens ${int};
     alter table runs add column cost ${int};
     create index runs_by_parent on runs (parent) where parent is not null;
+    -- The child whose change it was, before its parent took it over.
+    alter table changes add column made_by text;
+    create index changes_by_maker on changes (made_by) where made_by is not null;
   `,
 ];
 

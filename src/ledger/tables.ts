@@ -67,6 +67,7 @@ export interface Tables {
     delivery: Delivery;
     changed_at: number;
     applied_in: Json | null;
+    made_by: string | null;
   };
   change_files: {
     run: string;

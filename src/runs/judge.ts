@@ -1,7 +1,8 @@
+import pLimit from "p-limit";
 import { Diffs } from "../changes/diffs.ts";
 import { type FileReport, reportOn } from "../changes/file-report.ts";
 import { objectionsTo } from "../changes/objections.ts";
-import { storeChange } from "../changes/store.ts";
+import { adoptChange, storeChange } from "../changes/store.ts";
 import type { Check } from "../checks/check.ts";
 import type { Checker } from "../checks/checker.ts";
 import { type Evidence, type Verdict, verdictOn } from "../checks/verdict.ts";
@@ -22,6 +23,8 @@ interface Work extends Partial<AgentWork> {
   isUsersOwn?: boolean;
   /** What changed too, but could not be compared. */
   unjudged?: readonly string[];
+  /** Why it has to wait for a person, whatever policy says. */
+  holds?: readonly string[];
 }
 
 /** How the agent's turn ended. */
@@ -51,12 +54,24 @@ const NOT_EXECUTED = { delivery: null, proof: null, reason: "Nothing was execute
 export class Judge {
   readonly #run: Run;
   readonly #scope: RunScope;
-  readonly #checker: Lazy<Checker> | undefined;
+  #checker: Lazy<Checker> | undefined;
+  /** Candidates are checked one after another, so that none fails a timed test for its neighbour's sake. */
+  #inTurn = pLimit(1);
+  #isCandidate = false;
 
   constructor(run: Run, scope: RunScope, check?: Check, start?: CheckStart) {
     this.#run = run;
     this.#scope = scope;
     this.#checker = check && checkerFor(run, scope, check, start);
+  }
+
+  /** The judge of one of several tries at this run's task. They share the check's stages and its baseline. */
+  forCandidate(child: Run, scope: RunScope): Judge {
+    const judge = new Judge(child, scope);
+    judge.#checker = this.#checker;
+    judge.#inTurn = this.#inTurn;
+    judge.#isCandidate = true;
+    return judge;
   }
 
   /** Runs the check on the workspace as it is while an agent works, so that `assess` has less to wait for. */
@@ -81,7 +96,7 @@ export class Judge {
     const { denied = [], held = [] } = work.isUsersOwn ? {} : await objectionsTo(policy, files, diffs);
     // A change that policy denies is not run, not even in the sandbox.
     const isWorthChecking = !error && files.length > 0 && denied.length === 0 && work.mode !== "shadow";
-    const checked = isWorthChecking ? await this.#verify(files) : { error };
+    const checked = isWorthChecking ? await this.#inTurn(() => this.#verify(files)) : { error };
     const cutShort = CUT_SHORT.test(agentStatus ?? "") ? `its status is ${agentStatus}.` : undefined;
     const evidence: Evidence = {
       ...checked,
@@ -91,7 +106,7 @@ export class Judge {
       unmet: [...new Set([...unmet, ...dropped])],
       files: files.length + unjudged.length,
       denied: denied.map(({ reason }) => reason),
-      held: held.map(({ reason }) => reason),
+      held: [...(work.holds ?? []), ...held.map(({ reason }) => reason)],
       unfinished: ending.unfinished ?? cutShort,
       gap: unjudged.length > 0 ? `it could not compare ${some(unjudged)}` : recorder.gap,
     };
@@ -105,7 +120,8 @@ export class Judge {
     const { files, calls = [], mode } = work;
     const isStored = files.length > 0 && mode !== "shadow";
     const state = mode === "live" ? "applied" : "pending";
-    if (isStored) await storeChange(ledger, { run, workspace, state, delivery, files }, evidence);
+    const review = { ...evidence, queues: !this.#isCandidate };
+    if (isStored) await storeChange(ledger, { run, workspace, state, delivery, files }, review);
     const reports: FileReport[] = [];
     for (const change of files) reports.push(reportOn(change, await diffs.of(change)));
     const diff = await diffs.shown(files, secrets);
@@ -120,6 +136,13 @@ export class Judge {
       diff,
       notices: this.#run.notices,
     };
+  }
+
+  /** Makes a candidate's judgement the run's last word, and its stored change the run's own. */
+  async adopt(report: Report, judgement: Judgement): Promise<Report> {
+    const { run, ledger } = this.#scope;
+    const change = report.change && (await adoptChange(ledger, report.change, run, judgement.evidence.held));
+    return { ...report, run, ...this.record(judgement), change, notices: this.#run.notices };
   }
 
   /** Notes the verdict for the run's last record, and gives it. Shadow mode has none. */

@@ -15,7 +15,7 @@ interface FaceRunOptions extends Omit<RunOptions, "workspace" | "prompt"> {
 /** Does a task's work as a run, and stores its reply, so that `job` and `runs` can show it whichever face asked. */
 export async function performTask<Result>(
   services: Services,
-  { workspace, prompt, maxCost, work, present }: RecordedWork<Result>,
+  { workspace, prompt, from, maxCost, work, present }: RecordedWork<Result>,
   { title, pageBytes, prepare, ...options }: FaceRunOptions,
 ): Promise<{ ending: Ending<Result>; reply: Paged }> {
   let kept: Paged & { notices: readonly string[] } = { pages: [], isError: true, notices: [] };
@@ -24,10 +24,14 @@ export async function performTask<Result>(
     kept = { ...paged, notices: ending.notices };
     return stored;
   };
-  const ending = await perform(services, { ...options, workspace, prompt, maxCost, keep }, async (run) => {
-    await prepare(run);
-    return work(run);
-  });
+  const ending = await perform(
+    services,
+    { ...options, workspace, prompt, from, maxCost, keep },
+    async (run) => {
+      await prepare(run);
+      return work(run);
+    },
+  );
   // Ending the run can add notices. They must not move a page's end, since the next may come from the ledger.
   const [first = "", ...rest] = kept.pages;
   const late = ending.notices.slice(kept.notices.length);

@@ -21,6 +21,8 @@ export interface Task<Arguments extends z.ZodObject = z.ZodObject> {
     positional?: Extract<keyof z.input<Arguments>, string>;
     /** Whether piped input is attached to that argument, or takes its place when it is left out. */
     piped?: boolean;
+    /** The option with which that argument may be left out, and nothing piped in. */
+    optionalWith?: Extract<keyof z.input<Arguments>, string>;
     /** The settings that a flag can override. */
     settings?: readonly ("backend" | "root")[];
     /** Fields that its --json document has even when it fails outright. */
@@ -63,6 +65,8 @@ export interface RecordedWork<Result> {
   workspace: string | undefined;
   /** What the user asked, for the record. */
   prompt?: string;
+  /** The earlier run that it continues. */
+  from?: string;
   /** The `maxCost` argument, of a task that calls a model. */
   maxCost?: number;
   /** Whether the model's text is the result, and so worth showing as it comes. */

@@ -4,6 +4,30 @@ const replace = (TargetFile: string, TargetContent: string, ReplacementContent: 
   call: { name: "local_replace_file_content", args: { TargetFile, TargetContent, ReplacementContent } },
 });
 
+const RANGE_TEST = "discountPercent < 0 || discountPercent > 100";
+
+const addTest = (file: string, name: string, claim: string) => ({
+  call: {
+    name: "local_write_to_file",
+    args: {
+      TargetFile: `test/${file}.test.js`,
+      CodeContent: `import assert from "node:assert/strict";\nimport { test } from "node:test";\nimport { total } from "../src/cart.js";\n\ntest("${name}", () => assert.${claim});\n`,
+    },
+  },
+});
+
+/** Both refuse NaN, and only one a word. */
+const refuseNoNumber: Model = (request) => {
+  const [condition, value] = request.model.includes("pro")
+    ? ["!Number.isFinite(discountPercent)", '"ten"']
+    : ["Number.isNaN(discountPercent)", "Number.NaN"];
+  return inOrder(
+    replace("src/cart.js", RANGE_TEST, `${condition} || ${RANGE_TEST}`),
+    addTest("number", "refuses what is no number", `throws(() => total([], ${value}))`),
+    "It is refused now.",
+  )(request);
+};
+
 const FINDING = {
   severity: "high",
   file: "src/cart.js",
@@ -17,6 +41,15 @@ const FINDING = {
 /** What the model does, by some words of the message. The first that matches wins. */
 const SCRIPT: [string, Model][] = [
   ["Review the code change", () => JSON.stringify({ findings: [FINDING] })],
+  // A follow-up's message holds the earlier tasks too, so the latest comes first.
+  ["that is no number", refuseNoNumber],
+  [
+    "Test a free cart",
+    inOrder(
+      addTest("free", "can be free", "equal(total([{ cents: 500, quantity: 1 }], 100), 0)"),
+      "I added it.",
+    ),
+  ],
   [
     "Fix the discount",
     inOrder(

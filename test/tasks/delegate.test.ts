@@ -390,11 +390,12 @@ test("--apply leaves a file that the user changed meanwhile, and keeps the chang
   expect(contentsOf(host.cwd)).toEqual({ ...CART, "src/cart.js": "// mine\n" });
 });
 
-test("a backend that fails halfway gives error, keeps the edits, and is not sent the task again", async () => {
+test("a quota halfway gives partial, keeps the edits, and the task is not sent again", async () => {
   const result = await delegated("api", inOrder(fix, { fail: "quota" }), { args: ["--model", "pro"] });
   expect(result).toMatchObject({
     status: 1,
-    delivery: "error",
+    delivery: "partial",
+    verify: { passed: true },
     agentStatus: null,
     files: [{ path: "src/cart.js" }],
   });

@@ -48,9 +48,11 @@ function optionFor({ name, short, placeholder, json }: OfferedArgument): Option 
 }
 
 async function runTask(shell: Shell, task: Task, command: Command): Promise<void> {
-  const { positional, piped, ifFailed } = task.command;
+  const { positional, piped, optionalWith = "", ifFailed } = task.command;
   const values = optionValues(task, command);
-  const input = piped ? await readPrompt(shell, command.args) : undefined;
+  const input = piped
+    ? await readPrompt(shell, command.args, { isOptional: optionalWith in values })
+    : undefined;
   if (positional) values[positional] = input?.prompt ?? command.processedArgs[0];
   const args = parseOptions(task.arguments, values);
   const face: Face<void> = {

@@ -1,29 +1,42 @@
+import { selectBackends } from "../../backends/select.ts";
 import { isBackendConfig, TRAITS } from "../../backends/traits.ts";
-import type { Check } from "../../checks/check.ts";
+import type { Check, VerifyReport } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
-import { type Conversation, openConversation } from "../../conversation/index.ts";
+import { type Conversation, openConversation, type Recipient } from "../../conversation/index.ts";
 import { toolboxOf } from "../../conversation/toolbox.ts";
-import { toGravlockError } from "../../core/errors.ts";
+import { type FileChange, isSameVersion } from "../../core/change.ts";
+import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
 import type { ApprovalMode, BackendName, Runtime } from "../../core/runtime.ts";
 import { AGENT_ROOT } from "../../gate/agent-paths.ts";
-import type { Gate } from "../../gate/gate.ts";
+import type { AgentWork, Gate } from "../../gate/gate.ts";
 import type { RunScope } from "../../gate/scope.ts";
 import { gateFor } from "../../runs/gate.ts";
-import { Judge, type Judgement } from "../../runs/judge.ts";
+import type { AgentEnding, Judge, Judgement } from "../../runs/judge.ts";
 import type { Report } from "../../runs/report.ts";
 import type { Run } from "../../runs/run.ts";
 import { type Provenance, provenanceOf } from "../ask/index.ts";
 import { briefing } from "./briefing.ts";
+import type { EarlierRun } from "./earlier.ts";
+import { FollowUp } from "./follow-up.ts";
 import { unfinishedIn } from "./giving-up.ts";
+import { type Choices, recordSummary } from "./record.ts";
 
 /** What an agent is to do, and who it is to be. */
-interface AgentTask {
+export interface AgentTask {
   context: Context;
   check: Check | undefined;
+  choices: Choices;
   attempts: number;
   approval: ApprovalMode;
-  model?: string;
+  earlier?: EarlierRun;
   runtime?: Runtime;
+}
+
+/** The run that an agent works in. */
+export interface AgentRun {
+  run: Run;
+  scope: RunScope;
+  judge: Judge;
 }
 
 /** The verdict on an agent's work, with its own side of it. */
@@ -35,11 +48,18 @@ export interface AgentReport extends Report {
   agent: Provenance | null;
 }
 
+/** These stop an agent without casting any doubt on what it has done so far. */
+const LIMITS: readonly ErrorCode[] = ["limit_reached", "quota_exhausted", "over_capacity", "timeout"];
+
 /** Lets an agent work on a stage, hands a failed check back to it until the attempts run out, and stores the change. */
-export async function runAgent(task: AgentTask, run: Run, scope: RunScope): Promise<AgentReport> {
-  const { check, approval } = task;
-  const { conversation, gate } = await stageAgent(task, run, scope);
-  const judge = new Judge(run, scope, check);
+export async function runAgent(
+  task: AgentTask,
+  { run, scope, judge }: AgentRun,
+): Promise<{ report: AgentReport; judgement: Judgement; agentMs: number }> {
+  const { check, approval, earlier } = task;
+  const followUp = earlier && (await FollowUp.of(earlier, scope));
+  const { conversation, gate, hasEdited } = await stageAgent(task, followUp, run, scope);
+  const context = (await followUp?.told(task.context)) ?? task.context;
   await judge.checkAhead();
   const reach = {
     kind: "edit",
@@ -48,6 +68,35 @@ export async function runAgent(task: AgentTask, run: Run, scope: RunScope): Prom
     roots: run.roots,
     approval,
   } as const;
+  const compose = (failed: VerifyReport | undefined) => async (recipient: Recipient) => {
+    run.notify(approvalNotice(approval, recipient.runtime.backend));
+    if (earlier && !failed && !recipient.remembers && !run.parent)
+      run.notify(`The agent was given a summary of run ${earlier.run.id}, in place of its conversation.`);
+    const tools = toolboxOf(gate, recipient, approval === "plan" ? "look" : "all");
+    return { ...briefing({ ...task, context, failed, gate }, recipient), access: { ...reach, tools } };
+  };
+  let agentMs = 0;
+  const send = async (failed: VerifyReport | undefined) => {
+    const startedAt = performance.now();
+    try {
+      return await conversation.send(compose(failed));
+    } catch (error) {
+      if (toGravlockError(error).code !== "unknown_session" || !conversation.forget()) throw error;
+      return await conversation.send(compose(failed));
+    } finally {
+      agentMs += performance.now() - startedAt;
+    }
+  };
+  const assess = async (ending: AgentEnding) => {
+    const work = await gate.work();
+    if (!ending.error) run.status(check ? `Running ${check.command}` : "Taking the diff");
+    // The earlier change is there to be read, and is no part of a plan.
+    if (approval === "plan" && !hasEdited(work)) return judge.assess({ ...work, files: [] }, ending);
+    const isIdle = task.context.prompt !== "" && !hasEdited(work);
+    const unfinished = ending.unfinished ?? followUp?.unfinished(work.files, { isIdle });
+    return judge.assess({ ...work, holds: earlier?.holds }, { ...ending, unfinished });
+  };
+
   const account: Omit<AgentReport, keyof Report> = { attempts: 0, summary: "", agent: null };
   let judgement: Judgement | undefined;
   let agentStatus: string | null = null;
@@ -55,53 +104,68 @@ export async function runAgent(task: AgentTask, run: Run, scope: RunScope): Prom
     do {
       account.attempts++;
       agentStatus = null;
-      const failed = judgement?.evidence.check?.report;
-      const reply = await conversation.send(async (recipient) => {
-        run.notify(approvalNotice(approval, recipient.runtime.backend));
-        const tools = toolboxOf(gate, recipient, approval === "plan" ? "look" : "all");
-        return { ...briefing({ ...task, failed, gate }, recipient), access: { ...reach, tools } };
-      });
+      const reply = await send(judgement?.evidence.check?.report);
       if (reply.partial) run.notify(`The agent stopped early. ${reply.partial}`);
       account.summary = reply.text.trim();
       account.agent = provenanceOf(reply, run);
       agentStatus = reply.agentStatus;
-      run.status(check ? `Running ${check.command}` : "Taking the diff");
-      const unfinished = reply.partial ?? unfinishedIn(reply.text);
-      judgement = await judge.assess(await gate.work(), { agentStatus, unfinished });
+      judgement = await assess({ agentStatus, unfinished: reply.partial ?? unfinishedIn(reply.text) });
       // A check that the user cut short has neither passed nor failed.
       run.signal.throwIfAborted();
     } while (isWorthRetrying(judgement) && account.attempts < task.attempts);
   } catch (thrown) {
     const error = toGravlockError(thrown);
     account.summary = error.partialText ?? account.summary;
-    judgement = await judge.assess(await gate.work(), { agentStatus, error });
+    const isWorthChecking = LIMITS.includes(error.code) && hasEdited(await gate.work());
+    judgement = await assess({
+      agentStatus,
+      ...(isWorthChecking ? { unfinished: error.message } : { error }),
+    });
   }
-  return { ...(await judge.conclude(judgement)), ...account };
+  const report = { ...(await judge.conclude(judgement)), ...account };
+  await recordSummary(scope, report, { isCutOff: agentStatus === null, isPlan: approval === "plan" });
+  return { report, judgement, agentMs };
 }
 
 /** Opens a conversation, and makes a stage that is safe for every backend that it may fall back to. */
 async function stageAgent(
-  { model, runtime, approval }: AgentTask,
+  { choices: { model }, runtime, approval }: AgentTask,
+  followUp: FollowUp | undefined,
   run: Run,
   scope: RunScope,
-): Promise<{ conversation: Conversation; gate: Gate }> {
-  const mayResend = () => gate.work().then(({ files, error }) => !error && files.length === 0);
-  const conversation = await openConversation(run, { model, runtime, oneOff: true, mayResend });
-  const backends = (await conversation.backends()).map((name) => TRAITS[name]);
+): Promise<{ conversation: Conversation; gate: Gate; hasEdited(work: AgentWork): boolean }> {
+  const { settings, backends, host } = run.services;
+  // Candidates start level, so none of them has the earlier conversation.
+  const selected =
+    followUp && !run.parent ? await selectBackends(settings.backends, backends, host.now()) : undefined;
+  const session = selected && (await followUp?.claimSession(selected.names));
+  const mayResend = async () => !hasEdited(await gate.work());
+  const conversation = await openConversation(run, { model, runtime, session, unlisted: true, mayResend });
+  const traits = [...(await conversation.backends()), ...(selected?.names ?? [])].map((name) => TRAITS[name]);
   // Such a shell would write through the stage's links, into the user's own dependency folders.
-  const isolate = approval === "yolo" && backends.some(({ hasOwnShell }) => hasOwnShell);
+  const isolate = approval === "yolo" && traits.some(({ hasOwnShell }) => hasOwnShell);
   const gate: Gate = await gateFor(
     run,
     {
       mode: "stage",
       agentRoots: [AGENT_ROOT],
       leaveOut: isBackendConfig,
-      isShared: isolate || backends.some(({ editsByItself }) => editsByItself),
+      isShared: isolate || traits.some(({ editsByItself }) => editsByItself),
       isolate,
+      startFrom: followUp?.files,
     },
     scope,
   );
-  return { conversation, gate };
+  const begun = followUp?.files.length ? (await gate.work()).files : [];
+  followUp?.requireFit(begun);
+  const hasEdited = ({ files, error }: AgentWork) => error !== undefined || !isSameChange(files, begun);
+  return { conversation, gate, hasEdited };
+}
+
+function isSameChange(one: readonly FileChange[], other: readonly FileChange[]): boolean {
+  const isAlike = ({ path, after }: FileChange, at: number) =>
+    other[at]?.path === path && isSameVersion(after, other[at].after);
+  return one.length === other.length && one.every(isAlike);
 }
 
 /** Pressing an agent that has given up makes it cheat, and no edit mends a check's surroundings. */

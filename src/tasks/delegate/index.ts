@@ -1,24 +1,33 @@
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import type { ApprovalMode, Runtime } from "../../core/runtime.ts";
 import type { Settings } from "../../core/settings.ts";
+import type { StoredRun } from "../../ledger/ledger.ts";
 import { chooseCheck } from "../../runs/check.ts";
 import { scopeOf } from "../../runs/gate.ts";
 import { gather } from "../../runs/gather.ts";
+import { Judge } from "../../runs/judge.ts";
 import type { Requester } from "../../runs/person.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Pasted } from "../ask/index.ts";
 import { type AgentReport, runAgent } from "./agent.ts";
+import { type CandidateReport, runCandidates } from "./candidates.ts";
 import type { DelegateArguments } from "./definition.ts";
+import { readEarlier } from "./earlier.ts";
+import { recordChoices, withCarried } from "./record.ts";
 
-export interface DelegateRequest extends DelegateArguments {
+export interface DelegateRequest extends Omit<DelegateArguments, "from"> {
   by: Requester;
   pasted?: Pasted;
   runtime?: Runtime;
+  /** The run to go on from, which the requester may reach. */
+  from?: StoredRun;
   /** Apply the change if it is verified. */
   apply?: boolean;
 }
 
 export interface Delegation extends AgentReport {
+  /** Best first, if there were several. The change is the first one's. */
+  candidates?: CandidateReport[];
   /** Whether the change is now in the user's files. */
   applied: boolean;
 }
@@ -30,12 +39,43 @@ const REACH: Record<ApprovalMode, number> = { plan: 0, default: 1, auto_edit: 1,
 export async function delegate(request: DelegateRequest, run: Run): Promise<Delegation> {
   const scope = await scopeOf(run);
   const approval = approvalFor(request, scope.settings);
-  const chosen = approval === "plan" ? undefined : await chooseCheck(request, scope);
+  const { task = "", files, pasted, from, by, attempts, runtime } = request;
+  const context = await gather({ prompt: task, files, pasted }, run);
+  const earlier = from && (await readEarlier(from, scope, by));
+  if (!task && !earlier?.tasks.length)
+    throw new GravlockError("invalid_usage", `No task of run ${from?.id} is on record.`, "Say what to do.");
+  const asked = withCarried(request, earlier?.choices);
+  const models = modelsFor(request, asked.model, approval);
+  const chosen = approval === "plan" ? undefined : await chooseCheck(asked, scope);
   const check = chosen && { ...chosen, isReadByModel: true };
-  const context = await gather({ prompt: request.task, files: request.files, pasted: request.pasted }, run);
-  const report = await runAgent({ ...request, context, check, approval }, run, scope);
+  const choices = { ...asked, junit: check?.junit ?? asked.junit, model: models[0] };
+  await recordChoices(scope, choices);
+
+  const agentTask = { context, check, choices, attempts, approval, earlier, runtime };
+  const agentRun = { run, scope, judge: new Judge(run, scope, check) };
+  const report =
+    models.length > 1
+      ? await runCandidates(agentTask, models, agentRun)
+      : (await runAgent(agentTask, agentRun)).report;
   const applied = request.apply === true && (await applyIfVerified(report, run));
   return { ...report, applied };
+}
+
+/** One for each agent. With more candidates than models, the models take turns. */
+function modelsFor(
+  { models: named, bestOf }: DelegateRequest,
+  model: string | undefined,
+  approval: ApprovalMode,
+): (string | undefined)[] {
+  const models = named ?? [model];
+  const length = bestOf ?? models.length;
+  if (length < models.length) {
+    const reason = `${length} candidates are too few for ${models.length} models.`;
+    throw new GravlockError("invalid_usage", reason, "Leave out the number, to have one for each.");
+  }
+  if (length > 1 && approval === "plan")
+    throw new GravlockError("invalid_usage", "Plans leave no evidence to rank them by.", "Ask for one plan.");
+  return Array.from({ length }, (_, at) => models[at % models.length]);
 }
 
 /** The mode of one run. A calling model can ask for less than the user's config grants, and never for more. */
@@ -54,7 +94,7 @@ async function applyIfVerified({ change, delivery }: AgentReport, run: Run): Pro
   }
   try {
     const { applyChange } = await import("../apply/index.ts");
-    const request = { run: run.id, by: "user", isOwnRun: true, signal: run.signal } as const;
+    const request = { run: change ?? run.id, by: "user", isOwnRun: true, signal: run.signal } as const;
     run.notify(...(await applyChange(run.services, request)).notices);
     return true;
   } catch (error) {

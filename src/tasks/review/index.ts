@@ -8,7 +8,7 @@ import type { ReviewRequest } from "./collect.ts";
 import { type CreditedClaim, confirmClaims, type Finding, type Unconfirmed } from "./confirm.ts";
 import { mergeFindings } from "./merge.ts";
 import { isGap, type Omission } from "./omissions.ts";
-import { planReview } from "./plan.ts";
+import { planReview, requestsOf } from "./plan.ts";
 import { diffAloneNotice, manifestFor, prepareReview } from "./prepare.ts";
 
 export interface Review {
@@ -30,7 +30,7 @@ export interface Review {
 
 export async function review(request: ReviewRequest, run: Run): Promise<Review> {
   const { files, omitted, pieces, context } = await prepareReview(request, run);
-  if (files.length > 0) await planReview(pieces, context, request, run);
+  run.budget.requireRoomFor(requestsOf(await planReview(pieces, context, request, run)));
   const parts = files.length > 0 ? await askReviewers(pieces, context, request, run) : [];
   run.signal.throwIfAborted();
   const failures = parts.flatMap(failureOf);

@@ -6,7 +6,7 @@ import { MAX_TEXT_BYTES } from "../../core/message.ts";
 import type { Runtime } from "../../core/runtime.ts";
 import type { Run } from "../../runs/run.ts";
 import { formFor, type MessageForm, type ReviewContext } from "./message.ts";
-import { type Piece, planParts } from "./parts.ts";
+import { type Piece, planParts, requireFewParts, weightOf } from "./parts.ts";
 
 /** What one model would be sent, if the first runtime on its route answers. */
 interface ReviewPlan {
@@ -27,6 +27,7 @@ export async function planReview(
   request: { model?: string; models?: readonly string[] },
   run: Run,
 ): Promise<ReviewPlan[]> {
+  if (pieces.length === 0) return [];
   const plans: ReviewPlan[] = [];
   for (const model of request.models ?? [request.model]) {
     const first = await firstCandidate(model, run).catch(toGravlockError);
@@ -34,9 +35,23 @@ export async function planReview(
     if (candidate && request.models) requireChoice(candidate, model);
     const form = formFor(context, candidate?.capabilities ?? ANY_BACKEND);
     const runtime = first instanceof GravlockError ? first : first.runtime;
-    plans.push({ model, runtime, form, parts: planParts(pieces, form.room) });
+    const parts = planParts(pieces, form.room);
+    requireFewParts(parts.length);
+    plans.push({ model, runtime, form, parts });
   }
   return plans;
+}
+
+/** Every part for every model, as the budget takes them. A model that cannot be asked costs nothing. */
+export function requestsOf(plans: readonly ReviewPlan[]): { runtime: Runtime; bytes: number }[] {
+  return plans.flatMap(({ runtime, form, parts }) =>
+    runtime instanceof GravlockError
+      ? []
+      : parts.map((pieces) => ({
+          runtime,
+          bytes: pieces.reduce((sum, piece) => sum + weightOf(piece), form.overhead),
+        })),
+  );
 }
 
 async function firstCandidate(asked: string | undefined, run: Run): Promise<Candidate> {

@@ -86,7 +86,7 @@ describe("with 128 MiB of heap", () => {
 
   test("a change that fills all 24 parts is reviewed", async () => {
     const { review } = await capped({ changed: copies(24, `語${`${"a ".repeat(49)}\n`.repeat(13_000)}`) });
-    expect((await review("--json")).json).toMatchObject({ complete: true, parts: 24 });
+    expect((await review("--max-cost", "50", "--json")).json).toMatchObject({ complete: true, parts: 24 });
   });
 
   test("a change that is larger than the heap is refused for its parts", async () => {

@@ -73,11 +73,24 @@ test("--dry-run prints the very message, and sends nothing", async () => {
     await review("--dry-run", "--models", "pro,flash", "--json"),
   ];
   expect(requests).toEqual([]);
-  expect(dry.stderr).toMatch(/1 part.*tokens/);
+  expect(dry.stderr).toMatch(/1 part to api:.*tokens and \$0\.00/);
   expect(json).toMatchObject({ parts: 1, messages: [{ files: ["a.ts"] }, { files: ["a.ts"] }] });
   await review();
   expect(dry.stdout).toBe(requests[0].text);
 
   Object.assign(host.env, { GRAVLOCK_BACKEND: undefined, GEMINI_API_KEY: undefined });
   expect(await review("--dry-run")).toMatchObject({ status: 0, stdout: dry.stdout });
+});
+
+test("--max-cost holds for all the models together, before anything is sent", async () => {
+  const { review, requests } = await repository({ changed: { a: `${"x ".repeat(50)}\n`.repeat(1000) } });
+  const models = ["--models", "gemini-4-carbon,gemini-4-argon", "--json"];
+  const { cost, messages } = (await review(...models, "--dry-run")).json;
+  expect(cost).toBeCloseTo((2 * messages[0].tokens * 4) / 1e6);
+  const limit = ["--max-cost", `${0.75 * cost}`];
+  expect((await review(...models, ...limit, "--dry-run")).json.notices).toEqual([
+    expect.stringContaining("would be refused"),
+  ]);
+  expect((await review(...models, ...limit)).json.error.code).toBe("limit_reached");
+  expect(requests).toEqual([]);
 });

@@ -15,7 +15,7 @@ async function reviewed() {
     config: { concurrency: 1 },
   });
   const cli = (...args) => gravlock(host, args);
-  const { run, provenance } = (await cli("review", "--model", "pro", "--json")).json;
+  const { run, provenance } = (await cli("review", "--model", "pro", "--max-cost", "50", "--json")).json;
   return { host, cli, run, provenance };
 }
 

@@ -1,4 +1,5 @@
 import type { Attachment } from "../../context/gather.ts";
+import { isGuidanceFile } from "../../context/guidance.ts";
 import { decodeText } from "../../core/text.ts";
 import { grouped, listed } from "../../core/wording.ts";
 import type { Run } from "../../runs/run.ts";
@@ -8,7 +9,6 @@ import { parentOf } from "../../workspace/walk.ts";
 import type { ChangedFile } from "./changed-file.ts";
 import type { ChangeSource } from "./source.ts";
 
-const GUIDANCE_FILES = ["AGENTS.md", "GEMINI.md"];
 const MAX_COMMITS = 100;
 
 /** What a reviewer reads beside a change, the most useful first: the project's guidance, and the commit messages. */
@@ -37,9 +37,7 @@ async function guidanceFor(
   run: Run,
 ): Promise<Attachment[]> {
   const folders = new Set(["", ...paths.flatMap(foldersTo).map((folder) => `${folder}/`)]);
-  const isGuidance = (path: string) =>
-    GUIDANCE_FILES.some((name) => `/${path.toLowerCase()}`.endsWith(`/${name.toLowerCase()}`));
-  const found = await source.namedBefore(folders, isGuidance);
+  const found = await source.namedBefore(folders, isGuidanceFile);
   const secrets = await run.services.secrets(run);
   // By text, since one file is often a link to the other, or a copy of it.
   const blocks = new Map<string, Attachment>();

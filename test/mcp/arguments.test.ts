@@ -13,16 +13,18 @@ const ask = (args) => received(TOOLS[0], { prompt: "hi", ...args });
 
 test.each(TOOLS)("$name takes null for what is unset, and any value as a string", async (tool) => {
   const { properties, required = [] } = listingOf(tool).inputSchema;
+  // A schema cannot say that only a follow-up may leave out its task.
+  const isNeeded = (name) => required.includes(name) || name === "task";
   const each = (valueFor) =>
     Object.fromEntries(
       Object.entries(properties).map(([name, schema]) => [
         name,
-        valueFor(schema.enum?.[0] ?? SAMPLES[schema.type] ?? "2", required.includes(name)),
+        valueFor(schema.enum?.[0] ?? SAMPLES[schema.type] ?? "2", isNeeded(name)),
       ]),
     );
   const typed = each((value) => value);
   const asText = each((value) => (typeof value === "string" ? value : JSON.stringify(value)));
-  expect(await received(tool, asText)).toEqual(typed);
+  expect(await received(tool, asText)).toEqual({ ...typed, models: typed.models?.split(",") });
   const withUnset = (unset) =>
     received(
       tool,

@@ -19,18 +19,29 @@ export function diffOf({ path, before, after }: FileChange, encoding?: string): 
     return { text: gone.text + come.text, added: come.added, removed: gone.removed };
   }
   const modes = modeLines(before, after);
-  const header = `diff --git ${quoted(`a/${path}`)} ${quoted(`b/${path}`)}\n${modes}`;
+  const { heading, from, to, sides } = namesIn({ path, before, after });
+  const header = heading + modes;
   if (before?.digest === after?.digest) return { text: modes && header, added: 0, removed: 0 };
 
-  const [from, to] = [before ? quoted(`a/${path}`) : "/dev/null", after ? quoted(`b/${path}`) : "/dev/null"];
   const [old, now] = [byteStringOf(before, encoding), byteStringOf(after, encoding)];
   // The same text in other bytes is a change of encoding, which no line can show.
   if (old === undefined || now === undefined || (before && after && old === now)) {
     return { text: `${header}Binary files ${from} and ${to} differ\n`, added: 0, removed: 0 };
   }
   const hunks = hunksOf(old, now);
-  const names = hunks.text && `--- ${terminated(from)}\n+++ ${terminated(to)}\n`;
-  return { ...hunks, text: header + names + fromByteString(hunks.text) };
+  return { ...hunks, text: header + (hunks.text && sides) + fromByteString(hunks.text) };
+}
+
+/** How a diff names a file: in its first line, on each side, and in the two lines above its hunks. */
+export function namesIn({ path, before, after }: FileChange) {
+  const [a, b] = [quoted(`a/${path}`), quoted(`b/${path}`)];
+  const [from, to] = [before ? a : "/dev/null", after ? b : "/dev/null"];
+  return {
+    heading: `diff --git ${a} ${b}\n`,
+    from,
+    to,
+    sides: `--- ${terminated(from)}\n+++ ${terminated(to)}\n`,
+  };
 }
 
 function byteStringOf(version: FileVersion | null, encoding?: string): string | undefined {
@@ -39,14 +50,14 @@ function byteStringOf(version: FileVersion | null, encoding?: string): string | 
 }
 
 function modeLines(before: FileVersion | null, after: FileVersion | null): string {
-  if (before === null) return after ? `new file mode ${gitMode(after)}\n` : "";
-  if (after === null) return `deleted file mode ${gitMode(before)}\n`;
+  if (before === null) return after ? `new file mode ${gitModeOf(after)}\n` : "";
+  if (after === null) return `deleted file mode ${gitModeOf(before)}\n`;
   if (before.kind === "symlink" || before.mode === after.mode) return "";
   const exact = ({ mode }: FileVersion) => (0o100000 | mode).toString(8);
   return `old mode ${exact(before)}\nnew mode ${exact(after)}\n`;
 }
 
-function gitMode({ kind, mode }: FileVersion): string {
+export function gitModeOf({ kind, mode }: FileVersion): string {
   if (kind === "symlink") return "120000";
   return mode & 0o100 ? "100755" : "100644";
 }
@@ -56,7 +67,8 @@ function quoted(name: string): string {
   const octal = (character: string) =>
     [...Buffer.from(character)].map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
   const escaped = name.replace(/["\\]/g, "\\$&").replace(/\p{Cc}/gu, octal);
-  return escaped === name ? name : `"${escaped}"`;
+  // `git apply` 2.39 cannot tell the two names apart if a folder's ends with a space.
+  return escaped === name && !name.includes(" /") ? name : `"${escaped}"`;
 }
 
 // patch(1) takes a name to end at its first space, unless a tab follows.

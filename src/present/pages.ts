@@ -16,6 +16,10 @@ export interface Document {
   exit?: "done" | "failed" | "held";
   /** Down a pipe the text must arrive byte for byte, with no line break added. */
   verbatim?: boolean;
+  /** What a command prints in place of the text. */
+  bytes?: Uint8Array;
+  /** A terminal shows it in colour. */
+  isDiff?: boolean;
 }
 
 /** A reply cut into pages, as the ledger stores it. */

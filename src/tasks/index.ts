@@ -2,6 +2,7 @@ import { applyTask } from "./apply/definition.ts";
 import { askTask } from "./ask/definition.ts";
 import { brainstormTask } from "./brainstorm/definition.ts";
 import { delegateTask } from "./delegate/definition.ts";
+import { diffTask } from "./diff/definition.ts";
 import { replayTask } from "./replay/definition.ts";
 import { reviewTask } from "./review/definition.ts";
 import type { Task } from "./task.ts";
@@ -15,6 +16,7 @@ export const TASKS: readonly Task[] = [
   reviewTask,
   delegateTask,
   verifyTask,
+  diffTask,
   applyTask,
   undoTask,
   replayTask,

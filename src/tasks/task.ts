@@ -51,6 +51,8 @@ export interface Face<FaceReply = unknown> {
   pasted?: ContextRequest["pasted"];
   /** For a file named `-`. The server has none to give. */
   stdin?: AsyncIterable<Uint8Array>;
+  /** Where a command's text goes. Unset under --json, and for a tool. */
+  stdout?: "terminal" | "pipe";
   /** The folder to work in, given the `workspace` argument. Throws if it is out of reach. */
   workspace(asked: string | undefined): string | undefined;
   /** Does the work as a recorded run, with progress and cancellation. */

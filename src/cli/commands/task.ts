@@ -10,6 +10,7 @@ import {
   type RecordedWork,
   type Task,
 } from "../../tasks/task.ts";
+import { colourDiff } from "../colour-diff.ts";
 import { backendOption, collect, jsonOption, kebab, parseOptions, rootOption } from "../options.ts";
 import { EXIT, type Shell } from "../shell.ts";
 import { readPrompt } from "../stdin.ts";
@@ -61,6 +62,7 @@ async function runTask(shell: Shell, task: Task, command: Command): Promise<void
     signal: shell.signal,
     pasted: input?.pasted,
     stdin: process.stdin,
+    ...(!shell.json && { stdout: process.stdout.isTTY ? "terminal" : "pipe" }),
     workspace: (asked) => shell.workspace(asked),
     record: (work) => record(shell, task, work),
     async show(result, document) {
@@ -117,7 +119,9 @@ async function record<Result extends object>(
 function print(shell: Shell, result: object, document: Document, streamed = ""): void {
   const { heading, blocks, footer = "", verbatim, failed, exit = failed ? "failed" : "done" } = document;
   const text = [heading?.(1, 1), ...blocks].filter(Boolean).join("\n\n");
-  if (verbatim && !shell.json && !process.stdout.isTTY) process.stdout.write(text);
+  if (document.bytes) process.stdout.write(document.bytes);
+  else if (document.isDiff && !shell.json) process.stdout.write(colourDiff(text, shell.host.env));
+  else if (verbatim && !shell.json && !process.stdout.isTTY) process.stdout.write(text);
   else shell.result(result, text === streamed ? "" : text);
   if (!shell.json) shell.say(footer);
   shell.status = EXIT[exit];

@@ -5,6 +5,7 @@ import { agyConcurrent } from "./rows/agy-concurrent.ts";
 import { leaks } from "./rows/leaks.ts";
 import { ledger } from "./rows/ledger.ts";
 import { pack, packTenfold } from "./rows/pack.ts";
+import { parts } from "./rows/parts.ts";
 import { agyRepeat, geminiRepeat } from "./rows/repeat.ts";
 import { replay, replayTenfold } from "./rows/replay.ts";
 import { stage } from "./rows/stage.ts";
@@ -21,6 +22,7 @@ const ROWS: Readonly<Record<string, Row>> = {
   "tool-list": toolList,
   replay,
   "pack-10x": packTenfold,
+  parts,
   "replay-10x": replayTenfold,
   ledger,
   "leaks-api": () => leaks("api"),

@@ -71,7 +71,7 @@ function packedIn(output: string, paths: readonly string[]): number {
 }
 
 /** Copies the source as often as it takes, with a last line in each file to know it by, and a secret in one. */
-function writeSource(machine: Machine, bytes: number): string[] {
+export function writeSource(machine: Machine, bytes: number): string[] {
   const names = readdirSync(SOURCE, { recursive: true, encoding: "utf8" }).filter((name) =>
     name.endsWith(".ts"),
   );

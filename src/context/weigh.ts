@@ -34,6 +34,8 @@ export const ONE_MESSAGE_ONLY =
 const MAX_FOLDER_MEDIA = 16;
 const MAX_FOLDER_MEDIA_BYTES = 8 * MIB;
 const SNIFF_ABOVE_BYTES = 256 * 1024;
+// In a request over this, small binaries too could add up to parts and a cost that are not there.
+const SNIFF_ALL_ABOVE_BYTES = 4 * MIB;
 
 /** Sets aside the large files that would not be sent anyway, without reading them. */
 export async function weighFiles(
@@ -45,13 +47,14 @@ export async function weighFiles(
   const tooMuchMedia =
     folderMedia.size > MAX_FOLDER_MEDIA || totalOf([...folderMedia]) > MAX_FOLDER_MEDIA_BYTES;
 
+  const sniffAbove = totalOf(weighed) > SNIFF_ALL_ABOVE_BYTES ? SNIFF_BYTES : SNIFF_ABOVE_BYTES;
   const skipped = [...selected.skipped];
   const kept: typeof weighed = [];
   for (const item of weighed) {
     if (tooMuchMedia && folderMedia.has(item)) skipped.push({ path: item.path, reason: "folder_media" });
     // It is never in memory whole, so only the backend's limit on media applies.
     else if (await mediaOnDisk(item.file)) kept.push({ ...item, bytes: 0 });
-    else if (item.bytes > SNIFF_ABOVE_BYTES && (await startsAsBinary(item.file, encodingOf(item.path))))
+    else if (item.bytes > sniffAbove && (await startsAsBinary(item.file, encodingOf(item.path))))
       skipped.push({ path: item.path, reason: "binary" });
     else kept.push(item);
   }

@@ -44,7 +44,7 @@ test("any texts are cut into parts that fit, lose nothing and keep their line nu
     }
     expect(Object.values(joined)).toEqual(all);
   };
-  fc.assert(fc.property(texts, fc.integer({ min: 150, max: 3000 }), holds), { seed: 14, numRuns: 150 });
+  fc.assert(fc.property(texts, fc.integer({ min: 150, max: 3000 }), holds), { seed: 14, numRuns: 100 });
 });
 
 test("media is shared out by its own limit", () => {

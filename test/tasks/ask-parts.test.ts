@@ -151,6 +151,19 @@ describe("what does not fit in one message", () => {
     expect((await ask(echo.host, "@. what?")).stderr).toContain("did not shorten them");
   });
 
+  test("is refused as a whole if its estimate passes --max-cost, which binaries do not add to", async () => {
+    const fonts = Array.from({ length: 20 }, (_, at) => [`fonts/${at}.woff`, Buffer.alloc(200_000)]);
+    const { host, requests } = await hostWith("api", relay, {
+      files: { ...TREE, ...Object.fromEntries(fonts) },
+    });
+    const { json } = await ask(host, "@. what?", "--max-cost", "1", "--json");
+    expect([json.error.message, requests]).toEqual([expect.stringContaining("about $1.5"), []]);
+    const { stderr } = await ask(host, "@. what?", "--max-cost", "1", "--dry-run");
+    expect(stderr).toMatch(
+      /would be refused.*\na\/ +2 files +10\d,\d+ tokens +\$0\.15\n.*8 parts on api.*\$1\.2\d\n$/s,
+    );
+  });
+
   test("gives short piped input to every part, and splits long input like a file", async () => {
     const { host, requests } = await hostWith("api", relay, { files: TREE });
     await gravlock(host, ["ask", "@. why?"], { input: "the stack trace" });

@@ -17,9 +17,10 @@ import { candidatesOn } from "../../conversation/candidates.ts";
 import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
 import { type HeldFile, MAX_TEXT_BYTES, type MessageLimits } from "../../core/message.ts";
 import { type Runtime, runtimeName } from "../../core/runtime.ts";
-import { count, grouped, size } from "../../core/wording.ts";
+import { count, dollars, grouped, size } from "../../core/wording.ts";
 import { columns } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
+import { estimateOf } from "../../runs/budget.ts";
 import { gather, survey } from "../../runs/gather.ts";
 import { Run } from "../../runs/run.ts";
 import { editRequest } from "./change-mode/prompt.ts";
@@ -38,9 +39,8 @@ interface DryRun extends InputEstimate {
   notices: string[];
 }
 
-interface InputEstimate {
-  tokens: number;
-}
+type InputEstimate = ReturnType<typeof estimateOf>;
+type DryQuestion = Question & { changeMode: boolean; maxCost?: number };
 
 interface Addressee {
   runtime: Runtime;
@@ -55,33 +55,38 @@ const ROOMIEST = { maxTextBytes: MAX_TEXT_BYTES, maxMediaBytes: Number.POSITIVE_
 
 /** What a question would send, and to whom. It needs no key. */
 export async function dryRun(
-  question: Question & { changeMode: boolean },
+  question: DryQuestion,
   { services, workspace, signal }: Pick<Run, "services" | "workspace" | "signal">,
 ): Promise<DryRun> {
   // Never started, and so not on record.
-  const run = new Run(services, { kind: "ask", workspace, signal });
+  const run = new Run(services, { kind: "ask", workspace, signal, maxCost: question.maxCost });
   run.notify(...(await recoverIfNeeded(services, signal)));
   const addressee = await addresseeOf(question, run);
   const [texts, manifests]: [string[], Manifest[]] = [[], []];
-  let bytes = 0;
+  const requests: { runtime: Runtime; bytes: number }[] = [];
   for await (const { text, manifest } of messagesOf(question, addressee, run)) {
     manifests.push(manifest);
     if (text === undefined) continue;
-    bytes += Buffer.byteLength(text);
-    texts.push(bytes <= MAX_CONTEXT_BYTES ? text : "");
+    requests.push({ runtime: addressee.runtime, bytes: Buffer.byteLength(text) });
+    texts.push(totalOf(requests) <= MAX_CONTEXT_BYTES ? text : "");
   }
+  const bytes = totalOf(requests);
   if (bytes > MAX_CONTEXT_BYTES)
     run.notify(`Only the first ${size(MAX_CONTEXT_BYTES)} of the parts is printed.`);
 
   const manifest = manifests.length > 1 ? joinManifests(manifests) : (manifests[0] ?? joinManifests([]));
-  const estimate = (bytes: number): InputEstimate => ({ tokens: Math.ceil(bytes / 4) });
+  const { tokens, cost } = estimateOf(requests, services.host.now());
   const files = manifest.attached.filter(({ media }) => !media);
   // Tags, line numbers and the question are shared out by size, so that the folders add up to the whole.
-  const scale = bytes / (totalOf([...files, ...manifest.pasted]) || 1);
+  const all = totalOf([...files, ...manifest.pasted]) || 1;
+  const shareOf = (part: number) => ({
+    tokens: Math.round((tokens * part) / all),
+    cost: cost && (cost * part) / all,
+  });
   const folders = Array.from(byFolder(files, MAX_FOLDERS), ([folder, inner]) => ({
     folder,
     files: inner.length,
-    ...estimate(totalOf(inner) * scale),
+    ...shareOf(totalOf(inner)),
   }));
   const headed = (text: string, at: number) => text && `[Part ${at + 1} of ${texts.length}]\n${text}\n\n`;
   return {
@@ -89,15 +94,21 @@ export async function dryRun(
     manifest,
     runtime: runtimeName(addressee.runtime),
     parts: texts.length,
-    ...estimate(bytes),
+    tokens,
+    cost,
     folders: folders.sort((a, b) => b.tokens - a.tokens),
     notices: [...run.notices, ...noticesOf(manifest)],
   };
 }
 
-export function presentDryRun({ text, manifest, runtime, parts, tokens, folders }: DryRun): Document {
-  const rows = folders.map((one) => [one.folder, count(one.files, "file"), count(one.tokens, "token")]);
-  const total = `${count(parts, "part")} on ${runtime}, about ${grouped(tokens)} tokens in`;
+export function presentDryRun({ text, manifest, runtime, parts, tokens, cost, folders }: DryRun): Document {
+  const rows = folders.map((one) => [
+    one.folder,
+    count(one.files, "file"),
+    count(one.tokens, "token"),
+    one.cost === null ? "" : dollars(one.cost),
+  ]);
+  const total = `${count(parts, "part")} on ${runtime}, about ${grouped(tokens)} tokens in${cost === null ? "" : `, ${dollars(cost)}`}`;
   const footer = [describeManifest(manifest), folders.length > 1 && columns(rows), total];
   // The text ends in the question, with no line break of its own.
   return { blocks: [text], verbatim: true, footer: `\n${footer.filter(Boolean).join("\n")}` };
@@ -105,7 +116,7 @@ export function presentDryRun({ text, manifest, runtime, parts, tokens, folders 
 
 /** Each message with its manifest, and with no text what has to be told besides. */
 async function* messagesOf(
-  question: Question & { changeMode: boolean },
+  question: DryQuestion,
   { runtime, limits: known, held }: Addressee,
   run: Run,
 ): AsyncGenerator<{ text?: string; manifest: Manifest }> {
@@ -120,7 +131,12 @@ async function* messagesOf(
     : {};
   if (whole) return yield pack({ ...whole, prompt: whole.prompt + instruction }, held);
 
-  const { frame, room, pasted, groups } = planOf(material, limitsOfPart(runtime.backend, limits));
+  const { frame, room, pasted, groups, sizes } = planOf(material, limitsOfPart(runtime.backend, limits));
+  try {
+    run.budget.requireRoomFor(sizes.map((bytes) => ({ runtime, bytes })));
+  } catch (error) {
+    run.notify(`Going by the files' sizes, a real run would be refused. ${toGravlockError(error).message}`);
+  }
   const partsOf = (context: Context) => splitContext(context, room).map((part) => pack(frame.around(part)));
   yield { manifest: material.base.manifest };
   yield* partsOf(pasted);

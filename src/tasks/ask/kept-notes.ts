@@ -36,9 +36,9 @@ export class KeptNotes {
     this.#earlier = lazy(async () => finishedSchema.parse(await run.ledger?.values.get(await this.#key())));
   }
 
-  /** Whether there is anything to recall, which is seldom. */
-  async hasAny(): Promise<boolean> {
-    return Object.keys(await this.#earlier().catch(() => ({}))).length > 0;
+  /** How many parts earlier tries finished, which is nearly always none. */
+  async count(): Promise<number> {
+    return Object.keys(await this.#earlier().catch(() => ({}))).length;
   }
 
   recall(part: Context): Promise<string | undefined> {

@@ -10,6 +10,7 @@ import type { Conversation, Recipient } from "../../conversation/index.ts";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MIB } from "../../core/limits.ts";
 import type { MessageLimits } from "../../core/message.ts";
+import type { Runtime } from "../../core/runtime.ts";
 import { count, grouped, listed, printable } from "../../core/wording.ts";
 import type { Run } from "../../runs/run.ts";
 import { KeptNotes } from "./kept-notes.ts";
@@ -137,16 +138,17 @@ export class QuestionInParts {
     const planned = { ...limits, maxTextBytes: largest };
     this.#smaller = sizes.filter(({ maxTextBytes }) => maxTextBytes < largest);
     const plan = planOf(this.#survey, planned);
-    this.#notes ??= await this.#takeNotes(plan);
+    this.#notes ??= await this.#takeNotes(plan, runtime);
     const unread = [...new Set(this.failures.flatMap(({ files }) => files))];
     while (!fitsIn(plan.combining(this.#notes, unread), limits))
       this.#notes = await this.#merge(this.#notes, limits);
     return plan.combining(this.#notes, unread);
   }
 
-  async #takeNotes({ frame, room, pasted, groups }: Plan): Promise<Attachment[]> {
+  async #takeNotes({ frame, room, pasted, groups, sizes }: Plan, runtime: Runtime): Promise<Attachment[]> {
     const run = this.#run;
     const survey = this.#survey;
+    run.budget.requireRoomFor(sizes.slice(await this.#kept.count()).map((bytes) => ({ runtime, bytes })));
     run.status(`Reading ${count(survey.files.length, "file")} in parts`);
     // A child's leftovers wait in memory, so no more files are opened until those are answered.
     const [open, openLarge] = [pLimit(this.#inTurn.concurrency), pLimit(1)];
@@ -248,7 +250,7 @@ export class QuestionInParts {
 
   /** The notes of an earlier try on this material, or on as much of it as a smaller backend took then. */
   async #recall(context: Context, frame: PartFrame) {
-    if (!(await this.#kept.hasAny())) return undefined;
+    if ((await this.#kept.count()) === 0) return undefined;
     for (const limits of [frame.limits, ...this.#smaller].filter((limits) => hasRoom(limits, frame))) {
       const [first = context] = splitContext(context, roomIn(limits, frame));
       const { manifest } = packQuestion(frame.around(first), limits);

@@ -18,8 +18,8 @@ export interface Plan {
   /** Piped input that is too long to go with the question into every part, and so is material like a file. */
   pasted: Context;
   groups: WeighedFile[][];
-  /** About how much text all parts will send. */
-  bytes: number;
+  /** About how much text each part will send. */
+  sizes: number[];
   /** The message that asks for one answer from all the notes. */
   combining(notes: Attachment[], unread: readonly string[]): Context;
 }
@@ -60,14 +60,17 @@ export function planOf({ base, files }: Survey, limits: MessageLimits): Plan {
   const frame = frameOf(partPrompt(base.prompt), [...map, ...shared], limits);
   const room = roomIn(limits, frame);
   const pasted = { ...base, blocks: isShared ? [] : base.blocks, manifest: emptyManifest() };
-  const material = expectedBytes(files) + packedBytes({ ...pasted, prompt: "" });
   const groups = planParts(files, room);
+  const sizesOf = (bytes: number) => {
+    const parts = Math.ceil(bytes / room.maxTextBytes);
+    return Array.from({ length: parts }, () => bytes / parts + frame.bytes);
+  };
   return {
     frame,
     room,
     pasted,
     groups,
-    bytes: material + frame.bytes * Math.max(groups.length, material / room.maxTextBytes),
+    sizes: [isShared ? 0 : packedBytes(pasted), ...groups.map(expectedBytes)].flatMap(sizesOf),
     combining: (notes, unread) => ({
       ...pasted,
       prompt: combiningPrompt(base.prompt, unread),

@@ -1,20 +1,14 @@
-import { lstatSync, readFileSync, readlinkSync } from "node:fs";
-import { join } from "node:path";
 import { z } from "zod";
 import type { FileChange } from "../core/change.ts";
 import { sha256 } from "../core/digest.ts";
-import { DAY_MS, MIB } from "../core/limits.ts";
-import { pacer } from "../core/pace.ts";
+import { DAY_MS } from "../core/limits.ts";
 import { VERSION } from "../core/version.ts";
 import type { Values } from "../ledger/ledger.ts";
 import { childEnvironment } from "../system/environment.ts";
-import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
 import { CheckRun } from "./check-run.ts";
 import type { CheckRunner, CheckScope } from "./run-check.ts";
 
-/** A larger file is known by its size and time. */
-const MAX_HASHED_BYTES = 8 * MIB;
 const MAX_STORED_TESTS = 50_000;
 
 // Names and results only: a ledger may be shared, and what a test prints is raw content.
@@ -43,7 +37,6 @@ export class Baselines {
   readonly #runner: CheckRunner;
   readonly #values: Values | undefined;
   readonly #surroundings: string;
-  readonly #digests: Promise<Map<string, string>>;
   readonly #known = new Map<string, Promise<BaselineRun>>();
 
   constructor(runner: CheckRunner, check: Check, scope: CheckScope) {
@@ -60,12 +53,11 @@ export class Baselines {
       check.junit,
       env,
     ]);
-    this.#digests = runner.onStage([], digestsOf);
   }
 
   /** `files` turn the workspace into the old code. */
   async of(files: readonly FileChange[], { afresh = false } = {}): Promise<BaselineRun> {
-    const key = await this.#keyOf(files);
+    const key = `baseline:${sha256(this.#surroundings + (await this.#runner.digestWith(files)))}`;
     const baseline = (!afresh && this.#known.get(key)) || this.#find(key, files, afresh);
     this.#known.set(key, baseline);
     return baseline;
@@ -80,38 +72,9 @@ export class Baselines {
       await this.#values?.update(key, () => storedSchema.parse(run.raw), { keepMs: DAY_MS });
     return { run, isRecalled: false };
   }
-
-  async #keyOf(files: readonly FileChange[]): Promise<string> {
-    const digests = new Map(await this.#digests);
-    for (const { path, after } of files) {
-      if (after) digests.set(path, digestOf(after.digest, after.kind === "symlink", after.mode));
-      else digests.delete(path);
-    }
-    const content = Array.from(digests, ([path, digest]) => `${path}\0${digest}\0`).sort();
-    return `baseline:${sha256(this.#surroundings + content.join(""))}`;
-  }
 }
 
 function isWorthStoring({ exitCode, runners, tests, crashes }: CheckRun["raw"]): boolean {
   const isWhole = exitCode !== null && runners.length > 0 && crashes.length === 0;
   return isWhole && tests.length > 0 && tests.length <= MAX_STORED_TESTS;
-}
-
-async function digestsOf(stage: Stage): Promise<Map<string, string>> {
-  const digests = new Map<string, string>();
-  const pace = pacer();
-  for (const path of stage.files()) {
-    if (pace.isDue()) await pace.rest();
-    const absolute = join(stage.path, path);
-    const stats = lstatSync(absolute);
-    const isLink = stats.isSymbolicLink();
-    const content = () => (isLink ? readlinkSync(absolute) : readFileSync(absolute));
-    const digest = stats.size > MAX_HASHED_BYTES ? `${stats.size}@${stats.mtimeMs}` : sha256(content());
-    digests.set(path, digestOf(digest, isLink, stats.mode));
-  }
-  return digests;
-}
-
-function digestOf(content: string, isLink: boolean, mode: number): string {
-  return `${content} ${isLink ? "link" : mode & 0o100}`;
 }

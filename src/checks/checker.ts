@@ -55,6 +55,12 @@ export class Checker {
     return verdictOnCheck({ ...comparison, ...more }, { ...runs, best, shown }, this.#check, this.#scope);
   }
 
+  /** How `judge` ran the check on these files, and on which version of the workspace. */
+  async basisOf(files: readonly FileChange[]): Promise<{ check: Check; wasConfined: boolean; digest: string }> {
+    const digest = await (await this.#open([])).runner.digestWith(files);
+    return { check: this.#check, wasConfined: Boolean(this.#scope.sandbox), digest };
+  }
+
   async close(): Promise<void> {
     await (await this.#opened?.catch(() => undefined))?.runner.close();
   }

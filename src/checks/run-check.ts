@@ -4,6 +4,7 @@ import type { FileChange } from "../core/change.ts";
 import { cancelled } from "../core/errors.ts";
 import { type CommandRequest, type CommandScope, runOnStage } from "../executor/run-command.ts";
 import type { Values } from "../ledger/ledger.ts";
+import type { DigestWith } from "../workspace/stage/digests.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
 import { CheckRun, type TestResult, type TestResults } from "./check-run.ts";
@@ -46,6 +47,7 @@ export class CheckRunner {
   readonly #running = new Set<Promise<unknown>>();
   readonly #changeLimit = new TimeLimit();
   readonly #otherLimit = new TimeLimit();
+  readonly #digest: Promise<DigestWith>;
   #hasRunChange = false;
 
   /** `old` turns the workspace into the old code. */
@@ -74,6 +76,12 @@ export class CheckRunner {
     this.#stages = stages;
     this.#free = [...stages];
     this.#turn = pLimit(stages.length);
+    this.#digest = this.onStage([], (stage) => stage.digest());
+  }
+
+  /** Stands for the version of the workspace that has each file as its `after`. */
+  async digestWith(files: readonly FileChange[]): Promise<string> {
+    return (await this.#digest)(over(this.#scope.ground, files));
   }
 
   /** Runs the check on the change itself. How long that takes sets the limit for every other version. */

@@ -45,5 +45,9 @@ export const DELIVERIES = [
 ] as const;
 export type Delivery = (typeof DELIVERIES)[number];
 
+export function isWorse(one: Delivery, other: Delivery): boolean {
+  return DELIVERIES.indexOf(one) < DELIVERIES.indexOf(other);
+}
+
 /** What became of one tool call. */
 export type Outcome = "executed" | "refused" | "failed" | "observed" | "unknown";

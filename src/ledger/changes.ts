@@ -14,7 +14,7 @@ const MAX_PARAMETERS = 30_000;
 export function changesOf(context: LedgerContext): Ledger["changes"] {
   const { store, now } = context;
   return {
-    save: ({ run, workspace, state, delivery, files }) =>
+    save: ({ run, workspace, state, delivery, files, basis }) =>
       store.write(async (db) => {
         if (state !== "applied" && (await stateOf(db, run)) === "applied") {
           const reason = `An earlier form of change ${run} has been applied, so this one was not stored.`;
@@ -24,14 +24,9 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
         await db.deleteFrom("changes").where("run", "=", run).execute();
         await db
           .insertInto("changes")
-          .values({ run, workspace, state, delivery, changed_at: now() })
+          .values({ run, workspace, state, delivery, changed_at: now(), basis: JSON.stringify(basis) })
           .execute();
-        for (const [place, file] of files.entries()) {
-          await db
-            .insertInto("change_files")
-            .values({ run, place, ...toColumns(file) })
-            .execute();
-        }
+        await insertFiles(db, run, files, 0);
         await append(db, context, { run, body: { type: "change", state } });
       }, DURABLY),
 
@@ -42,16 +37,23 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
           .selectFrom("changes")
           .leftJoin("change_files", "change_files.run", "changes.run")
           .select("changes.run")
-          .select(["workspace", "state", "delivery", "applied_in", "facts", "before_bytes", "after_bytes"])
+          .select(["workspace", "state", "delivery", "basis", "applied_in", "applied_as", "is_merged"])
+          .select(["is_written", "facts", "before_bytes", "after_bytes"])
           .where((eb) => eb("changes.run", "=", id).or("made_by", "=", id))
           .orderBy("place")
           .execute();
         if (!rows[0]) return undefined;
-        const { run, workspace, state, delivery, applied_in: place } = rows[0];
-        const files = rows.flatMap(({ facts, ...bytes }) =>
-          facts === null ? [] : [toFile({ facts, ...bytes }, store.parse)],
-        );
-        return { run, workspace, state, delivery, files, ...(place && { appliedIn: store.parse(place) }) };
+        const { run, workspace, state, delivery, basis, applied_in, applied_as, is_merged } = rows[0];
+        const filesOf = (isWritten: 0 | 1) =>
+          rows.flatMap(({ is_written, facts, ...bytes }) =>
+            facts !== null && is_written === isWritten ? [toFile({ facts, ...bytes }, store.parse)] : [],
+          );
+        return {
+          ...{ run, workspace, state, delivery: applied_as ?? delivery, files: filesOf(0) },
+          ...(basis && { basis: store.parse(basis) }),
+          ...(applied_in && { appliedIn: store.parse(applied_in) }),
+          ...(is_merged === 1 && { written: filesOf(1) }),
+        };
       }),
 
     handOver: (child, parent) =>
@@ -81,16 +83,19 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
         return states;
       }),
 
-    move: (run, from, to, { by, why, appliedIn } = {}) =>
+    move: (run, from, to, { by, why, appliedIn, delivery, written } = {}) =>
       store.write(async (db) => {
         const state = await stateOf(db, run);
         if (!state || !from.includes(state)) return false;
         await db
           .updateTable("changes")
           .set({ state: to, changed_at: now(), applied_in: appliedIn && JSON.stringify(appliedIn) })
+          .set({ applied_as: delivery ?? null, is_merged: written ? 1 : 0 })
           .where("run", "=", run)
           .execute();
-        await append(db, context, { run, body: { type: "change", state: to, by, why } });
+        await db.deleteFrom("change_files").where("run", "=", run).where("is_written", "=", 1).execute();
+        await insertFiles(db, run, written ?? [], 1);
+        await append(db, context, { run, body: { type: "change", state: to, by, why, delivery } });
         return true;
       }, DURABLY),
   };
@@ -100,7 +105,18 @@ async function stateOf(db: Db, run: string): Promise<ChangeState | undefined> {
   return (await db.selectFrom("changes").select("state").where("run", "=", run).executeTakeFirst())?.state;
 }
 
-type FileColumns = Omit<Tables["change_files"], "run" | "place">;
+/** `place` is part of the key, so what was written counts up to 0, and the change's own files from there. */
+async function insertFiles(db: Db, run: string, files: readonly FileChange[], is_written: 0 | 1): Promise<void> {
+  for (const [at, file] of files.entries()) {
+    const place = is_written ? at - files.length : at;
+    await db
+      .insertInto("change_files")
+      .values({ run, place, is_written, ...toColumns(file) })
+      .execute();
+  }
+}
+
+type FileColumns = Omit<Tables["change_files"], "run" | "place" | "is_written">;
 type VersionFacts = Omit<FileVersion, "bytes"> | null;
 
 function toColumns({ path, before, after }: FileChange): FileColumns {

@@ -7,7 +7,7 @@ import { COST_UNITS_PER_USD, type Db } from "./tables.ts";
 /** The kinds of run whose result is an answer, and so have no verdict and no evidence bundle. */
 export const QUESTIONS: readonly string[] = ["ask", "brainstorm", "review"];
 /** The kinds of run whose tasks are gravlock's own, and say nothing of how real work fares. */
-const DRILLS: readonly string[] = ["rollout-check", "doctor", "verify"];
+const DRILLS: readonly string[] = ["rollout-check", "doctor", "verify", "recheck"];
 
 /** The figures that are plain sums over all runs, children included. */
 const SUMS = [

@@ -168,7 +168,10 @@ export type EventBody =
       rangeMismatch?: boolean;
     } & CallFacts)
   | { type: "verify"; command: string; chosenBy: string; passed: boolean; exitCode: number | null }
-  | { type: "change"; state: ChangeState; by?: string; why?: string }
+  /** `delivery` is the verdict with which it was applied, where that is not the one it was stored with. */
+  | { type: "change"; state: ChangeState; by?: string; why?: string; delivery?: Delivery }
+  /** `run` has checked this run's change again. */
+  | { type: "recheck"; run: string; delivery: Delivery; reason: string }
   /** The arguments of a delegation that carry over to a follow-up. `by` is whose authority its check has. */
   | {
       type: "request";
@@ -230,8 +233,13 @@ export interface Change {
   run: string;
   workspace: string;
   state: ChangeState;
+  /** While it is applied, the verdict on what was written. */
   delivery: Delivery;
   files: FileChange[];
+  /** What its verdict rests on, as JSON. Readers check the shape. */
+  basis?: unknown;
+  /** While it is applied, what was written, if a merge made that other than `files`. */
+  written?: FileChange[];
   /** Where it was last applied. Unset for a live run's, which was made in place. */
   appliedIn?: { machine: string; workspace: string };
 }
@@ -241,19 +249,22 @@ interface Changes {
    * Stores it whole or not at all, in place of the run's earlier one, and appends a `change` event.
    * An applied one is the only way back, so only a live run, whose own is applied too, may replace it.
    */
-  save(change: Omit<Change, "appliedIn">): Promise<void>;
+  save(change: Omit<Change, "appliedIn" | "written">): Promise<void>;
   /** One that was handed over is found by its maker's id too. */
   get(run: string): Promise<Change | undefined>;
   /** Gives a child's change to its parent, unless it has been applied or queued. Tells its state if so. */
   handOver(child: string, parent: string): Promise<ChangeState | undefined>;
   /** The state of each of these runs' changes, without their files. */
   states(runs: readonly string[]): Promise<Map<string, ChangeState>>;
-  /** Moves it on only if it is in one of the states `from`, and appends a `change` event. */
+  /**
+   * Moves it on only if it is in one of the states `from`, and appends a `change` event.
+   * `delivery` and `written` last until the next move.
+   */
   move(
     run: string,
     from: readonly ChangeState[],
     to: ChangeState,
-    note?: { by?: string; why?: string } & Pick<Change, "appliedIn">,
+    note?: { by?: string; why?: string } & Partial<Pick<Change, "appliedIn" | "delivery" | "written">>,
   ): Promise<boolean>;
 }
 

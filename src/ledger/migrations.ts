@@ -93,6 +93,11 @@ const MIGRATIONS: readonly ((words: SqlWords) => string)[] = [
     -- The child whose change it was, before its parent took it over.
     alter table changes add column made_by text;
     create index changes_by_maker on changes (made_by) where made_by is not null;
+    -- How a change was checked. While it is applied: its verdict then, and the files as merged, if they were.
+    alter table changes add column basis text;
+    alter table changes add column applied_as text;
+    alter table changes add column is_merged ${int} not null default 0;
+    alter table change_files add column is_written ${int} not null default 0;
   `,
 ];
 

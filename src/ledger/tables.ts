@@ -68,6 +68,9 @@ export interface Tables {
     changed_at: number;
     applied_in: Json | null;
     made_by: string | null;
+    basis: Json | null;
+    applied_as: Delivery | null;
+    is_merged: Generated<Flag>;
   };
   change_files: {
     run: string;
@@ -75,6 +78,7 @@ export interface Tables {
     facts: Json;
     before_bytes: Uint8Array | null;
     after_bytes: Uint8Array | null;
+    is_written: Flag;
   };
   sessions: { id: string; machine: string; workspace_key: string; place: number; facts: Json };
   queue: {

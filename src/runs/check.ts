@@ -4,10 +4,12 @@ import type { Checker } from "../checks/checker.ts";
 import type { FileChange } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { type Lazy, lazy } from "../core/lazy.ts";
+import { printable } from "../core/wording.ts";
 import { stageFor } from "../gate/areas/stage.ts";
 import type { RunScope } from "../gate/scope.ts";
 import { judge } from "../policy/index.ts";
 import { confine, realPathOf } from "../workspace/confine.ts";
+import type { VerdictBasis } from "./basis.ts";
 import type { Requester } from "./person.ts";
 import type { Run } from "./run.ts";
 
@@ -50,6 +52,37 @@ export function usersCheck(scope: RunScope, typed: string | undefined): Check | 
 }
 
 /**
+ * The check that judged a stored change, with no more authority than it had then, or than the user's config gives it
+ * now. What someone typed on another machine has none here, and counts as a caller's. Throws if it may not run.
+ */
+export async function storedCheck(
+  { check, wasConfined }: VerdictBasis,
+  { by, isForeign }: { by: Requester; isForeign: boolean },
+  scope: RunScope,
+): Promise<Check> {
+  const { command, junit } = check;
+  const { verify, network = false } = configFor(scope);
+  const isConfigured = command === verify;
+  const chosenBy = isForeign && !isConfigured ? "caller" : check.chosenBy;
+  const needsLeave = !isConfigured && !(await scope.sandbox());
+  if (needsLeave && wasConfined) {
+    const reason = `\`${printable(command)}\` ran in a sandbox, and none works here.`;
+    const remedy = "To run it unconfined, set it as `verify` for this workspace in config.json.";
+    throw new GravlockError("no_sandbox", reason, remedy);
+  }
+  // To type a command once is not to let a model, or whoever can write to a shared ledger, run it unconfined.
+  const isUsersOwn = by !== "caller" && scope.settings.ledger.url === undefined;
+  if (chosenBy === "caller" || (needsLeave && !isUsersOwn)) await admit(command, scope);
+  return {
+    ...check,
+    chosenBy,
+    network: check.network && network && chosenBy !== "caller",
+    junit: junit && confine(scope.workspace, junit).relative,
+    isReadByModel: by === "caller",
+  };
+}
+
+/**
  * What runs a check until the run ends. It has stages of its own, so what the check writes is no part of a change,
  * and nothing that an agent left beside the change can make it pass.
  */
@@ -84,16 +117,19 @@ export function checkerFor(
  * run in a copy of the subfolder alone, where it may find no tests and pass.
  */
 function givenOrConfigured(
-  { settings, workspace }: RunScope,
+  scope: RunScope,
   command: string | undefined,
   chosenBy: Check["chosenBy"],
 ): Check | undefined {
-  const { verify, network = false } =
-    settings.workspaces.find(({ path }) => realPathOf(path) === workspace) ?? {};
+  const { verify, network = false } = configFor(scope);
   // The network is the user's to grant, so a command that a calling model made up never gets it.
   if (command && chosenBy === "caller" && command !== verify) return { command, chosenBy };
   if (command && chosenBy !== "caller") return { command, chosenBy, network };
   return verify === undefined ? undefined : { command: verify, chosenBy: "config", network };
+}
+
+function configFor({ settings, workspace }: RunScope): { verify?: string; network?: boolean } {
+  return settings.workspaces.find(({ path }) => realPathOf(path) === workspace) ?? {};
 }
 
 /** The repository wrote this command, and the user has not asked for it, so it never runs unconfined. */

@@ -12,6 +12,7 @@ import type { Lazy } from "../core/lazy.ts";
 import { some } from "../core/wording.ts";
 import type { AgentWork } from "../gate/gate.ts";
 import type { RunScope } from "../gate/scope.ts";
+import type { VerdictBasis } from "./basis.ts";
 import { type CheckStart, checkerFor } from "./check.ts";
 import type { Report } from "./report.ts";
 import type { Run } from "./run.ts";
@@ -120,8 +121,9 @@ export class Judge {
     const { files, calls = [], mode } = work;
     const isStored = files.length > 0 && mode !== "shadow";
     const state = mode === "live" ? "applied" : "pending";
+    const basis = await this.basisOf(judgement);
     const review = { ...evidence, queues: !this.#isCandidate };
-    if (isStored) await storeChange(ledger, { run, workspace, state, delivery, files }, review);
+    if (isStored) await storeChange(ledger, { run, workspace, state, delivery, files, basis }, review);
     const reports: FileReport[] = [];
     for (const change of files) reports.push(reportOn(change, await diffs.of(change)));
     const diff = await diffs.shown(files, secrets);
@@ -143,6 +145,14 @@ export class Judge {
     const { run, ledger } = this.#scope;
     const change = report.change && (await adoptChange(ledger, report.change, run, judgement.evidence.held));
     return { ...report, run, ...this.record(judgement), change, notices: this.#run.notices };
+  }
+
+  /** Unset if no check ran. */
+  async basisOf({ work, evidence }: Judgement): Promise<VerdictBasis | undefined> {
+    if (!evidence.check || !this.#checker) return undefined;
+    const { delivery, reason } = verdictOn({ ...evidence, check: { ...evidence.check, outcome: "holds" } });
+    const checked = await (await this.#checker()).basisOf(work.files);
+    return { ...checked, opened: [...this.#run.opened], ceiling: { delivery, reason } };
   }
 
   /** Notes the verdict for the run's last record, and gives it. Shadow mode has none. */

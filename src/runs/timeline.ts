@@ -132,10 +132,11 @@ function historyIn(event: LedgerEvent): Timeline["history"] {
     const what = `${body.item === run ? "" : `payload ${body.item} `}${body.approved ? "approved" : "rejected"}`;
     return [{ at, what, by: body.by, why: body.why }];
   }
+  if (body.type === "recheck") return [{ at, what: `${body.delivery} in run ${body.run}`, why: body.reason }];
   if (body.type !== "change" || !isOfStoredChange(event)) return [];
   // The decision has said these already.
   if (body.state === "approved" || body.state === "rejected") return [];
-  return [{ at, what: body.state, by: body.by, why: body.why }];
+  return [{ at, what: body.delivery ? `${body.state} as ${body.delivery}` : body.state, by: body.by, why: body.why }];
 }
 
 /** Content that is not JSON after all is still evidence, and is given as text. */

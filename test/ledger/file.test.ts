@@ -64,6 +64,7 @@ test("a ledger of format 2 opens, and gives back its tree", async () => {
   await tamper(file, readFileSync(new URL("../fixtures/ledger/format-2.sql", import.meta.url), "utf8"));
   const ledger = await open();
   expect(await ledger.runs.list()).toMatchObject([{ id: "second", from: "first" }, { id: "first" }]);
+  expect(await ledger.changes.get("first")).toMatchObject({ state: "held", files: change("first").files });
   expect(await ledger.runs.descendants(["second"])).toMatchObject([
     { id: "part", label: "part 1", usage: { input: 900, output: 40, cached: 300 }, cost: 0.0025 },
   ]);

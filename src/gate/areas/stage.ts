@@ -4,7 +4,8 @@ import { commitEdit } from "../../executor/commit-edit.ts";
 import { readVersion } from "../../executor/read-version.ts";
 import { runOnStage } from "../../executor/run-command.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
-import { createStage, type Stage, type StageOptions } from "../../workspace/stage/index.ts";
+import type { DigestWith } from "../../workspace/stage/digests.ts";
+import { createStage, digestWorkspace, type Stage, type StageOptions } from "../../workspace/stage/index.ts";
 import { statsAt } from "../../workspace/stats.ts";
 import type { RunScope } from "../scope.ts";
 import type { WorkArea } from "./area.ts";
@@ -54,22 +55,38 @@ export async function stageFor(
   scope: RunScope,
   { leaveOut, withHidden, isShared, isolate, history }: StagingOptions,
 ): Promise<Stage> {
-  const { system, workspace, visibility, settings, signal } = scope;
-  const state = realPathOf(settings.folders.state);
-  const holdsState = isInside(workspace, state);
+  const { system, workspace } = scope;
   const sandbox = await scope.sandbox();
   const stage = await createStage(system, workspace, {
-    signal,
+    ...selectionFor(scope, { leaveOut, withHidden }),
     history,
-    visibility: withHidden ? visibility.withHidden() : visibility,
     notify: scope.notify,
-    leaveOut: (path) => (holdsState && join(workspace, path) === state) || (leaveOut?.(path) ?? false),
     // Links into the real dependency folders are safe only while a sandbox keeps those read-only.
     isolate: isolate || (isShared && !sandbox),
     mount: sandbox?.canMount,
   });
   scope.notify(...stage.notices);
   return stage;
+}
+
+type SelectionScope = Pick<RunScope, "system" | "workspace" | "visibility" | "settings" | "signal">;
+
+/** Digests what `stageFor` would copy. */
+export function digestFor(scope: SelectionScope, options: StagingOptions): Promise<DigestWith> {
+  return digestWorkspace(scope.system, scope.workspace, selectionFor(scope, options));
+}
+
+function selectionFor(
+  { workspace, visibility, settings, signal }: SelectionScope,
+  { leaveOut, withHidden }: StagingOptions,
+) {
+  const state = realPathOf(settings.folders.state);
+  const holdsState = isInside(workspace, state);
+  return {
+    signal,
+    visibility: withHidden ? visibility.withHidden() : visibility,
+    leaveOut: (path: string) => (holdsState && join(workspace, path) === state) || (leaveOut?.(path) ?? false),
+  };
 }
 
 async function putOn(stage: Stage, files: readonly FileChange[]): Promise<void> {

@@ -87,7 +87,7 @@ export class StageBaseline {
       this.entries.set(path, { kind: "file", source, staged: stampOf(lstatSync(to)) });
     }
     await this.#originals.settle();
-    for (const path of survey.links) this.#copyLink(path, job);
+    for (const [path, source] of survey.links) this.#copyLink(path, source, job);
     for (const path of job.omissions.paths) survey.skipped.add(path);
   }
 
@@ -162,10 +162,8 @@ export class StageBaseline {
     return true;
   }
 
-  #copyLink(path: string, { omissions }: StageJob): void {
+  #copyLink(path: string, source: string, { omissions }: StageJob): void {
     const link = join(this.#layout.workspace, path);
-    const source = omissions.attempt(path, () => readlinkSync(link));
-    if (source === undefined) return;
     const text = repoint(this.#layout, link, source);
     if (text === undefined) omissions.add("leadsBack", path);
     else {

@@ -5,10 +5,12 @@ import { pacer } from "../../core/pace.ts";
 import type { Mount } from "../../system/sandbox.ts";
 import type { System } from "../../system/system.ts";
 import { isInside, realPathOf } from "../confine.ts";
+import { readKnownFile } from "../read-file.ts";
 import { Visibility } from "../visibility.ts";
 import { StageBaseline } from "./baseline.ts";
 import { changesOf, isLeftOut } from "./changes.ts";
 import { provideDependencies } from "./dependencies.ts";
+import { type DigestWith, digestOf } from "./digests.ts";
 import { layOut, Omissions, STAGE_LIMITS, type StageLimits } from "./layout.ts";
 import { redirect } from "./redirect.ts";
 import { type StageHistory, StageRepository } from "./repository.ts";
@@ -41,6 +43,8 @@ export interface Stage {
   readonly notices: readonly string[];
   /** The files and links that are there now, sorted, without dependencies and build output. */
   files(): string[];
+  /** Digests the workspace as it was when the stage was made, as `digestWorkspace` would have then. */
+  digest(): Promise<DigestWith>;
   /** Whether the user has something at this path that was not copied, such as an ignored file. */
   isLeftOut(relative: string): boolean;
   /** Call before editing a file, so that its first content is kept even if it is large. */
@@ -127,6 +131,8 @@ export async function createStage(
         [...scan(state)]
           .flatMap(({ path, isFolder }) => (isFolder || repository.owns(path) ? [] : [path]))
           .sort(),
+      digest: () =>
+        digestOf(survey, (path) => (baseline.entries.has(path) ? baseline.firstContent(path) : undefined), pacer()),
       isLeftOut: (relative) => isLeftOut(state, relative),
       remember(relative) {
         dependencies.requireEditable(relative);
@@ -149,6 +155,24 @@ export async function createStage(
   } catch (error) {
     await remove();
     throw toGravlockError(error);
+  }
+}
+
+/** Digests what a stage of a workspace would hold, with nothing copied. `workspace` is a real path. */
+export async function digestWorkspace(
+  system: System,
+  workspace: string,
+  { visibility, leaveOut, signal }: Required<Pick<StageOptions, "visibility" | "leaveOut" | "signal">>,
+): Promise<DigestWith> {
+  // The survey learns from this where the temp folders are, which may be inside the workspace.
+  const scratch = system.scratch("survey");
+  try {
+    const layout = { workspace, scratch: scratch.path };
+    const job = { layout, limits: STAGE_LIMITS, omissions: new Omissions(), pace: pacer(signal) };
+    const survey = await surveyWorkspace(job, visibility, leaveOut, system.host.env);
+    return await digestOf(survey, (path, size) => readKnownFile(`${workspace}/${path}`, size), job.pace);
+  } finally {
+    await scratch.remove();
   }
 }
 

@@ -1,4 +1,4 @@
-import { type Dirent, lstatSync } from "node:fs";
+import { type Dirent, lstatSync, readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { GravlockError } from "../../core/errors.ts";
 import type { Environment } from "../../core/host.ts";
@@ -9,14 +9,15 @@ import { foldersTo, relativePath } from "../relative-path.ts";
 import { isFolder } from "../stats.ts";
 import type { Visibility } from "../visibility.ts";
 import { bare, walk } from "../walk.ts";
-import type { StageJob } from "./layout.ts";
+import type { StageJob, StageLayout } from "./layout.ts";
 import { type Stamp, stampOf } from "./stamp.ts";
 
 /** What a stage is to hold. Paths are relative to the workspace, and a folder comes before its contents. */
 export interface Survey {
   folders: Map<string, number>;
   files: Map<string, Stamp>;
-  links: string[];
+  /** Each with its target. */
+  links: Map<string, string>;
   dependencies: string[];
   /** What is there but is not copied; for a folder, only the folder. */
   skipped: Set<string>;
@@ -25,16 +26,18 @@ export interface Survey {
   withholds(path: string): boolean;
 }
 
+type SurveyJob = Omit<StageJob, "layout"> & { layout: Pick<StageLayout, "workspace" | "scratch"> };
+
 /** Decides on every path before anything is copied, so that a workspace past the limits is refused at once. */
 export async function surveyWorkspace(
-  job: StageJob,
+  job: SurveyJob,
   visibility: Visibility,
   leaveOut: (relative: string) => boolean,
   env: Environment,
 ): Promise<Survey> {
   const { layout, omissions, pace } = job;
   const survey: Survey = {
-    ...{ folders: new Map(), files: new Map(), links: [], dependencies: [] },
+    ...{ folders: new Map(), files: new Map(), links: new Map(), dependencies: [] },
     ...{ skipped: new Set(), notices: [] },
     withholds(path) {
       const isWithheld = visibility.whyWithheld(path) !== undefined;
@@ -74,9 +77,10 @@ export async function surveyWorkspace(
       survey.files.set(path, stampOf(stats));
       bytes += stats.size;
     } else if (stats.isDirectory()) survey.folders.set(path, stats.mode);
-    else if (stats.isSymbolicLink()) survey.links.push(path);
+    else if (stats.isSymbolicLink())
+      omissions.attempt(path, () => survey.links.set(path, readlinkSync(`${layout.workspace}/${path}`)));
     else omissions.add("special", path);
-    checkLimits(survey.files.size + survey.folders.size + survey.links.length, bytes, job);
+    checkLimits(survey.files.size + survey.folders.size + survey.links.size, bytes, job);
     return stats.isDirectory();
   }
 
@@ -103,7 +107,7 @@ export function isGit(name: string): boolean {
   return name.length === 4 && name.toLowerCase() === ".git";
 }
 
-function checkLimits(files: number, bytes: number, { layout, limits }: StageJob): void {
+function checkLimits(files: number, bytes: number, { layout, limits }: SurveyJob): void {
   if (files <= limits.files && bytes <= limits.bytes) return;
   const limit = files > limits.files ? count(limits.files, "file") : size(limits.bytes);
   const reason = `${layout.workspace} holds more than ${limit}, the most that a stage takes.`;

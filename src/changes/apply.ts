@@ -1,9 +1,12 @@
-import type { Delivery, FileChange } from "../core/change.ts";
+import type { Delivery } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
+import type { EncodingOf } from "../core/text.ts";
+import { listed } from "../core/wording.ts";
 import type { Change, ChangeState, Ledger } from "../ledger/ledger.ts";
 import type { Decision, Policy } from "../policy/index.ts";
 import { type FileReport, reportOn } from "./file-report.ts";
 import type { ChangeWriter } from "./lock.ts";
+import { conflictIn, followUp, type Merge, mergeInto } from "./merge.ts";
 import { objectionsTo } from "./objections.ts";
 import { reverse } from "./write/index.ts";
 
@@ -30,49 +33,16 @@ export interface WrittenChange {
 const MAX_REASONS = 5;
 const DELIVERED: readonly Delivery[] = ["verified", "unverified"];
 
-/** Writes a change into its workspace, all or nothing, if policy and its verdict allow. `person` is for the record. */
-export async function applyStored(
-  { ledger, machine, write }: ChangeWriter,
+/**
+ * Merges a change with its workspace, and throws unless policy lets the result be applied now. One that has come to
+ * need review is held and queued.
+ */
+export async function admit(
+  ledger: Ledger,
   change: Change,
-  options: ApplyOptions & { policy: Policy; person: string },
-): Promise<Omit<WrittenChange, "notices">> {
-  const { run, workspace, files } = change;
-  const { approval, policy, person } = options;
-  await admit(change, policy, ledger, options);
-  const by = options.by === "user" ? person : "caller";
-  const onWritten = async () => {
-    if (approval) {
-      if (!(await ledger.queue.decide(run, { approved: true, by, ...approval }))) throw overtaken(run);
-      await move(ledger, run, change.state, "approved", { by });
-    }
-    const appliedIn = { machine, workspace };
-    await move(ledger, run, approval ? "approved" : change.state, "applied", { by, appliedIn });
-  };
-  await write({ workspace, files, note: { run, direction: "apply" }, onWritten });
-  return written(change, "applied", files);
-}
-
-/** Takes an applied change out again, all or nothing. Policy has no say: the way back is always open. */
-export async function undoStored(
-  { ledger, write }: ChangeWriter,
-  change: Change,
-  person: string,
-): Promise<Omit<WrittenChange, "notices">> {
-  const { run, workspace } = change;
-  const files = reverse(change.files);
-  const onWritten = () => move(ledger, run, "applied", "undone", { by: person });
-  await write({ workspace, files, note: { run, direction: "undo" }, onWritten });
-  return written(change, "undone", files);
-}
-
-/** What a person should know who applies a change that was not delivered. */
-export function warningsOn(delivery: Delivery, reason = ""): string[] {
-  if (DELIVERED.includes(delivery) || delivery === "needs_review") return [];
-  return [`The verdict on this change is "${delivery}". ${reason}`.trim()];
-}
-
-/** Throws unless the change may be applied now. One that has come to need review is held and queued. */
-async function admit(change: Change, policy: Policy, ledger: Ledger, options: ApplyOptions): Promise<void> {
+  policy: Policy,
+  options: ApplyOptions,
+): Promise<Merge> {
   const { run, state, delivery } = change;
   if (state === "applied")
     throw new GravlockError("not_applicable", `Change ${run} is already applied.`, "There is nothing to do.");
@@ -83,7 +53,8 @@ async function admit(change: Change, policy: Policy, ledger: Ledger, options: Ap
     throw new GravlockError("not_applicable", reason, "Run the task again.");
   }
 
-  const { denied, held } = await objectionsTo(policy, change.files);
+  const merge = await mergeInto(change.workspace, change.files, policy);
+  const { denied, held } = await objectionsTo(policy, merge.files);
   if (denied[0]) {
     const remedy = "Nothing was touched. `gravlock policy check` explains the rules.";
     throw new GravlockError(denied[0].code ?? "policy_denied", reasonsOf(denied), remedy);
@@ -95,11 +66,15 @@ async function admit(change: Change, policy: Policy, ledger: Ledger, options: Ap
       `Policy denied change ${run} when it was made.`,
       "Run the task again.",
     );
+  if (merge.conflicts.length > 0) throw conflictIn(run, merge.conflicts);
 
-  const isApproved = Boolean(options.approval ?? item?.decision);
-  const isWaiting = !isApproved && (item !== undefined || state === "held");
-  if (!isWaiting && options.by === "caller") requireDelivered(change, options);
-  if (isApproved || (!isWaiting && held.length === 0)) return;
+  if (options.approval ?? item?.decision) {
+    await requireCovered(change, merge, policy, item?.reason);
+    return merge;
+  }
+  const isWaiting = item !== undefined || state === "held";
+  if (!isWaiting && held.length === 0) return merge;
+  if (!isWaiting) requireDelivered(change, options);
 
   const reason = item?.reason ?? (reasonsOf(held) || "A rule held it when it was made.");
   await ledger.queue.add({ id: run, kind: "change", run, reason });
@@ -108,8 +83,84 @@ async function admit(change: Change, policy: Policy, ledger: Ledger, options: Ap
   throw new GravlockError("needs_review", `Change ${run} is held for review. ${reason}`, remedy);
 }
 
-function requireDelivered({ run, delivery }: Change, { allowPartial }: ApplyOptions): void {
-  if (DELIVERED.includes(delivery) || (delivery === "partial" && allowPartial)) return;
+/** Writes what `admit` gave, all or nothing, if `delivery`, the verdict on that, allows. `person` is for the record. */
+export async function applyStored(
+  { ledger, machine, write }: ChangeWriter,
+  change: Change,
+  merge: Merge,
+  options: ApplyOptions & { delivery: Delivery; person: string },
+): Promise<WrittenChange> {
+  const { run, workspace } = change;
+  const { files } = merge;
+  const { approval, delivery, person } = options;
+  requireDelivered({ run, delivery }, options);
+  const by = options.by === "user" ? person : "caller";
+  const onWritten = async () => {
+    if (approval) {
+      if (!(await ledger.queue.decide(run, { approved: true, by, ...approval }))) throw overtaken(run);
+      await move(ledger, run, change.state, "approved", { by });
+    }
+    await move(ledger, run, approval ? "approved" : change.state, "applied", {
+      by,
+      appliedIn: { machine, workspace },
+      delivery: delivery === change.delivery ? undefined : delivery,
+      written: change.files.every((file, at) => file === files[at]) ? undefined : files,
+    });
+  };
+  await write({ workspace, files, note: { run, direction: "apply" }, onWritten });
+  return written({ ...change, delivery }, "applied", merge);
+}
+
+/**
+ * Takes out what an apply wrote, all or nothing, and keeps what was edited since. Policy has no say: the way back is
+ * always open.
+ */
+export async function undoStored(
+  { ledger, write }: ChangeWriter,
+  change: Change,
+  options: { person: string; platform: NodeJS.Platform; encodingOf: EncodingOf },
+): Promise<WrittenChange> {
+  const { run, workspace } = change;
+  const applied = change.written ?? change.files;
+  const merge = await mergeInto(workspace, reverse(applied), options);
+  if (merge.conflicts.length > 0) throw conflictIn(run, merge.conflicts);
+  const onWritten = () => move(ledger, run, "applied", "undone", { by: options.person });
+  await write({ workspace, files: merge.files, note: { run, direction: "undo" }, onWritten });
+  return written({ ...change, files: applied }, "undone", merge);
+}
+
+/** What a person should know who applies a change that was not delivered. */
+export function warningsOn(delivery: Delivery, reason = ""): string[] {
+  if (DELIVERED.includes(delivery) || delivery === "needs_review") return [];
+  return [`The verdict on this change is "${delivery}". ${reason}`.trim()];
+}
+
+/** An approval is for the change as it was shown, with the reason `shown`, and not for what a merge makes of it. */
+async function requireCovered(
+  { run, files }: Change,
+  merge: Merge,
+  policy: Policy,
+  shown = "",
+): Promise<void> {
+  const approved = new Map(files.map((file) => [file.path, file]));
+  for (const file of merge.files) {
+    const original = approved.get(file.path) ?? file;
+    if (original === file) continue;
+    const known = (await objectionsTo(policy, [original])).held.map(({ rule }) => rule);
+    const { held } = await objectionsTo(policy, [file]);
+    const more = held.filter(({ rule, reason }) => !known.includes(rule) && !shown.includes(reason));
+    if (more.length === 0) continue;
+    const reason = `Merged with later edits, change ${run} needs more than its approval covers. ${reasonsOf(more)}`;
+    throw new GravlockError("needs_review", reason, `Nothing was touched. ${followUp(run)}`);
+  }
+}
+
+/** Throws if a caller wants a change with a verdict that only a person may accept. */
+export function requireDelivered(
+  { run, delivery }: Pick<Change, "run" | "delivery">,
+  { by, allowPartial }: ApplyOptions,
+): void {
+  if (by === "user" || DELIVERED.includes(delivery) || (delivery === "partial" && allowPartial)) return;
   const remedy =
     delivery === "partial"
       ? "To apply the edits that were made, ask again with allowPartial."
@@ -128,7 +179,7 @@ async function move(
   run: string,
   from: ChangeState,
   to: ChangeState,
-  note: Pick<Change, "appliedIn"> & { by: string },
+  note: Parameters<Ledger["changes"]["move"]>[3],
 ): Promise<void> {
   if (!(await ledger.changes.move(run, [from], to, note))) throw overtaken(run);
 }
@@ -139,10 +190,13 @@ function overtaken(run: string): GravlockError {
   return new GravlockError("conflict", reason, `See \`gravlock runs ${run}\`.`);
 }
 
-function written(
-  { run, workspace, delivery }: Change,
-  state: WrittenChange["state"],
-  files: readonly FileChange[],
-) {
-  return { run, state, workspace, delivery, files: files.map((file) => reportOn(file)) };
+function written(change: Change, state: WrittenChange["state"], { files, merged }: Merge): WrittenChange {
+  const { run, workspace, delivery } = change;
+  const paths = new Set(files.map(({ path }) => path));
+  const alike = change.files.map(({ path }) => path).filter((path) => !paths.has(path));
+  const notices = [
+    ...(merged.length > 0 ? [`Merged with edits made since: ${listed(merged)}.`] : []),
+    ...(alike.length > 0 ? [`Already as they would be, and left alone: ${listed(alike)}.`] : []),
+  ];
+  return { run, state, workspace, delivery, files: files.map((file) => reportOn(file)), notices };
 }

@@ -80,8 +80,13 @@ export function conflictIn(run: string, conflicts: readonly MergeConflict[]): Gr
   return new GravlockError(
     "conflict",
     `Change ${run} overlaps other edits: ${some(places, MAX_NAMED_CONFLICTS)}.`,
-    `Nothing was touched. Set those edits aside, or have the agent work it out: gravlock delegate --from ${run} "…"`,
+    `Nothing was touched. ${followUp(run)}`,
   );
+}
+
+/** The way on for a change that no longer fits. */
+export function followUp(run: string): string {
+  return `To have an agent go on from the files as they are: gravlock delegate --from ${run} "what to do"`;
 }
 
 /** What is to stand at the path, or the detail of a conflict. */

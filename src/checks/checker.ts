@@ -56,7 +56,9 @@ export class Checker {
   }
 
   /** How `judge` ran the check on these files, and on which version of the workspace. */
-  async basisOf(files: readonly FileChange[]): Promise<{ check: Check; wasConfined: boolean; digest: string }> {
+  async basisOf(
+    files: readonly FileChange[],
+  ): Promise<{ check: Check; wasConfined: boolean; digest: string }> {
     const digest = await (await this.#open([])).runner.digestWith(files);
     return { check: this.#check, wasConfined: Boolean(this.#scope.sandbox), digest };
   }

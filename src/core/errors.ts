@@ -21,6 +21,7 @@ export type ErrorCode =
   | "not_text"
   | "redacted_content"
   | "conflict"
+  | "check_failed"
   | "no_sandbox"
   | "unsupported"
   | "function_failed"

@@ -106,7 +106,12 @@ async function stateOf(db: Db, run: string): Promise<ChangeState | undefined> {
 }
 
 /** `place` is part of the key, so what was written counts up to 0, and the change's own files from there. */
-async function insertFiles(db: Db, run: string, files: readonly FileChange[], is_written: 0 | 1): Promise<void> {
+async function insertFiles(
+  db: Db,
+  run: string,
+  files: readonly FileChange[],
+  is_written: 0 | 1,
+): Promise<void> {
   for (const [at, file] of files.entries()) {
     const place = is_written ? at - files.length : at;
     await db

@@ -38,7 +38,12 @@ export async function basisOf(ledger: Ledger, change: Change): Promise<VerdictBa
   const check = basisSchema.shape.check.safeParse(event?.body).data;
   if (!check) return undefined;
   const ceiling = { delivery, reason: (await ledger.runs.get(run))?.reason ?? "" };
-  return { check: { ...check, network: check.chosenBy === "config" }, wasConfined: false, opened: [], ceiling };
+  return {
+    check: { ...check, network: check.chosenBy === "config" },
+    wasConfined: false,
+    opened: [],
+    ceiling,
+  };
 }
 
 /** Whether a workspace with these files would be the very one that was checked. It copies and runs nothing. */

@@ -136,7 +136,14 @@ function historyIn(event: LedgerEvent): Timeline["history"] {
   if (body.type !== "change" || !isOfStoredChange(event)) return [];
   // The decision has said these already.
   if (body.state === "approved" || body.state === "rejected") return [];
-  return [{ at, what: body.delivery ? `${body.state} as ${body.delivery}` : body.state, by: body.by, why: body.why }];
+  return [
+    {
+      at,
+      what: body.delivery ? `${body.state} as ${body.delivery}` : body.state,
+      by: body.by,
+      why: body.why,
+    },
+  ];
 }
 
 /** Content that is not JSON after all is still evidence, and is given as text. */

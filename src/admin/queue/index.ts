@@ -7,6 +7,7 @@ import type { Delivery } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import type { ChangeState, Ledger, QueueItem } from "../../ledger/ledger.ts";
 import { personAt } from "../../runs/person.ts";
+import type { RunOptions } from "../../runs/run.ts";
 import type { Services } from "../../runs/services.ts";
 import { findRun, isoTime } from "../../runs/stored.ts";
 import { applyChange } from "../../tasks/apply/index.ts";
@@ -76,18 +77,17 @@ export async function showItem(services: Services, id: string): Promise<QueueIte
 /** Applies a held change, and records the approval only if that worked. A payload is acknowledged, and never run. */
 export async function approveItem(
   services: Services,
-  request: QueueDecisionRequest & { workspace?: string },
+  request: QueueDecisionRequest & { workspace?: string; noVerify?: boolean } & Pick<RunOptions, "onEvent">,
 ): Promise<DecidedQueueItem> {
-  const { why, workspace, signal } = request;
+  const { id: typed, why, ...options } = request;
   const ledger = await services.ledger();
-  const { id, kind, run } = requireUndecided(await findItem(ledger, request.id));
+  const { id, kind, run } = requireUndecided(await findItem(ledger, typed));
   if (kind === "payload") return decide(ledger, id, { approved: true, by: personAt(services), why });
   const { notices, ...landed } = await applyChange(services, {
+    ...options,
     run,
     by: "user",
     approval: { why },
-    workspace,
-    signal,
   });
   return { ...(await findItem(ledger, id)), landed, notices };
 }

@@ -58,7 +58,7 @@ export function conflict(paths: readonly string[]): GravlockError {
   return new GravlockError(
     "conflict",
     reason,
-    "Put that back as it was, or run the task again on it as it is.",
+    "Put that back as it was, or go on from the change with `gravlock delegate --from`.",
   );
 }
 

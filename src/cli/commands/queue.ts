@@ -6,11 +6,13 @@ import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { jsonOption } from "../options.ts";
 import type { Shell } from "../shell.ts";
+import { LiveView } from "../terminal.ts";
 
 interface DecisionFlags {
   workspace?: string;
   reason?: string;
   yes?: boolean;
+  verify?: boolean;
 }
 
 const loadQueue = () => import("../../admin/queue/index.ts");
@@ -40,6 +42,7 @@ export function register(program: Command, shell: Shell): void {
     .option("--reason <text>", "Why, for the record")
     .option("-y, --yes", "Do not ask for confirmation")
     .option("--workspace <dir>", "Use this folder in place of the change's own")
+    .option("--no-verify", "Do not check it again if the workspace has changed")
     .action((id: string, options: DecisionFlags) => approve(shell, id, options));
   onItem("reject", "Turn an item down for good")
     .option("--reason <text>", "Why, for the record")
@@ -80,7 +83,10 @@ async function approve(shell: Shell, id: string, options: DecisionFlags): Promis
         : "Acknowledge this call? It will not run.";
     await confirm(shell, question, presentItem({ ...item, workspace: workspace ?? item.workspace }));
   }
-  reportDecided(shell, await approveItem(services, { id, why: reason, workspace, signal }));
+  const view = new LiveView(false);
+  const request = { id, why: reason, workspace, noVerify: !options.verify, signal };
+  const approving = approveItem(services, { ...request, onEvent: (event) => view.show(event) });
+  reportDecided(shell, await approving.finally(() => view.finish()));
 }
 
 function reportDecided(shell: Shell, decided: DecidedQueueItem): void {

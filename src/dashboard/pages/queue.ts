@@ -145,7 +145,7 @@ export async function confirmApproval(request: PageRequest): Promise<PageView> {
   const isChange = item.kind === "change";
   const title = isChange ? "Approve this change?" : "Acknowledge this call?";
   const effect = isChange
-    ? html`This writes ${count(change?.files.length ?? 0, "file")} in ${code(workspace)}. If any has changed since the run, nothing is written.`
+    ? html`This writes ${count(change?.files.length ?? 0, "file")} in ${code(workspace)}. If the workspace has changed since the run, they are merged and checked again first, which can take a while.`
     : "It leaves the queue, and is never run.";
   const body = html`<form class="card dialog" method="post" action="approve">
     <h1>${title}</h1><p>${effect}</p>

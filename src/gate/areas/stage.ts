@@ -85,7 +85,8 @@ function selectionFor(
   return {
     signal,
     visibility: withHidden ? visibility.withHidden() : visibility,
-    leaveOut: (path: string) => (holdsState && join(workspace, path) === state) || (leaveOut?.(path) ?? false),
+    leaveOut: (path: string) =>
+      (holdsState && join(workspace, path) === state) || (leaveOut?.(path) ?? false),
   };
 }
 

@@ -8,6 +8,9 @@ export const applyTask = defineTask({
   arguments: z.object({
     ...changeArguments,
     allowPartial: argument(z.boolean().default(false), "Accept a partial change", { only: "tool" }),
+    noVerify: argument(z.boolean().optional(), "Do not check it again if the workspace has changed", {
+      brief: "",
+    }),
   }),
   command: { description: "Write a run's change into your files, all or nothing", positional: "id" },
   tool: {
@@ -15,15 +18,14 @@ export const applyTask = defineTask({
     annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   },
   async run(args, face) {
-    const { by, services, show } = face;
-    const { applyChange } = await import("./index.ts");
-    const { presentWritten } = await import("./present.ts");
-    const applied = await applyChange(services, {
-      ...(await namedChange(face, args)),
-      by: by === "caller" ? by : "user",
-      allowPartial: args.allowPartial,
-    });
-    const footer = `To reverse it${by === "caller" ? `, call undo with id="${applied.run}".` : `: gravlock undo ${applied.run}`}`;
-    return show(applied, { blocks: [presentWritten(applied)], footer });
+    const { applyIfChecked, recheckOf } = await import("./index.ts");
+    const { presentApplied } = await import("./present.ts");
+    const { allowPartial, noVerify } = args;
+    const by = face.by === "caller" ? face.by : "user";
+    const request = { ...(await namedChange(face, args)), by, allowPartial, noVerify } as const;
+    const tried = await applyIfChecked(face.services, request);
+    return "stale" in tried
+      ? face.record({ ...recheckOf(tried, request), present: (applied) => presentApplied(applied, face.by) })
+      : face.show(tried, presentApplied(tried, face.by));
   },
 });

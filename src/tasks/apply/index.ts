@@ -1,17 +1,24 @@
 import {
   type ApplyOptions,
+  admit,
   applyStored,
+  requireDelivered,
   undoStored,
   type WrittenChange,
   warningsOn,
 } from "../../changes/apply.ts";
+import { followUp } from "../../changes/merge.ts";
 import { objectionsTo } from "../../changes/objections.ts";
 import { afterRecovery } from "../../changes/recover.ts";
 import { changeToApply, changeToUndo } from "../../changes/store.ts";
-import { GravlockError } from "../../core/errors.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import type { Change, Ledger, StoredRun } from "../../ledger/ledger.ts";
+import { describeCheck } from "../../present/report.ts";
+import { basisOf, isAsChecked, type VerdictBasis } from "../../runs/basis.ts";
 import { loadPolicy } from "../../runs/load-policy.ts";
 import { personAt, type Requester } from "../../runs/person.ts";
+import type { Recheck } from "../../runs/recheck.ts";
+import { perform, type Run, type RunOptions } from "../../runs/run.ts";
 import type { Services } from "../../runs/services.ts";
 import { findRun } from "../../runs/stored.ts";
 import { isInside, realPathOf } from "../../workspace/confine.ts";
@@ -29,22 +36,105 @@ interface ChangeRequest {
 }
 
 interface ApplyRequest extends ChangeRequest, ApplyOptions {
-  /** The run itself is asking, having stored its last change. */
-  isOwnRun?: boolean;
+  /** Never check it again, and so never call it verified. */
+  noVerify?: boolean;
+  /** The run itself is asking, having stored its last change. It applies only what is verified. */
+  ownRun?: Run;
+  /** Hears how a check is going. */
+  onEvent?: RunOptions["onEvent"];
 }
 
-/** Writes a run's change into the user's files. */
-export function applyChange(services: Services, request: ApplyRequest): Promise<WrittenChange> {
-  return afterRecovery(services, request.signal, async (writer) => {
-    const run = await findRun(writer.ledger, request.run);
-    if (!request.isOwnRun) await requireEnded(writer.ledger, run);
-    const change = await changeToApply(writer.ledger, run.id);
+/** A change that was not written, since the workspace is no longer the one that was checked. */
+interface StaleChange {
+  /** Merged with the workspace. */
+  stale: Change;
+  basis: VerdictBasis;
+  notices: string[];
+}
+
+/** How often a change is checked again before a workspace that keeps changing is given up on. */
+const MAX_RECHECKS = 3;
+const SKIP = "Nothing was touched. --no-verify applies it unchecked.";
+
+/** Writes a run's change into the user's files. If it has to be checked again first, that is a run of its own. */
+export async function applyChange(services: Services, request: ApplyRequest): Promise<WrittenChange> {
+  const tried = await applyIfChecked(services, request);
+  if (!("stale" in tried)) return tried;
+  const { ownRun, roots, signal, onEvent } = request;
+  const { work, ...options } = recheckOf(tried, request);
+  if (ownRun) return ownRun.child({ ...options, label: "check again" }, work);
+  const ending = await perform(services, { ...options, roots, signal, onEvent }, work);
+  if (ending.error) throw ending.error;
+  return { ...ending.result, notices: ending.notices };
+}
+
+/** The quick part of an apply, which runs no check and is done under the write lock. */
+export function applyIfChecked(
+  services: Services,
+  request: ApplyRequest,
+  recheck?: Recheck,
+): Promise<WrittenChange | StaleChange> {
+  const { roots, ownRun, signal = new AbortController().signal } = request;
+  return afterRecovery<WrittenChange | StaleChange>(services, signal, async (writer) => {
+    const { ledger } = writer;
+    const run = await findRun(ledger, request.run);
+    if (!ownRun) await requireEnded(ledger, run);
+    const stored = await changeToApply(ledger, run.id);
     const workspace = folderFor(services, run, "apply", request);
-    const policy = loadPolicy(services, { workspace, roots: request.roots });
-    const options = { ...request, policy, person: personAt(services) };
-    const applied = await applyStored(writer, { ...change, workspace }, options);
-    return { ...applied, notices: warningsOn(change.delivery, run.reason) };
+    const change = { ...stored, workspace };
+    const merge = await admit(ledger, change, loadPolicy(services, { workspace, roots }), request);
+
+    let { delivery, reason } = recheck ?? { delivery: change.delivery, reason: run.reason };
+    const notices: string[] = [];
+    const basis = recheck?.basis ?? (await basisOf(ledger, change));
+    const viewer = { services, workspace, roots, signal };
+    const isStale = basis && (request.noVerify || !(await isAsChecked(viewer, basis, merge.files)));
+    if (isStale && request.noVerify) notices.push(await withoutCheck(ledger, change, request));
+    else if (isStale && merge.files.length > 0)
+      return { stale: { ...change, files: merge.files }, basis, notices };
+    if (isStale && delivery === "verified") delivery = "unverified";
+    if (ownRun && delivery !== "verified")
+      throw new GravlockError("not_applicable", `It is now ${delivery}.`, `See \`gravlock runs ${run.id}\`.`);
+    const applied = await applyStored(writer, change, merge, {
+      ...request,
+      delivery,
+      person: personAt(services),
+    });
+    return { ...applied, notices: [...applied.notices, ...notices, ...warningsOn(delivery, reason)] };
   });
+}
+
+/**
+ * The run that checks a stale change and then applies it. It holds no lock while it checks, so it writes only if the
+ * workspace is then still the one that it checked.
+ */
+export function recheckOf(first: StaleChange, request: ApplyRequest) {
+  const { run: id, workspace } = first.stale;
+  const by = request.by === "caller" ? "caller" : "command line";
+  async function work(run: Run): Promise<WrittenChange> {
+    const { checkAgain } = await import("../../runs/recheck.ts");
+    let tried: WrittenChange | StaleChange = first;
+    for (let checks = 0; "stale" in tried; checks++) {
+      run.notify(...tried.notices);
+      if (checks === MAX_RECHECKS) {
+        const reason = `The workspace changed during each of ${checks} checks of change ${id}.`;
+        throw new GravlockError(
+          "conflict",
+          reason,
+          `Stop what writes to it, or have git ignore that. ${SKIP}`,
+        );
+      }
+      const recheck: Recheck = await checkAgain(run, tried.stale, { basis: first.basis, by }).catch(
+        notChecked,
+      );
+      // Whoever applies a change that had failed already knows what they get.
+      if (recheck.delivery === "failed" && first.stale.delivery !== "failed") throw failure(id, recheck);
+      tried = await applyIfChecked(run.services, { ...request, signal: run.signal }, recheck);
+    }
+    run.notify(...tried.notices);
+    return tried;
+  }
+  return { kind: "recheck", workspace, prompt: `Check change ${id} again, and apply it.`, work };
 }
 
 /** Takes a run's change out of them again. */
@@ -60,8 +150,37 @@ export function undoChange(
     );
     const isCaller = request.by === "caller";
     if (isCaller) await requireUnguarded(services, change, request.roots);
-    return { ...(await undoStored(writer, change, isCaller ? "caller" : personAt(services))), notices: [] };
+    return undoStored(writer, change, {
+      person: isCaller ? "caller" : personAt(services),
+      platform: services.host.platform,
+      encodingOf: await services.encodings({ ...request, workspace: change.workspace }),
+    });
   });
+}
+
+/** What to know of a change that goes in unchecked. Throws if a model would get past a failed check that way. */
+async function withoutCheck(ledger: Ledger, { run }: Change, request: ApplyRequest): Promise<string> {
+  const last = (await ledger.events.of(run))
+    .flatMap(({ body }) => (body.type === "recheck" ? body : []))
+    .at(-1);
+  const skipped = "The change was not checked against the files as they are now.";
+  if (!last) return skipped;
+  requireDelivered({ run, delivery: last.delivery }, request);
+  return `${skipped} Its last check, in run ${last.run}, gave "${last.delivery}".`;
+}
+
+function failure(id: string, { reason, verify }: Recheck): GravlockError {
+  return new GravlockError(
+    "check_failed",
+    `Change ${id} fails its check on the files as they are now. ${reason}\n${describeCheck(verify).trimEnd()}`,
+    `Nothing was touched. ${followUp(id)}`,
+  );
+}
+
+function notChecked(thrown: unknown): never {
+  const { code, reason, remedy } = toGravlockError(thrown);
+  const lead = "The workspace has changed, and the change could not be checked again.";
+  throw new GravlockError(code, `${lead} ${reason}`, `${remedy} ${SKIP}`, { cause: thrown });
 }
 
 /** A model must not take back what a person approved, or reach by an undo the files that policy keeps from it. */

@@ -2,8 +2,15 @@ import type { WrittenChange } from "../../changes/apply.ts";
 import type { FileReport } from "../../changes/file-report.ts";
 import { count } from "../../core/wording.ts";
 import { columns } from "../../present/columns.ts";
+import type { Document } from "../../present/pages.ts";
+import type { Requester } from "../../runs/person.ts";
 
 const MAX_LISTED_FILES = 100;
+
+export function presentApplied(applied: WrittenChange, by: Requester): Document {
+  const how = by === "caller" ? `, call undo with id="${applied.run}".` : `: gravlock undo ${applied.run}`;
+  return { blocks: [presentWritten(applied)], footer: `To reverse it${how}` };
+}
 
 export function presentWritten({
   run,
@@ -13,7 +20,7 @@ export function presentWritten({
   files,
 }: Omit<WrittenChange, "notices">): string {
   const what = state === "applied" ? `Applied change ${run} (${delivery}) to` : `Undid change ${run} in`;
-  return `${what} ${workspace}: ${count(files.length, "file")}.\n${fileLines(files)}`;
+  return `${what} ${workspace}: ${count(files.length, "file")}.\n${fileLines(files)}`.trimEnd();
 }
 
 export function fileLines(files: readonly FileReport[], most = MAX_LISTED_FILES): string {

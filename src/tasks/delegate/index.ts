@@ -94,7 +94,7 @@ async function applyIfVerified({ change, delivery }: AgentReport, run: Run): Pro
   }
   try {
     const { applyChange } = await import("../apply/index.ts");
-    const request = { run: change ?? run.id, by: "user", isOwnRun: true, signal: run.signal } as const;
+    const request = { run: change ?? run.id, by: "user", ownRun: run, signal: run.signal } as const;
     run.notify(...(await applyChange(run.services, request)).notices);
     return true;
   } catch (error) {

@@ -132,7 +132,11 @@ export async function createStage(
           .flatMap(({ path, isFolder }) => (isFolder || repository.owns(path) ? [] : [path]))
           .sort(),
       digest: () =>
-        digestOf(survey, (path) => (baseline.entries.has(path) ? baseline.firstContent(path) : undefined), pacer()),
+        digestOf(
+          survey,
+          (path) => (baseline.entries.has(path) ? baseline.firstContent(path) : undefined),
+          pacer(),
+        ),
       isLeftOut: (relative) => isLeftOut(state, relative),
       remember(relative) {
         dependencies.requireEditable(relative);

@@ -1,0 +1,224 @@
+import { chmodSync, readFileSync, rmSync, symlinkSync, truncateSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test, vi } from "vitest";
+import { Checker } from "../../src/checks/checker.ts";
+import { openLedger } from "../../src/ledger/open.ts";
+import { storedCheck } from "../../src/runs/check.ts";
+import { replace, ruleOn, runCalls, write } from "../support/changes.ts";
+import { testGate } from "../support/gate.ts";
+import { connect, gravlock } from "../support/in-process.ts";
+import { contentsOf, setUp, testHost, writeFiles } from "../support/machine.ts";
+
+const [BROKEN, FIXED] = ["top\nmiddle\nbug\n", "top\nmiddle\nfix\n"];
+const FIX = write("a.txt", FIXED);
+const CHECK = "grep -q fix a.txt && grep -q on switch.txt";
+
+async function withFix({ calls = [FIX], files = {}, prepare = (_) => {}, ...options } = {}) {
+  const host = testHost({ files: { "a.txt": BROKEN, "switch.txt": "on\n", ...files } });
+  prepare(host.cwd);
+  const { run, delivery } = await runCalls(host, calls, { verify: CHECK, ...options });
+  const cli = (...args) => gravlock(host, args);
+  return {
+    ...{ host, run, delivery, cli },
+    edit: (edited) => writeFiles(host.cwd, edited),
+    text: () => readFileSync(join(host.cwd, "a.txt"), "utf8"),
+    kinds: async () => (await cli("runs", "--json")).json.runs.map(({ kind }) => kind),
+  };
+}
+
+/** Has something happen while each of the next checks runs. */
+function duringChecks(act) {
+  const { judge } = Checker.prototype;
+  vi.spyOn(Checker.prototype, "judge").mockImplementation(async function (files) {
+    const verdict = await judge.call(this, files);
+    await act();
+    return verdict;
+  });
+}
+
+test("a change is merged and checked again, and undo takes out no more than went in", async () => {
+  const { run, cli, edit, text, kinds } = await withFix({
+    calls: [write("a.txt", "TOP\nmiddle\nfix\n"), write("new.txt", "new\n")],
+  });
+  edit({ "a.txt": "TOP\nmiddle\nbug\n", "new.txt": "new\n", "mine.txt": "" });
+  expect((await cli("apply", run, "--json")).json).toMatchObject({
+    ...{ run, delivery: "verified", files: [{ path: "a.txt", added: 1, removed: 1 }] },
+    notices: expect.arrayContaining([
+      expect.stringMatching(/^Checked again.*verified/),
+      "Merged with edits made since: a.txt.",
+      expect.stringMatching(/left alone: new\.txt/),
+    ]),
+  });
+  expect(await kinds()).toEqual(["recheck", "gate"]);
+
+  edit({ "a.txt": "TOP\nmiddle\nfixed\n" });
+  expect((await cli("undo", run)).stderr).toMatch(
+    `conflict: Change ${run} overlaps other edits: a.txt at line 3.`,
+  );
+  edit({ "a.txt": "// mine\nTOP\nmiddle\nfix\n" });
+  expect((await cli("undo", run, "--json")).json).toMatchObject({
+    files: [{ path: "a.txt" }],
+    notices: ["Merged with edits made since: a.txt."],
+  });
+  expect(text()).toBe("// mine\nTOP\nmiddle\nbug\n");
+  expect((await cli("ledger", "verify")).status).toBe(0);
+});
+
+test("an overlap touches nothing, runs no check and offers a follow-up", async () => {
+  const { host, run, cli, edit, kinds } = await withFix({ calls: [FIX, write("new.txt", "")] });
+  edit({ "a.txt": "// mine\ntop\nmiddle\nother\n" });
+  const mine = contentsOf(host.cwd);
+  expect((await cli("apply", run)).stderr).toMatch(new RegExp(`a.txt at line 4.*delegate --from ${run}`));
+  expect([contentsOf(host.cwd), await kinds()]).toEqual([mine, ["gate"]]);
+});
+
+test("no check runs while all that a stage holds is as it was", async () => {
+  const { host, run, cli, edit, kinds } = await withFix({
+    files: { ".gitignore": "*.log\n", "large.bin": "" },
+    prepare(folder) {
+      truncateSync(join(folder, "large.bin"), 9 * 1024 * 1024);
+      symlinkSync(join(folder, "a.txt"), join(folder, "absolute"));
+      symlinkSync("..", join(folder, "up"));
+    },
+  });
+  edit({ "build.log": "ignored", ".env": "secret" });
+  utimesSync(join(host.cwd, "switch.txt"), 1, 1);
+  expect((await cli("apply", run, "--json")).json).toMatchObject({ delivery: "verified", notices: [] });
+  expect(await kinds()).toEqual(["gate"]);
+});
+
+test("an edit to any other file calls for a check, and one that cannot run writes nothing", async () => {
+  const files = { "other.txt": "b\n", "hidden.txt": "b\n", ".gravlockignore": "hidden.txt\n" };
+  const { host, run, cli, edit, text } = await withFix({ files });
+  const [other, added] = [join(host.cwd, "other.txt"), join(host.cwd, "added.txt")];
+  vi.spyOn(Checker.prototype, "judge").mockRejectedValue(new Error("Out of order"));
+  for (const act of [
+    () => edit({ "other.txt": "B\n" }),
+    () => edit({ "hidden.txt": "B\n" }),
+    () => edit({ "added.txt": "" }),
+    () => chmodSync(other, 0o755),
+    () => rmSync(other),
+  ]) {
+    act();
+    expect((await cli("apply", run)).stderr).toMatch(/could not be checked again.*--no-verify/);
+    expect(text()).toBe(BROKEN);
+    for (const file of [other, added]) rmSync(file, { force: true });
+    edit(files);
+  }
+  expect((await cli("apply", run)).stdout).toContain("(verified)");
+});
+
+test("a change that now fails is written only by a person who skips the check, and is not called verified", async () => {
+  const { host, run, cli, edit, text } = await withFix();
+  edit({ "switch.txt": "off\n" });
+  const server = await connect(host);
+  expect((await server.call("apply", { id: run })).text).toMatch(/--from.*code: check_failed/s);
+  expect((await server.call("apply", { id: run, noVerify: true })).text).toMatch(/"failed".*Only a person/);
+  expect(await cli("apply", run)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/^check_failed/m),
+  });
+  expect(text()).toBe(BROKEN);
+
+  expect((await cli("apply", run, "--no-verify")).stdout).toContain("(unverified)");
+  const { change, history } = (await cli("runs", run, "--json")).json;
+  expect([text(), change.delivery, history.at(-1).what]).toEqual([
+    FIXED,
+    "unverified",
+    "applied as unverified",
+  ]);
+  await cli("undo", run);
+  edit({ "switch.txt": "on\n" });
+  expect((await server.call("apply", { id: run })).text).toContain("(verified)");
+});
+
+test("a new check can mend what the old one found, but not what the agent left undone", async () => {
+  const files = { "switch.txt": "off\n" };
+  const failed = await withFix({ files });
+  const partial = await withFix({ files, calls: [FIX, replace("switch.txt", "absent", "x")] });
+  const replies = [];
+  for (const { host, run, edit } of [failed, partial]) {
+    const server = await connect(host);
+    expect((await server.call("apply", { id: run, noVerify: true })).text).toContain("Only a person");
+    edit({ "switch.txt": "on\n" });
+    replies.push((await server.call("apply", { id: run })).text);
+  }
+  expect(replies).toEqual([expect.stringContaining("(verified)"), expect.stringContaining("allowPartial")]);
+});
+
+test("an edit during the check is checked too, and other writes need not wait for it", async () => {
+  const { host, run, cli, edit, text } = await withFix();
+  const ledger = await openLedger(setUp(host));
+  edit({ "mine.txt": "" });
+  duringChecks(async () => {
+    await (await ledger.lock(`landing:${setUp(host).system.self.machine}`)).release();
+    edit({ "switch.txt": "off\n" });
+  });
+  expect([(await cli("apply", run, "--json")).json.error.code, text()]).toEqual(["check_failed", BROKEN]);
+  await ledger.close();
+});
+
+test("a workspace that never holds still is given up on", async () => {
+  const { run, cli, edit, text } = await withFix();
+  let edits = 0;
+  edit({ "mine.txt": "" });
+  duringChecks(() => edit({ "mine.txt": `${++edits}` }));
+  expect((await cli("apply", run)).stderr).toMatch(/conflict: .*each of 3 checks/);
+  expect(text()).toBe(BROKEN);
+});
+
+test("an approval covers neither a failure nor a hold that the merge brings", async () => {
+  const { run, cli, edit, text } = await withFix({
+    calls: [FIX, write("held.txt", "")],
+    files: { ".gravlock.json": ruleOn("held.txt", "review") },
+  });
+  const approve = async (...args) => (await cli("queue", "approve", run, "--yes", "--json", ...args)).json;
+  edit({ "a.txt": `// @generated\n${BROKEN}` });
+  expect((await approve()).error).toMatchObject({ code: "needs_review" });
+  edit({ "a.txt": `// mine\n${BROKEN}`, "switch.txt": "off\n" });
+  expect((await approve()).error).toMatchObject({ code: "check_failed" });
+  expect((await approve("--no-verify")).landed).toMatchObject({ delivery: "needs_review" });
+  expect(text()).toBe(`// mine\n${FIXED}`);
+});
+
+describe("a stored command", () => {
+  const TYPED = { command: "make check", chosenBy: "command line", network: true };
+  const [GRANTED, CONFIGURED] = [{ network: true }, { verify: "make check", network: true }];
+  const [caller, isForeign, unconfined] = [{ by: "caller" }, { isForeign: true }, { wasConfined: false }];
+  const none = { sandbox: undefined };
+
+  test.each([
+    ["keeps its network", { config: GRANTED }, { chosenBy: "command line", network: true }],
+    ["loses a network that the config no longer grants", {}, { network: false }],
+    ["gains no network", { config: GRANTED, check: { ...TYPED, network: false } }, { network: false }],
+    [
+      "from another machine is a caller's",
+      { config: GRANTED, ...isForeign },
+      { chosenBy: "caller", network: false },
+    ],
+    [
+      "from another machine must pass policy",
+      { ...isForeign, check: { ...TYPED, command: "git push" } },
+      "needs_review",
+    ],
+    [
+      "from another machine is the user's if the config names it",
+      { config: CONFIGURED, ...isForeign },
+      TYPED,
+    ],
+    ["never leaves its sandbox", none, "no_sandbox"],
+    ["runs unconfined again for the user", { ...none, ...unconfined }, { chosenBy: "command line" }],
+    ["does not for a model", { ...none, ...unconfined, ...caller }, "no_sandbox"],
+    ["does not from a shared ledger", { ...none, ...unconfined, url: "postgres:" }, "no_sandbox"],
+    ["does if the config names it", { ...none, ...caller, config: CONFIGURED }, { isReadByModel: true }],
+  ])("%s", async (_, given, wanted) => {
+    const usual = { check: TYPED, wasConfined: true, by: "command line", isForeign: false, sandbox: {} };
+    const facts = { ...usual, ...given };
+    const { scope } = await testGate({ mode: "draft" });
+    const workspaces = [{ path: scope.workspace, ...facts.config }];
+    const settings = { ...scope.settings, workspaces, ledger: { url: facts.url } };
+    const checking = storedCheck(facts, facts, { ...scope, settings, sandbox: async () => facts.sandbox });
+    if (typeof wanted === "string") await expect(checking).rejects.toMatchObject({ code: wanted });
+    else expect(await checking).toMatchObject(wanted);
+  });
+});

@@ -6,10 +6,10 @@ import formats from "ajv-formats";
 import { z } from "zod";
 import { noticesOf } from "../../context/manifest.ts";
 import type { Conversation, Message, Recipient, RoundTrip } from "../../conversation/index.ts";
-import { errnoOf, GravlockError, messageOf } from "../../core/errors.ts";
+import { GravlockError, messageOf } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { parseJsonFile, readJsonFile } from "../../core/json-file.ts";
-import { duration, excerpt, printable, size, some } from "../../core/wording.ts";
+import { excerpt, printable, size, some } from "../../core/wording.ts";
 import { MAX_DEPTH, parseJson } from "../../formats/json.ts";
 import { gather } from "../../runs/gather.ts";
 import type { Requester } from "../../runs/person.ts";
@@ -138,9 +138,7 @@ function inTime(validate: () => boolean, answer: string): boolean {
   try {
     return runInNewContext("validate()", { validate }, { timeout: MAX_VALIDATION_MS }) === true;
   } catch (error) {
-    const isLate = errnoOf(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT";
-    const why = isLate ? `it took over ${duration(MAX_VALIDATION_MS)}` : messageOf(error);
-    const reason = `The answer could not be checked against the schema: ${why}.`;
+    const reason = `The answer could not be checked against the schema (${messageOf(error)}).`;
     throw new GravlockError("invalid_input", reason, "Simplify its patterns and references.", {
       partialText: answer,
     });

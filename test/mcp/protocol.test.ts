@@ -37,12 +37,15 @@ describe("with no backend", () => {
       tools.map((tool) => [tool.name, Object.keys(tool.inputSchema.properties).sort().join(" ")]),
     );
     expect(Object.entries(argumentsOf).slice(0, 5)).toEqual([
-      ["ask-gemini", "changeMode chunkCacheKey chunkIndex files model prompt sandbox session workspace"],
+      [
+        "ask-gemini",
+        "changeMode chunkCacheKey chunkIndex exclude files maxCost model prompt sandbox schema search session thinking workspace",
+      ],
       ["ping", "prompt"],
       ["Help", ""],
       [
         "brainstorm",
-        "constraints domain existingContext ideaCount includeAnalysis methodology model prompt workspace",
+        "constraints domain existingContext ideaCount includeAnalysis maxCost methodology model prompt workspace",
       ],
       ["fetch-chunk", "cacheKey chunkIndex"],
     ]);

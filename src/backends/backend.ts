@@ -36,6 +36,8 @@ export interface Installation {
   version: string | undefined;
   /** `google` is a personal sign-in. `unknown` means that only a real call would tell. */
   signIn: "api-key" | "cloud" | "google" | "none" | "unknown";
+  /** What this way of signing in cannot do. */
+  notice?: string;
   /** Why it cannot be used, if it cannot. */
   problem: GravlockError | undefined;
 }

@@ -44,7 +44,7 @@ export async function examineBackends(
 
 async function examine(name: BackendName, { backends, settings, host }: Services): Promise<BackendDiagnosis> {
   const backend = await backends.get(name);
-  const { location = null, version = null, signIn, problem } = await backend.inspect();
+  const { location = null, version = null, signIn, notice, problem } = await backend.inspect();
   const found = { name, location, version, signIn };
   try {
     if (problem) throw problem;
@@ -56,9 +56,7 @@ async function examine(name: BackendName, { backends, settings, host }: Services
       retirementAdvice(runtime, signIn, host.now()),
       signIn === "unknown" &&
         "Only a real call would show whether it is signed in: run `gravlock doctor --live`.",
-      name === "api" &&
-        settings.api.vertex &&
-        "Vertex AI has no Files API, so it takes no video, audio or Office files. `gravlock doctor --live` tries the credentials.",
+      notice,
       !capabilities.confinedBy && "Nothing keeps its questions read-only. Update it, or set up the sandbox.",
     ];
     return {

@@ -95,6 +95,7 @@ function backendOf({ settings, system }: BackendSetup, waits: ApiWaits, variant:
       location: new URL(vertex?.baseUrl ?? baseUrl).origin,
       version: undefined,
       signIn: vertex ? "cloud" : withKey,
+      ...(vertex && { notice: vertex.notice }),
       problem,
     }),
     capabilities: () => (problem ? Promise.reject(problem) : Promise.resolve(variant.capabilities)),

@@ -27,6 +27,8 @@ const REMEDIES: Partial<Record<ErrorCode, string>> = {
 
 /** The Interactions API on Vertex AI, with Application Default Credentials. */
 export class Vertex {
+  readonly notice =
+    "Vertex AI has no Files API, so it takes no video, audio or Office files. `gravlock doctor --live` tries the credentials.";
   readonly baseUrl: string;
   /** Why it cannot be used, as far as the variables and the credentials file tell. */
   readonly problem: GravlockError | undefined;

@@ -183,7 +183,13 @@ export type EventBody =
       model?: string;
     }
   /** How an agent's work ended, for a follow-up. `isCutOff` if its last turn never did. */
-  | { type: "summary"; isCutOff: boolean; isPlan: boolean }
+  | {
+      type: "summary";
+      isCutOff: boolean;
+      isPlan: boolean;
+      /** The files whose earlier edits it was to make again, and did not. */
+      owed: string[];
+    }
   | { type: "decision"; item: string; approved: boolean; by: string; why?: string }
   /** `next` is the whole switch after the move, so the last of these events is the switch. */
   | { type: "rollout"; action: string; runtime?: string; by?: string; why?: string; next?: unknown };

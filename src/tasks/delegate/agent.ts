@@ -123,7 +123,8 @@ export async function runAgent(
     });
   }
   const report = { ...(await judge.conclude(judgement)), ...account };
-  await recordSummary(scope, report, { isCutOff: agentStatus === null, isPlan: approval === "plan" });
+  const owed = followUp?.owed(judgement.work.files) ?? [];
+  await recordSummary(scope, report, { isCutOff: agentStatus === null, isPlan: approval === "plan", owed });
   return { report, judgement, agentMs };
 }
 

@@ -1,6 +1,7 @@
 import { isBackendConfig } from "../../backends/traits.ts";
 import { objectionsTo } from "../../changes/objections.ts";
 import { changeToApply, isOfStoredChange } from "../../changes/store.ts";
+import type { FileChange } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { listed } from "../../core/wording.ts";
 import type { RunScope } from "../../gate/scope.ts";
@@ -16,6 +17,8 @@ export interface EarlierRun {
   named: string;
   run: StoredRun;
   change: Change | undefined;
+  /** What is to be on the stage and is not in the workspace yet. */
+  edits: FileChange[];
   /** What it and the runs before it were asked, oldest first, less what has been pruned. */
   tasks: string[];
   /** Its verdict, its failures and its agent's last words. */
@@ -34,7 +37,11 @@ interface RunRecord {
 }
 
 /** Reads what a run left. Throws if that may not be built on. The request's files must have been attached. */
-export async function readEarlier(named: StoredRun, scope: RunScope, by: Requester): Promise<EarlierRun> {
+export async function readEarlier(
+  named: StoredRun,
+  scope: RunScope,
+  { by, task }: { by: Requester; task?: string },
+): Promise<EarlierRun> {
   const { ledger, workspace, settings, system } = scope;
   if (named.status === "running")
     throw notApplicable(`Run ${named.id} is still running.`, "Wait for it to end, or stop it.");
@@ -47,8 +54,10 @@ export async function readEarlier(named: StoredRun, scope: RunScope, by: Request
   // One that was killed, or never got to its agent, left the work where it found it.
   const results = lineage.filter(hasResult);
   const { run, events } = results[0] ?? newest;
-  const change = await changeIn(ledger, results);
-  if (change && change.state !== "applied") await requireUsable(change, scope);
+  const makers = results.filter((each) => each.change ?? !lastOf(each.events, "summary")?.body.isPlan);
+  const change = makers[0] && (await changeOf(ledger, makers[0]));
+  const edits = editsOf(makers, { isResumed: !task });
+  await requireUsable(change?.run ?? run.id, edits, scope, change?.delivery === "refused");
 
   const tasks = await Promise.all(lineage.toReversed().map((each) => promptOf(ledger, each.run.id)));
   const ending = lastOf(events, "summary");
@@ -59,6 +68,7 @@ export async function readEarlier(named: StoredRun, scope: RunScope, by: Request
     named: named.id,
     run,
     change,
+    edits,
     tasks: tasks.flatMap((task) => task || []),
     summary: [`verdict: ${run.delivery ?? run.status}. ${run.reason ?? ""}`, details ?? ""]
       .join("\n\n")
@@ -84,19 +94,30 @@ function hasResult({ run, change, events }: RunRecord): boolean {
   return run.from === undefined || Boolean(change ?? lastOf(events, "summary"));
 }
 
-/** That of the newest run which was more than a plan. A delegation may well have none, but not for being pruned. */
-async function changeIn(ledger: Ledger, results: readonly RunRecord[]): Promise<Change | undefined> {
-  const maker = results.find(({ change, events }) => change ?? !lastOf(events, "summary")?.body.isPlan);
-  if (!maker || maker.change) return maker?.change;
-  const isMissed = maker.run.kind !== "delegate" || maker.events.some(isOfStoredChange);
-  return isMissed ? changeToApply(ledger, maker.run.id) : undefined;
+/** A delegation may well have no change, but not for being pruned. */
+async function changeOf(ledger: Ledger, { run, change, events }: RunRecord): Promise<Change | undefined> {
+  const isMissed = !change && (run.kind !== "delegate" || events.some(isOfStoredChange));
+  return isMissed ? changeToApply(ledger, run.id) : change;
+}
+
+/** The newest run's edits, with those that it still owes, unless the user has been told of them and moved on. */
+function editsOf([newest, ...older]: readonly RunRecord[], { isResumed = true } = {}): FileChange[] {
+  if (!newest || newest.change?.state === "applied") return [];
+  const { owed = [], isCutOff = false } = lastOf(newest.events, "summary")?.body ?? {};
+  const stillOwed = isResumed || isCutOff ? editsOf(older).filter(({ path }) => owed.includes(path)) : [];
+  return [...(newest.change?.files ?? []), ...stillOwed];
 }
 
 /** The change is about to be put on a stage, where the agent can read it and the check will run it. */
-async function requireUsable({ run, delivery, files }: Change, scope: RunScope): Promise<void> {
+async function requireUsable(
+  run: string,
+  files: readonly FileChange[],
+  scope: RunScope,
+  wasRefused: boolean,
+): Promise<void> {
   const { policy, visibility } = scope;
   const [denial] = (await objectionsTo(policy, files)).denied;
-  if (denial || delivery === "refused" || files.some(({ path }) => isBackendConfig(path))) {
+  if (denial || (wasRefused && files.length > 0) || files.some(({ path }) => isBackendConfig(path))) {
     const reason = `Nothing can be built on change ${run}, which policy denies. ${denial?.reason ?? ""}`;
     throw new GravlockError("policy_denied", reason.trim(), "Delegate the task afresh.");
   }

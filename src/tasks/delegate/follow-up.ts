@@ -26,8 +26,7 @@ export class FollowUp {
   readonly #scope: RunScope;
 
   static async of(earlier: EarlierRun, scope: RunScope): Promise<FollowUp> {
-    const { change } = earlier;
-    const edits = change && change.state !== "applied" ? change.files : [];
+    const { edits } = earlier;
     const { files, conflicts } = await mergeInto(scope.workspace, edits, {
       platform: scope.system.host.platform,
       encodingOf: (path) => scope.visibility.encodingOf(path),
@@ -94,24 +93,31 @@ export class FollowUp {
       throw new GravlockError("conflict", `${moved.path} changed while it was being copied.`, "Try again.");
   }
 
+  /** The paths whose earlier edits have yet to be made again. */
+  owed(files: readonly FileChange[]): string[] {
+    const edited = new Set(files.map(({ path }) => path));
+    return this.#overlapping.map(({ path }) => path).filter((path) => !edited.has(path));
+  }
+
   /** What the agent has left undone, though the whole may pass the check on the strength of the earlier work. */
   unfinished(files: readonly FileChange[], { isIdle }: { isIdle: boolean }): string | undefined {
-    const edited = new Set(files.map(({ path }) => path));
-    const lost = this.#overlapping.map(({ path }) => path).filter((path) => !edited.has(path));
-    if (lost.length > 0) return `the earlier edits to ${listed(lost)} were not carried over.`;
-    const { run, delivery } = this.#earlier.change ?? {};
-    const wasDone = delivery === "verified" || delivery === "unverified";
-    return isIdle && wasDone ? `it added nothing to change ${run}.` : undefined;
+    const owed = this.owed(files);
+    if (owed.length > 0) return `the earlier edits to ${listed(owed)} were not carried over.`;
+    const { run, change } = this.#earlier;
+    // One that was stopped may have done all there was to do.
+    const hadEnded = run.agentStatus === "completed" || run.delivery === "verified";
+    return isIdle && change && hadEnded ? `it added nothing to change ${change.run}.` : undefined;
   }
 
   #filesTold(): string {
-    const { change } = this.#earlier;
+    const { change, edits } = this.#earlier;
     const names = (files: readonly FileChange[]) =>
       some(
         files.map(({ path }) => JSON.stringify(path)),
         MAX_NAMED_FILES,
       );
-    const inPlace = change?.files.filter((file) => !this.#overlapping.includes(file)) ?? [];
+    const made = change?.state === "applied" ? change.files : edits;
+    const inPlace = made.filter((file) => !this.#overlapping.includes(file));
     return [
       inPlace.length > 0 ? `Its edits are in place in ${names(inPlace)}.` : "None of its edits is in place.",
       this.#overlapping.length > 0 &&

@@ -39,9 +39,9 @@ const REACH: Record<ApprovalMode, number> = { plan: 0, default: 1, auto_edit: 1,
 export async function delegate(request: DelegateRequest, run: Run): Promise<Delegation> {
   const scope = await scopeOf(run);
   const approval = approvalFor(request, scope.settings);
-  const { task = "", files, pasted, from, by, attempts, runtime } = request;
+  const { task = "", files, pasted, from, attempts, runtime } = request;
   const context = await gather({ prompt: task, files, pasted }, run);
-  const earlier = from && (await readEarlier(from, scope, by));
+  const earlier = from && (await readEarlier(from, scope, request));
   if (!task && !earlier?.tasks.length)
     throw new GravlockError("invalid_usage", `No task of run ${from?.id} is on record.`, "Say what to do.");
   const asked = withCarried(request, earlier?.choices);

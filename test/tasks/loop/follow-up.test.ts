@@ -95,9 +95,10 @@ describe("a run that is stopped with the fix in place", () => {
 });
 
 test("a follow-up that does nothing cannot pass on the strength of the earlier work", async () => {
-  const { first, followUp } = await started();
+  const { first, followUp, delegate } = await started();
   const reason = `The agent did not finish: it added nothing to change ${first.run}.`;
   expect(await followUp([], "Add notes")).toMatchObject({ status: 1, delivery: "partial", reason });
+  expect((await delegate([], "--from", "last", "Add notes")).delivery).toBe("partial");
 });
 
 test("a plan in between makes no change of the earlier one, and does not lose it", async () => {
@@ -129,6 +130,14 @@ describe("where the workspace has moved on", () => {
     expect(carried.diff).toContain(`-  return Math.floor(${BUG});\n+  return Math.floor(${FIX});\n }`);
     const reason = expect.stringContaining("edits to src/cart.js were not carried over");
     expect(await followUp([])).toMatchObject({ delivery: "partial", reason });
+  });
+
+  test("an overlap is not forgotten when the run that was to carry it over is stopped", async () => {
+    const { host, requests, followUp, delegate } = await started();
+    writeFiles(host.cwd, { "src/cart.js": CART["src/cart.js"].replace("Math.round", "Math.floor") });
+    const stopped = await followUp([note, { fail: "quota" }], "Add notes");
+    expect((await delegate([], "--from", stopped.run, "Go on")).reason).toContain("not carried over");
+    expect(requests.at(-1).text).toContain(`+  return Math.round(${FIX});`);
   });
 
   test("an applied change is left to it", async () => {

@@ -70,7 +70,7 @@ export class Shell {
   get isLogged(): boolean {
     const { fd } = process.stdout;
     const isFile = () => fd !== undefined && fstatSync(fd).isFile();
-    return this.runsInCi || (this.host.env.GITHUB_ACTIONS === "true" && !isFile());
+    return this.host.env.GITHUB_ACTIONS === "true" && !isFile();
   }
 
   /** The command's result on stdout: `data` under --json, and otherwise `text`. */
@@ -78,7 +78,7 @@ export class Shell {
     if (this.json) process.stdout.write(defuse(`${JSON.stringify(data, null, this.jsonIndent)}\n`));
     else if (text !== "") {
       const lines = text.endsWith("\n") ? text : `${text}\n`;
-      process.stdout.write(printable(this.isLogged ? defuse(lines) : lines, process.stdout));
+      process.stdout.write(printable(this.runsInCi || this.isLogged ? defuse(lines) : lines, process.stdout));
     }
   }
 

@@ -1,5 +1,6 @@
 import type { GravlockError } from "../core/errors.ts";
 import type { Ending } from "../runs/run.ts";
+import type { Formatted } from "./ci/index.ts";
 import { type Document, type Paged, paginate } from "./pages.ts";
 
 // The forms here are gemini-mcp-tool's, which prompts and scripts have come to rely on.
@@ -14,10 +15,17 @@ export function replyTo<T>(
   ending: Ending<T>,
   present: (result: T) => Document,
   pageBytes: number,
+  formatted?: Formatted,
 ): { paged: Paged; stored: string } {
-  const document = ending.error
+  const usual = ending.error
     ? presentFailure(tool, ending.error, ending)
     : noticed(present(ending.result), noticeLines(ending.notices));
+  const document = formatted
+    ? {
+        blocks: [formatted.hasNotices ? "" : noticeLines(ending.notices), formatted.text],
+        failed: usual.failed,
+      }
+    : usual;
   const paged = { pages: paginate(document, ending.run, pageBytes), isError: document.failed ?? false };
   const stored =
     paged.pages.length > 1 ? withWhole(paged, document, ending.run).toString() : JSON.stringify(paged);

@@ -15,12 +15,12 @@ interface FaceRunOptions extends Omit<RunOptions, "workspace" | "prompt"> {
 /** Does a task's work as a run, and stores its reply, so that `job` and `runs` can show it whichever face asked. */
 export async function performTask<Result>(
   services: Services,
-  { workspace, prompt, from, maxCost, work, present }: RecordedWork<Result>,
+  { workspace, prompt, from, maxCost, work, present, format }: RecordedWork<Result>,
   { title, pageBytes, prepare, ...options }: FaceRunOptions,
 ): Promise<{ ending: Ending<Result>; reply: Paged }> {
   let kept: Paged & { notices: readonly string[] } = { pages: [], isError: true, notices: [] };
   const keep = (ending: Ending<Result>) => {
-    const { paged, stored } = replyTo(title, ending, present, pageBytes);
+    const { paged, stored } = replyTo(title, ending, present, pageBytes, format?.(ending));
     kept = { ...paged, notices: ending.notices };
     return stored;
   };

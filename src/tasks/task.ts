@@ -1,9 +1,10 @@
 import { z } from "zod";
 import type { ContextRequest } from "../context/gather.ts";
 import type { GravlockError } from "../core/errors.ts";
+import type { Formatted } from "../present/ci/index.ts";
 import type { Document } from "../present/pages.ts";
 import type { Requester } from "../runs/person.ts";
-import type { Run } from "../runs/run.ts";
+import type { Ending, Run } from "../runs/run.ts";
 import type { Services } from "../runs/services.ts";
 
 /**
@@ -25,6 +26,8 @@ export interface Task<Arguments extends z.ZodObject = z.ZodObject> {
     optionalWith?: Extract<keyof z.input<Arguments>, string>;
     /** The settings that a flag can override. */
     settings?: readonly ("backend" | "root")[];
+    /** Whether it is made to run in CI, where its text is read by a runner that obeys commands. */
+    runsInCi?: boolean;
     /** Fields that its --json document has even when it fails outright. */
     ifFailed?(error: GravlockError): Promise<object>;
   };
@@ -75,6 +78,8 @@ export interface RecordedWork<Result> {
   streams?: boolean;
   work(run: Run): Promise<Result>;
   present(result: Result): Document;
+  /** Takes the place of that text, and of a failure's. How the task ends is still for `present` to say. */
+  format?(ending: Ending<Result>): Formatted;
 }
 
 const usageSchema = z.object({

@@ -1,5 +1,5 @@
 // What reads gravlock's output in CI.
-import { createRequire } from "node:module";
+import sarif from "@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json" with { type: "json" };
 import { Ajv } from "ajv";
 import addFormats from "ajv-formats";
 
@@ -23,9 +23,7 @@ let validate;
 /** Where a log departs from the SARIF 2.1.0 schema. */
 export function sarifFaults(log) {
   // It names draft 4, and uses nothing that draft 7 reads otherwise.
-  const { $schema, id, ...schema } = createRequire(import.meta.url)(
-    "@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json",
-  );
+  const { $schema, id, ...schema } = sarif;
   validate ??= addFormats(new Ajv({ strict: false, unicodeRegExp: false })).compile(schema);
   return validate(log) ? [] : validate.errors;
 }

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { recoverIfNeeded } from "../../changes/recover.ts";
-import { toGravlockError } from "../../core/errors.ts";
+import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { DEFAULT_PAGE_BYTES, type Document } from "../../present/pages.ts";
 import { PARTIAL_LABEL } from "../../present/reply.ts";
 import {
@@ -12,6 +12,7 @@ import {
 } from "../../tasks/task.ts";
 import { colourDiff } from "../colour-diff.ts";
 import { backendOption, collect, jsonOption, kebab, parseOptions, rootOption } from "../options.ts";
+import { printExactly, printFormatted } from "../print.ts";
 import { EXIT, type Shell } from "../shell.ts";
 import { readPrompt } from "../stdin.ts";
 import { LiveView } from "../terminal.ts";
@@ -56,6 +57,7 @@ async function runTask(shell: Shell, task: Task, command: Command): Promise<void
     : undefined;
   if (positional) values[positional] = input?.prompt ?? command.processedArgs[0];
   const args = parseOptions(task.arguments, values);
+  shell.runsInCi = task.command.runsInCi ?? false;
   const face: Face<void> = {
     by: "command line",
     services: shell.services,
@@ -92,6 +94,8 @@ async function record<Result extends object>(
   task: Task,
   work: RecordedWork<Result>,
 ): Promise<void> {
+  if (work.format && shell.json)
+    throw new GravlockError("invalid_usage", "--format and --json each choose the output.", "Give one.");
   const { performTask } = await import("../../tasks/perform.ts");
   const { kind = task.name, streams = false } = work;
   const view = new LiveView(streams && !shell.json);
@@ -106,8 +110,12 @@ async function record<Result extends object>(
   const streamed = view.finish().trim();
   const { run, notices, session, cost } = ending;
   shell.notify(notices);
-  if (!ending.error)
-    return print(shell, { run, ...ending.result, cost, notices }, work.present(ending.result), streamed);
+  if (work.format) printFormatted(shell, work.format(ending));
+  if (!ending.error) {
+    const document = work.present(ending.result);
+    const rest = work.format ? { ...document, blocks: [] } : document;
+    return print(shell, { run, ...ending.result, cost, notices }, rest, streamed);
+  }
 
   const partial = ending.error.partialText?.trim();
   if (partial && !shell.json)
@@ -119,9 +127,9 @@ async function record<Result extends object>(
 function print(shell: Shell, result: object, document: Document, streamed = ""): void {
   const { heading, blocks, footer = "", verbatim, failed, exit = failed ? "failed" : "done" } = document;
   const text = [heading?.(1, 1), ...blocks].filter(Boolean).join("\n\n");
-  if (document.bytes) process.stdout.write(document.bytes);
-  else if (document.isDiff && !shell.json) process.stdout.write(colourDiff(text, shell.host.env));
-  else if (verbatim && !shell.json && !process.stdout.isTTY) process.stdout.write(text);
+  if (document.bytes) printExactly(shell, document.bytes);
+  else if (document.isDiff && !shell.json) printExactly(shell, colourDiff(text, shell.host.env));
+  else if (verbatim && !shell.json && !process.stdout.isTTY) printExactly(shell, text);
   else shell.result(result, text === streamed ? "" : text);
   if (!shell.json) shell.say(footer);
   shell.status = EXIT[exit];

@@ -28,6 +28,11 @@ const reviewArguments = z.object({
     only: "command",
   }),
   workspace,
+  format: argument(
+    z.enum(["sarif", "github", "gitlab", "markdown"]).optional(),
+    "Print the findings for a CI system, or for a comment",
+    { brief: "", placeholder: "name" },
+  ),
   failOn: argument(
     z.enum(SEVERITIES).optional(),
     "Exit with 1 if a confirmed finding is this severe, or worse",
@@ -46,6 +51,7 @@ export const reviewTask = defineTask({
     description: "Review a git change, by default the uncommitted work",
     positional: "paths",
     settings: ["backend", "root"],
+    runsInCi: true,
   },
   tool: {
     description:
@@ -55,6 +61,7 @@ export const reviewTask = defineTask({
   async run(args, face) {
     requireOneOf(args, ["base", "staged", "commit", "run"], "what to review");
     requireOneOf(args, ["model", "models"], "who reviews");
+    requireOneOf(args, ["dryRun", "format"], "the output");
     const { workspace, stored } = args.run
       ? await (await import("./stored-change.ts")).storedChange(args.run, args.workspace, face)
       : { workspace: face.workspace(args.workspace), stored: undefined };
@@ -66,6 +73,7 @@ export const reviewTask = defineTask({
     }
     const { review } = await import("./index.ts");
     const { presentReview, uncountedNotice } = await import("./present.ts");
+    const { reviewFormatter } = await import("./annotations.ts");
     return face.record({
       workspace,
       prompt: args.focus,
@@ -76,6 +84,7 @@ export const reviewTask = defineTask({
         return result;
       },
       present: (result) => presentReview(result, args.failOn),
+      format: args.format && (await reviewFormatter(args.format, workspace, face)),
     });
   },
 });

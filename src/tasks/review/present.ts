@@ -16,12 +16,7 @@ export function presentReview(review: Review, failOn?: Severity): Document {
   return {
     blocks: [
       headline(review),
-      failures
-        .map(
-          ({ files, code, message, model }) =>
-            `Not fully reviewed${model ? ` by ${printable(model)}` : ""}: ${listed(files)}. ${code}: ${message}`,
-        )
-        .join("\n"),
+      failures.map(failureLine).join("\n"),
       ...findings.map((finding) => described(finding, remarksOn(finding))),
       unconfirmed.length > 0 ? "Unconfirmed, so perhaps invented:" : "",
       ...unconfirmed.map((finding) => described(finding, [DOUBTS[finding.reason]])),
@@ -42,7 +37,7 @@ function countAtOrAbove(bar: Severity | undefined, findings: readonly { severity
   return findings.filter(({ severity }) => bar && compareSeverity(severity, bar) <= 0).length;
 }
 
-function headline(review: Review): string {
+export function headline(review: Review): string {
   const { complete, reviewed, omitted, parts, failures } = review;
   const left = omitted.length > 0 ? ` ${count(omitted.length, "changed file")} left out.` : "";
   const models = [...new Set(failures.flatMap(({ model }) => model ?? []))];
@@ -52,6 +47,10 @@ function headline(review: Review): string {
   if (parts === 0) return left ? `${warning}Nothing was reviewed.${left}` : "There are no changes to review.";
   const split = parts > 1 && complete ? ` in ${parts} parts` : "";
   return `${warning}Reviewed ${count(reviewed.length, "file")}${split}: ${tally(review)}.${left}`;
+}
+
+export function failureLine({ files, code, message, model }: Review["failures"][number]): string {
+  return `Not fully reviewed${model ? ` by ${printable(model)}` : ""}: ${listed(files)}. ${code}: ${message}`;
 }
 
 function tally({ findings, unconfirmed, complete }: Review): string {
@@ -75,7 +74,7 @@ function remarksOn({ removed, correctedFrom, inChange }: Finding): string[] {
 
 /** The model's words are indented, so that none of them can pass for a line of ours. */
 function described(finding: Finding | Unconfirmed, given: readonly string[]): string {
-  const { severity, file, startLine, endLine, quote, problem, suggestion, foundBy = [] } = finding;
+  const { severity, file, startLine, endLine, problem, suggestion, foundBy = [] } = finding;
   const models = foundBy.map(({ model }) => printable(model));
   const remarks = models.length > 0 ? [...given, `found by ${models.join(", ")}`] : given;
   const lines = endLine > startLine ? `:${startLine}-${endLine}` : `:${startLine}`;
@@ -87,12 +86,12 @@ function described(finding: Finding | Unconfirmed, given: readonly string[]): st
     ...foundBy
       .filter((other) => other.problem !== problem)
       .flatMap((other) => marked("  ", `${other.model}: ${excerpt(other.problem)}`)),
-    ...marked("  > ", excerpt(dedented(quote), MAX_QUOTE_CHARS)),
+    ...marked("  > ", quoteOf(finding)),
     ...(suggestion && suggestion !== problem ? marked("  ", `Suggestion: ${excerpt(suggestion)}`) : []),
   ].join("\n");
 }
 
-function dedented(quote: string): string {
+export function quoteOf({ quote }: Finding | Unconfirmed): string {
   const indent = /^[ \t]*/.exec(quote)?.[0] ?? "";
-  return quote.replaceAll(`\n${indent}`, "\n");
+  return excerpt(quote.replaceAll(`\n${indent}`, "\n"), MAX_QUOTE_CHARS);
 }

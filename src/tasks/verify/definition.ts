@@ -10,6 +10,11 @@ const verifyArguments = z.object({
   staged: argument(z.boolean().default(false), "The staged changes only", { brief: "Staged changes only" }),
   ...checkArguments,
   workspace,
+  format: argument(
+    z.enum(["github", "markdown"]).optional(),
+    "Print the verdict for GitHub Actions, or for a comment",
+    { brief: "", placeholder: "name" },
+  ),
 });
 export type VerifyArguments = z.infer<typeof verifyArguments>;
 
@@ -19,6 +24,7 @@ export const verifyTask = defineTask({
   command: {
     description: "Show by its tests whether a git change works, by default the uncommitted work",
     settings: ["root"],
+    runsInCi: true,
     ifFailed: async (error) => (await import("./present.ts")).failedVerification(error),
   },
   tool: {
@@ -30,10 +36,12 @@ export const verifyTask = defineTask({
   async run(args, face) {
     const { verify } = await import("./index.ts");
     const { presentVerification } = await import("./present.ts");
+    const { verificationFormatter } = await import("./annotations.ts");
     return face.record({
       workspace: face.workspace(args.workspace),
       work: (run) => verify({ ...args, by: face.by }, run),
       present: presentVerification,
+      format: args.format && verificationFormatter(args.format),
     });
   },
 });

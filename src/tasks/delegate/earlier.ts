@@ -62,6 +62,7 @@ export async function readEarlier(
   const tasks = await Promise.all(lineage.toReversed().map((each) => promptOf(ledger, each.run.id)));
   const ending = lastOf(events, "summary");
   const details = ending && (await ledger.events.content(ending, "summary"));
+  const recheck = lastOf(events, "recheck")?.body;
   const choices = lineage.map((each) => choicesIn(each.events)).find(Boolean);
   const isThisMachine = settings.ledger.url === undefined || named.owner.machine === system.self.machine;
   return {
@@ -70,9 +71,13 @@ export async function readEarlier(
     change,
     edits,
     tasks: tasks.flatMap((task) => task || []),
-    summary: [`verdict: ${run.delivery ?? run.status}. ${run.reason ?? ""}`, details ?? ""]
-      .join("\n\n")
-      .trim(),
+    summary: [
+      `verdict: ${run.delivery ?? run.status}. ${run.reason ?? ""}`,
+      details,
+      recheck && `After the user's later edits: ${recheck.delivery}. ${recheck.reason}`,
+    ]
+      .filter(Boolean)
+      .join("\n\n"),
     isCutOff: ending?.body.isCutOff ?? true,
     // What someone typed on another machine has no authority on this one.
     choices: choices && (isThisMachine ? choices : { ...choices, by: "caller" }),

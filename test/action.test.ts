@@ -1,6 +1,6 @@
-// Runs action.yml's scripts as GitHub's runner would. npm is a stand-in, since the bundle is built already.
+// Runs action.yml's scripts as GitHub's runner would. npm and sudo only log their calls: the bundle is built already.
 import { execFile } from "node:child_process";
-import { chmodSync, readFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { runInNewContext } from "node:vm";
@@ -51,6 +51,16 @@ test("a review with no key, as on a fork, fails and says so", async () => {
   });
 });
 
+test("on GitHub's own runners a sandbox is installed, and verify passes nothing without one", async () => {
+  const { host } = await repository({
+    committed: { "a.js": "1;", "package.json": '{ "scripts": { "test": "node a.js" } }' },
+    changed: { "a.js": "2;" },
+  });
+  const { steps, calls } = await runAction(host, { base: "main" }, { isHosted: true });
+  expect(calls).toMatch(/sudo apt-get install .*bubblewrap\n.* sudo sysctl /);
+  expect(steps.Verify).toMatchObject({ status: 3, commands: [{ name: "error" }] });
+});
+
 test.each([
   [{ run: "all" }, {}, "must be verify, review or both"],
   [{}, { GITHUB_BASE_REF: "" }, "set the input base"],
@@ -65,10 +75,15 @@ test.each([
 });
 
 /** The steps that ran, by name, and what npm and sudo were asked to do. */
-async function runAction(host, given) {
+async function runAction(host, given, { isHosted = false } = {}) {
   const logs = '#!/bin/sh\necho "$PWD $(basename "$0") $*" >> "$(dirname "$0")/calls"\n';
-  const bin = folderWith({ npm: logs, sudo: logs, calls: "" });
-  for (const name of ["npm", "sudo"]) chmodSync(join(bin, name), 0o755);
+  const bin = folderWith({
+    npm: logs,
+    sudo: logs,
+    ...(isHosted && { bwrap: "#!/bin/sh\nexit 1\n" }),
+    calls: "",
+  });
+  for (const name of readdirSync(bin)) chmodSync(join(bin, name), 0o755);
   const inputs = Object.fromEntries(
     Object.entries(ACTION.inputs).map(([name, input]) => [name, given[name] ?? input.default ?? ""]),
   );
@@ -76,7 +91,7 @@ async function runAction(host, given) {
   const context = {
     inputs,
     steps: {},
-    runner: { os: "Linux", environment: "self-hosted" },
+    runner: { os: "Linux", environment: isHosted ? "github-hosted" : "self-hosted" },
     cancelled: () => false,
   };
   const steps = {};

@@ -158,8 +158,10 @@ async function addresseeOf(question: Question, run: Run): Promise<Addressee> {
     backend ??= (await selectBackends([], backends, host.now())).names[0];
     for await (const { runtime, capabilities } of candidatesOn(run, backend, { model, isExact: false }))
       return { runtime, limits: capabilities, held };
-  } catch (error) {
-    if (!NOT_READY.includes(toGravlockError(error).code)) throw error;
+  } catch (thrown) {
+    run.signal.throwIfAborted();
+    const error = toGravlockError(thrown);
+    if (!NOT_READY.includes(error.code)) run.notify(`A real run would fail. ${error.message}`);
   }
   const id = model ?? settings.models[0] ?? (backend && backend !== "api" ? undefined : DEFAULT_API_MODEL);
   return { runtime: { backend: backend ?? "api", id }, limits: undefined, held };

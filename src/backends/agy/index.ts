@@ -107,13 +107,14 @@ class AgyBackend implements Backend {
         : queued(this.#oneAtATime, signal, () => tryChannels(prepared));
     if (access.kind !== "edit") return work();
     const { withSecretsMasked } = await import("./masked-stage.ts");
+    const { withoutGuidance } = await import("./guidance.ts");
     const { allowSecrets, encodings } = setup.settings;
     const prefixes = projectsAround(access, setup.system.host).map(({ prefix }) => prefix);
     const rules = {
       isAllowed: allowedSecrets(allowSecrets, prefixes),
       encodingOf: encodingRules(encodings, prefixes),
     };
-    return withSecretsMasked(access.folder, rules, work);
+    return withSecretsMasked(access.folder, rules, () => withoutGuidance(access.folder, setup.system, work));
   }
 
   close(): Promise<void> {

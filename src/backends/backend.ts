@@ -1,6 +1,6 @@
 import type { FunctionDeclaration, ToolCall } from "../core/actions.ts";
 import type { GravlockError } from "../core/errors.ts";
-import type { Media, MessageLimits, WebReport } from "../core/message.ts";
+import type { Media, MessageLimits, WebReport, WorkEvent } from "../core/message.ts";
 import type { ApprovalMode, BackendName, ThinkingLevel, Usage } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
 import type { System } from "../system/system.ts";
@@ -140,8 +140,7 @@ export type TurnEvent =
   | { type: "text"; delta: string }
   /** The text so far is void: the provider is starting its answer again, or it was only narration. */
   | { type: "reset" }
-  /** What is happening, in a few words for a person. */
-  | { type: "status"; message: string }
+  | WorkEvent
   /** Sent as soon as it is known, so that a run which dies can be picked up again. */
   | { type: "conversation"; id: string };
 

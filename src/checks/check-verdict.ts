@@ -3,6 +3,7 @@ import { count, excerpt, some } from "../core/wording.ts";
 import type { Check, Proof, VerifyReport } from "./check.ts";
 import { type CheckRun, type Crash, idOf, type Test } from "./check-run.ts";
 import type { FirstRuns, LostTests } from "./compare.ts";
+import type { InstallResult } from "./install/index.ts";
 import type { CheckScope } from "./run-check.ts";
 
 /** What the runs of a check showed. */
@@ -12,6 +13,7 @@ export interface Comparison extends LostTests {
   stillFailing: (Test | Crash)[];
   /** Dependencies that the change asks for, and that the check did not run on. */
   unmet: string[];
+  install?: InstallResult;
   /** Changed code that the check passes without. */
   untried?: FileChange[];
   /** The step that would mend a check which fails, or skips tests, because of its surroundings. */
@@ -45,11 +47,12 @@ interface JudgedRuns extends FirstRuns {
   shown: CheckRun;
 }
 
-type CheckFacts = Comparison & FirstRuns & { report: VerifyReport };
+type CheckFacts = Comparison & FirstRuns & { report: VerifyReport; check: Check };
 
 /** Each row gives its reason if it applies, and the first to do so wins. */
 const ROWS: readonly [CheckVerdict["outcome"], (facts: CheckFacts) => string | false | undefined][] = [
   ["failed", ({ report }) => report.exitCode === null && `${named(report)} was stopped before it finished.`],
+  ["failed", ({ install, report }) => (install?.isRejected || !report.passed) && notInstalled(report)],
   [
     "failed",
     ({ fault, report }) =>
@@ -79,11 +82,7 @@ const ROWS: readonly [CheckVerdict["outcome"], (facts: CheckFacts) => string | f
       after.crashes.some((crash) => before.exitCode !== 0 || !before.hasCrash(crash)) &&
       `${named(report)} exited with 0, but some of its tests never finished.`,
   ],
-  [
-    "unverified",
-    ({ unmet }) =>
-      unmet.length > 0 && `The check ran on other dependencies than the change asks for: ${some(unmet)}.`,
-  ],
+  ["unverified", (facts) => notInstalled(facts.report) ?? unmetReason(facts)],
   ["fixes", ({ report }) => report.tests.fixed.length > 0 && `${fixes(report)}${others(report)}.`],
   [
     "unverified",
@@ -115,12 +114,16 @@ export async function verdictOnCheck(
   scope: CheckScope,
 ): Promise<CheckVerdict> {
   const report = await reportOf(comparison, runs, check, scope);
-  const facts = { ...comparison, ...runs, report };
+  const facts = { ...comparison, ...runs, report, check };
   let { outcome, reason } = firstRow(facts);
   if (check.expect === "fix" && outcome !== "failed" && comparison.fixed.length === 0)
     [outcome, reason] = ["failed", `A fix was expected, and no test goes from failing to passing. ${reason}`];
   const { flaky } = report.tests;
+  const { updated = [], problem } = report.install ?? {};
   const notices = [
+    !report.passed && !problem && unmetReason(facts),
+    updated.length > 0 &&
+      `The install updated ${some(updated)} for the check alone. Run your package manager once the change is applied.`,
     flaky.length > 0 && `Flaky, and so no evidence either way: ${some(flaky)}.`,
     outcome === "fixes" &&
       comparison.skips &&
@@ -183,7 +186,22 @@ async function reportOf(
       skipped: amount("skipped"),
     },
     failures: await Promise.all(failures),
+    ...(comparison.install && { install: comparison.install.report }),
   };
+}
+
+function notInstalled({ install }: VerifyReport): string | undefined {
+  return install?.problem && `The change's dependencies were not installed. ${install.problem}`;
+}
+
+function unmetReason({ unmet, check }: CheckFacts): string | false {
+  const remedy = check.install
+    ? ""
+    : ' To have them installed for it, pass --install or set "install" in your config.';
+  return (
+    unmet.length > 0 &&
+    `The check ran on other dependencies than the change asks for: ${some(unmet)}.${remedy}`
+  );
 }
 
 function brokenReason(report: VerifyReport, broken: readonly (Test | Crash)[]): string {

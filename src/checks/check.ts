@@ -7,6 +7,8 @@ export interface Check {
    */
   chosenBy: "command line" | "config" | "program" | "caller" | "project";
   network?: boolean;
+  /** Whether the user lets the dependencies that a change asks for be installed for it. */
+  install?: boolean;
   /** Where it writes JUnit XML, from the workspace. */
   junit?: string;
   /** `fix` fails a change unless a test goes from failing to passing. */
@@ -42,4 +44,16 @@ export interface VerifyReport extends Pick<Check, "command" | "chosenBy"> {
   tests: TestReport;
   /** The first of the tests that fail, with what each said. */
   failures: { name: string; message: string }[];
+  /** Set if the change's dependencies were to be installed. */
+  install?: InstallReport;
+}
+
+export interface InstallReport {
+  commands: string[];
+  /** The lock files that it had to update. The check saw them so, but they are no part of the change. */
+  updated: string[];
+  /** Why it failed, or was not tried. The check then ran on the old dependencies. */
+  problem?: string;
+  /** What the command that failed printed, with secrets redacted. */
+  output: string;
 }

@@ -1,4 +1,7 @@
 import { type FileChange, isSameVersion } from "../core/change.ts";
+import { lazy } from "../core/lazy.ts";
+import { count } from "../core/wording.ts";
+import type { Stage } from "../workspace/stage/index.ts";
 import { Baselines } from "./baselines.ts";
 import type { Check } from "./check.ts";
 import type { CheckRun } from "./check-run.ts";
@@ -7,7 +10,7 @@ import { type FirstRuns, findFailures, findFixed, findLost, withOldTestsLoaded }
 import { unmetDependencies } from "./dependencies.ts";
 import { isExercised, spoiled, worthSpoiling } from "./exercise.ts";
 import { addsExit, canTrap, trapped } from "./languages.ts";
-import { CheckRunner, type CheckScope } from "./run-check.ts";
+import { type ChangeRunner, CheckRunner, type CheckScope, type NewPackages } from "./run-check.ts";
 import { splitChange, undone } from "./split.ts";
 import { faultAround, scriptsOf, skipsAround } from "./surroundings.ts";
 import { checkScriptsIn } from "./test-files.ts";
@@ -16,6 +19,7 @@ import { checkScriptsIn } from "./test-files.ts";
 export class Checker {
   readonly #check: Check;
   readonly #scope: CheckScope;
+  readonly #installer = lazy(async () => new (await import("./install/index.ts")).Installer(this.#scope));
   #opened: Promise<{ runner: CheckRunner; baselines: Baselines; scripts: string }> | undefined;
 
   constructor(check: Check, scope: CheckScope) {
@@ -27,11 +31,13 @@ export class Checker {
   runAhead(): void {
     this.#open([])
       .then(({ baselines }) => baselines.of([]))
+      .then(({ run }) => this.#tell(run, "before"))
       .catch(() => {});
   }
 
   async judge(files: readonly FileChange[]): Promise<CheckVerdict> {
-    const runs = await this.#firstRuns(files);
+    const install = await this.#install(files);
+    const runs = await this.#firstRuns(files, install?.packages);
     const [failures, { fixed, flaky }, lost] = await Promise.all([
       findFailures(runs),
       findFixed(runs),
@@ -45,6 +51,7 @@ export class Checker {
       bent: lost.bent,
       flaky: [...failures.flaky, ...flaky, ...lost.flaky],
       unmet: [],
+      install,
     };
     const passing = [runs.after, runs.again].find((run) => run?.isPassing);
     const more = passing
@@ -65,6 +72,27 @@ export class Checker {
 
   async close(): Promise<void> {
     await (await this.#opened?.catch(() => undefined))?.runner.close();
+    await (await this.#installer.ifMade())?.close();
+  }
+
+  async #install(files: readonly FileChange[]): Promise<Comparison["install"]> {
+    if (!this.#check.install) return undefined;
+    // First, so that an edit of the user's during the install is no part of the check.
+    await this.#open(files.map(undone));
+    const result = await (await this.#installer()).install(files);
+    if (result) this.#scope.emit({ type: "status", message: `Running ${this.#check.command}` });
+    return result;
+  }
+
+  #tell({ ran, failed, crashes }: CheckRun, when: "before" | "now"): void {
+    const failing = failed.length + crashes.length;
+    const summary = `${count(ran.length - failed.length, "test")} passing, ${failing} failing ${when}`;
+    this.#scope.emit({ type: "tests", summary });
+  }
+
+  #unmet(runner: ChangeRunner, stage: Stage, files: readonly FileChange[]): Promise<string[]> {
+    const run = (command: string) => runner.command(stage, { command });
+    return unmetDependencies(files, { stage, run, isInstalled: runner.packages !== undefined });
   }
 
   #open(old: readonly FileChange[]) {
@@ -76,11 +104,12 @@ export class Checker {
     return this.#opened;
   }
 
-  async #firstRuns(files: readonly FileChange[]): Promise<FirstRuns> {
-    const { runner, baselines, scripts } = await this.#open(files.map(undone));
+  async #firstRuns(files: readonly FileChange[], packages: NewPackages | undefined): Promise<FirstRuns> {
+    const { runner: shared, baselines, scripts } = await this.#open(files.map(undone));
+    const runner = shared.with(packages);
     const changed = runner.onChange(files);
     const baseline = await baselines.of(files.map(undone));
-    if (baseline.run.isPassing) runner.expectAbout(baseline.run.raw.ms);
+    if (baseline.run.isPassing) shared.expectAbout(baseline.run.raw.ms);
     const testFiles = new Set(baseline.run.tests.map(({ file }) => file));
     const split = splitChange(files, {
       prefix: this.#scope.prefix,
@@ -92,6 +121,7 @@ export class Checker {
     const withOldTests =
       split.tests.length > 0 && !isOldCode ? runner.on(split.oldTestsOnNewCode) : undefined;
     const after = await changed;
+    this.#tell(after, "now");
     const isBorneOut = after.isPassing && baseline.run.ran.every((test) => after.statusOf(test) === "passed");
     const { run: before } =
       baseline.isRecalled && !isBorneOut ? await baselines.of(files.map(undone), { afresh: true }) : baseline;
@@ -115,10 +145,7 @@ export class Checker {
     const around = { check: this.#check, scope: this.#scope };
     const { skips, unmet } = await runner.onStage(files, async (stage) => ({
       skips: skipsAround(passing, { ...around, stage }),
-      unmet: await unmetDependencies(files, {
-        stage,
-        run: (command) => runner.command(stage, { command }),
-      }),
+      unmet: await this.#unmet(runner, stage, files),
     }));
     if (unmet.length > 0) return { unmet };
     // A program that now exits as it loads passes too, and has no tests whose absence would tell.
@@ -134,7 +161,8 @@ export class Checker {
   /** Whether a failing check fails for want of something around it, which no change to the code would mend. */
   async #causes(runs: FirstRuns, { fixed, broken }: Comparison): Promise<Partial<Comparison>> {
     const { runner, files, split, before, after } = runs;
-    if (fixed.length + broken.length > 0 || before.isPassing) return {};
+    const unmet = await runner.onStage(files, (stage) => this.#unmet(runner, stage, files));
+    if (fixed.length + broken.length + unmet.length > 0 || before.isPassing) return { unmet };
     const around = { check: this.#check, scope: this.#scope };
     const fault = await runner.onStage(files, (stage) => faultAround(before, after, { ...around, stage }));
     if (fault) return { fault };
@@ -153,7 +181,7 @@ export class Checker {
   }
 
   /** A test can print any file. So what a model gets to read comes from a run without those hidden from it. */
-  async #shown(runner: CheckRunner, files: readonly FileChange[], run: CheckRun): Promise<CheckRun> {
+  async #shown(runner: ChangeRunner, files: readonly FileChange[], run: CheckRun): Promise<CheckRun> {
     const { isHidden } = this.#scope;
     if (!isHidden || run.isPassing) return run;
     const hidden = await runner.onStage(files, (stage) => stage.files().filter(isHidden));

@@ -1,11 +1,13 @@
 import type { FileChange } from "../core/change.ts";
 import { type CheckRun, type Crash, covers, idOf, type Test } from "./check-run.ts";
-import type { CheckRunner } from "./run-check.ts";
+import type { ChangeRunner } from "./run-check.ts";
 import { type ChangeSplit, undone, withNewImports } from "./split.ts";
+
+const NO_PACKAGE = /(Cannot find (module|package)|Failed to resolve import) \\?['"][\w@]|No module named/;
 
 /** The runs of the check that a verdict starts from. */
 export interface FirstRuns {
-  runner: CheckRunner;
+  runner: ChangeRunner;
   command: string;
   files: readonly FileChange[];
   split: ChangeSplit;
@@ -35,7 +37,7 @@ export async function findFailures({ runner, files, before, after, again = after
   const unreached = tests.filter(
     (test) => !before.isPassing && !before.statusOf(test) && !before.fails(test) && oldTests.statusOf(test),
   );
-  const alone = unreached.length > 0 ? await runner.on(files.map(undone), unreached) : before;
+  const alone = unreached.length > 0 ? await runner.onOld(files.map(undone), unreached) : before;
   const worked = before.tests.filter(({ status }) => status === "passed");
   const isOldCrash = (crash: Pick<Crash, "file">) =>
     before.hasCrash(crash) && !worked.some((test) => covers(crash, test));
@@ -68,7 +70,7 @@ export async function findFixed(runs: FirstRuns): Promise<{ fixed: Test[]; flaky
 
   let fixed = candidates;
   for (let round = 0; round < confirmationsFor(split) && fixed.length > 0; round++) {
-    const onOld = runner.on(split.newTestsOnOldCode, fixed);
+    const onOld = runNewTests(runs, fixed);
     // Side by side, a timed test may lose to its neighbour in every round.
     if (split.code.length === 0) await onOld;
     // Running the same few on the new code also shows that they do not fail merely for being run alone.
@@ -89,11 +91,19 @@ function confirmationsFor({ code, tests }: ChangeSplit): number {
 
 /** Gives `undefined` where no test could fail there and pass with the change. */
 async function newTestsOnOldCode(runs: FirstRuns): Promise<CheckRun | undefined> {
-  const { runner, files, split, before } = runs;
+  const { files, split, before } = runs;
   if (split.tests.length === 0) return before;
   if (split.tests.length === files.length && split.code.length === 0) return undefined;
   const only = touchedBy(runs);
-  return only?.length === 0 ? undefined : runner.on(split.newTestsOnOldCode, only);
+  return only?.length === 0 ? undefined : runNewTests(runs, only);
+}
+
+/** A test that fails only for want of a package that it brings with it has shown nothing about the old code. */
+async function runNewTests({ runner, split, before }: FirstRuns, only?: Test[]): Promise<CheckRun> {
+  const lacksPackage = ({ raw }: CheckRun) => NO_PACKAGE.test(JSON.stringify(raw));
+  const run = await runner.onOld(split.newTestsOnOldCode, only);
+  const needsNew = runner.packages && lacksPackage(run) && !lacksPackage(before);
+  return needsNew ? runner.on(split.newTestsOnOldCode, only) : run;
 }
 
 function passingIn({ after, again, oldTests }: FirstRuns): Test[] {
@@ -146,7 +156,7 @@ async function findGone({ runner, files, before, after, again = after, oldTests 
   );
   if (unexplained.length === 0) return { lost: missing, flaky: [] };
   // A name may hold a time or a random value, and then no two runs have it.
-  const beforeAgain = await runner.on(files.map(undone));
+  const beforeAgain = await runner.onOld(files.map(undone));
   const flaky = unexplained.filter((test) => beforeAgain.tests.length > 0 && !beforeAgain.statusOf(test));
   const excused = new Set(flaky);
   return { lost: missing.filter((test) => !excused.has(test)), flaky };

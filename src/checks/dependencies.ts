@@ -1,15 +1,17 @@
-import { posix } from "node:path";
 import type { FileChange, FileVersion } from "../core/change.ts";
 import { decodeText } from "../core/text.ts";
 import type { CommandResult } from "../executor/run-command.ts";
 import type { Stage } from "../workspace/stage/index.ts";
-import { textAt } from "./project-files.ts";
+import { type ManifestEdit, textAt } from "./project-files.ts";
 
-const JAVASCRIPT =
-  /^(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lockb?)$/;
-const PYTHON = /(^|\/)(pyproject\.toml|setup\.cfg|[^/]*requirements[^/]*\.txt|requirements\/[^/]+\.txt)$/;
+export const JAVASCRIPT_MANIFESTS =
+  /(^|\/)(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lockb?)$/;
+export const PYTHON_MANIFESTS =
+  /(^|\/)(pyproject\.toml|setup\.cfg|[^/]*requirements[^/]*\.txt|requirements\/[^/]+\.txt)$/;
 /** Nobody installs what these ask for. */
 const SAMPLES = /(^|\/)(_*fixtures?_*|testdata)\//;
+/** A package manager obeys overrides, and keeps a removed package only while another needs it. */
+const SETTLED_BY_INSTALL = /\((cannot be confirmed|removed, but still installed)\)$/;
 
 /**
  * What the change newly asks for and the check did not run on, as in `left-pad@9.9.9 (1.3.0 is installed)`.
@@ -22,16 +24,14 @@ export async function unmetDependencies(
     stage: Pick<Stage, "workspace" | "onDisk">;
     /** In the check's sandbox. */
     run(command: string): Promise<CommandResult>;
+    /** Whether a package manager has just installed from these manifests. */
+    isInstalled?: boolean;
   },
 ): Promise<string[]> {
-  const { stage, run } = where;
+  const { stage, run, isInstalled } = where;
   const read = (path: string) => textAt(stage.onDisk(path), ".");
-  const editsOf = (isManifest: (path: string) => boolean) =>
-    files
-      .filter(({ path, after }) => after && isManifest(path) && !SAMPLES.test(path))
-      .map(({ path, before, after }) => ({ path, before: manifestText(before), after: manifestText(after) }));
-  const javascript = editsOf((path) => JAVASCRIPT.test(posix.basename(path)));
-  const python = editsOf((path) => PYTHON.test(path));
+  const javascript = manifestEdits(files, [JAVASCRIPT_MANIFESTS]);
+  const python = manifestEdits(files, [PYTHON_MANIFESTS]);
   const unmet = [
     javascript.length > 0
       ? (await import("./dependencies/javascript.ts")).unmetPackages(javascript, read)
@@ -43,7 +43,13 @@ export async function unmetDependencies(
         })
       : [],
   ];
-  return [...new Set(unmet.flat())];
+  return [...new Set(unmet.flat())].filter((each) => !(isInstalled && SETTLED_BY_INSTALL.test(each)));
+}
+
+export function manifestEdits(files: readonly FileChange[], names: readonly RegExp[]): ManifestEdit[] {
+  return files
+    .filter(({ path, after }) => after && names.some((name) => name.test(path)) && !SAMPLES.test(path))
+    .map(({ path, before, after }) => ({ path, before: manifestText(before), after: manifestText(after) }));
 }
 
 function manifestText(version: FileVersion | null): string {

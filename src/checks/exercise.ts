@@ -1,7 +1,7 @@
 import type { FileChange } from "../core/change.ts";
 import type { CheckRun } from "./check-run.ts";
 import { addsExit, canTrap, garbled, isProgram, TRAP, trapped } from "./languages.ts";
-import type { CheckRunner } from "./run-check.ts";
+import type { ChangeRunner } from "./run-check.ts";
 
 const MANIFEST =
   /(^|\/)((package|composer|deno|[jt]sconfig[^/]*)\.jsonc?|[^/]*[.-]lock(\.\w+)?|go\.(mod|sum|work)|(Cargo|pyproject)\.toml|setup\.(cfg|py)|pnpm-workspace\.yaml|(GNU)?makefile|Gemfile|\.[^/]+)$/i;
@@ -17,7 +17,7 @@ export function worthSpoiling(code: readonly FileChange[]): FileChange[] {
  * `files` is the whole change, and `after` the check's passing run on it.
  */
 export async function isExercised(
-  runner: CheckRunner,
+  runner: ChangeRunner,
   files: readonly FileChange[],
   code: readonly FileChange[],
   after: CheckRun,

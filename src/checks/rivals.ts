@@ -24,7 +24,8 @@ export function oldTestsFixed({ facts: { fixed, before, oldTests } }: CheckVerdi
  * a test that does not load, or misses a name of its author's own making, says nothing of behaviour.
  */
 export async function failsTestsOf(own: CheckVerdict, other: CheckVerdict): Promise<boolean | undefined> {
-  const { runner, before, after, oldTests, split } = other.facts;
+  const { before, after, oldTests, split } = other.facts;
+  const { runner } = own.facts;
   const isNew = (test: Test) => !test.isOpaque && !before.statusOf(test) && !oldTests.statusOf(test);
   const added = after.tests.filter((test) => test.status === "passed" && isNew(test));
   if (added.length === 0) return undefined;

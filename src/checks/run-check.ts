@@ -2,8 +2,10 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { onAbort } from "../core/abort.ts";
 import type { FileChange } from "../core/change.ts";
 import { cancelled } from "../core/errors.ts";
+import type { WorkEvent } from "../core/message.ts";
 import { type CommandRequest, type CommandScope, runOnStage } from "../executor/run-command.ts";
 import type { Values } from "../ledger/ledger.ts";
+import type { InstalledFolders } from "../workspace/stage/dependencies.ts";
 import type { DigestWith } from "../workspace/stage/digests.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import type { Check } from "./check.ts";
@@ -23,7 +25,28 @@ export interface CheckScope extends Omit<CommandScope, "root"> {
   /** What every version starts with, where that is not the workspace as it is. */
   ground?: readonly FileChange[];
   /** `head` turns the workspace into what git is to take for committed. */
-  openStage(signal: AbortSignal, head: readonly FileChange[]): Promise<Stage>;
+  openStage(signal: AbortSignal, head: readonly FileChange[], options?: { isolate: boolean }): Promise<Stage>;
+  emit(event: WorkEvent): void;
+}
+
+/** What was installed for a change. */
+export interface NewPackages extends InstalledFolders {
+  /** The lock files as the install left them. */
+  locks: readonly FileChange[];
+  /** For the packages that a toolchain keeps outside the project, and the variables that lead it there. */
+  caches: string;
+  env: Record<string, string>;
+}
+
+/** Runs the versions of one change. Several changes may share a `CheckRunner`, each with packages of its own. */
+export interface ChangeRunner extends Pick<CheckRunner, "command"> {
+  packages: NewPackages | undefined;
+  /** Runs the check on the change itself. How long that takes sets the limit for every other version. */
+  onChange(files: readonly FileChange[]): Promise<CheckRun>;
+  on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<CheckRun>;
+  /** For the old code, which runs on the packages that it had. */
+  onOld(files: readonly FileChange[], only?: readonly TestResult[]): Promise<CheckRun>;
+  onStage<T>(files: readonly FileChange[], use: (stage: Stage) => T | Promise<T>): Promise<T>;
 }
 
 // Old code may hang where new code does not. It gets this many times as long, and at least a minute.
@@ -84,12 +107,22 @@ export class CheckRunner {
     return (await this.#digest)(over(this.#scope.ground, files));
   }
 
-  /** Runs the check on the change itself. How long that takes sets the limit for every other version. */
-  onChange(files: readonly FileChange[]): Promise<CheckRun> {
+  with(packages: NewPackages | undefined): ChangeRunner {
+    return {
+      packages,
+      onChange: (files) => this.#onChange(files, packages),
+      on: (files, only) => this.on(files, only, packages),
+      onOld: (files, only) => this.on(files, only),
+      onStage: (files, use) => this.#lend(files, packages, use),
+      command: (stage, request) => this.command(stage, request),
+    };
+  }
+
+  #onChange(files: readonly FileChange[], packages: NewPackages | undefined): Promise<CheckRun> {
     // A run that was started ahead, and hangs, must not keep the only stage.
     if (this.#stages.length === 1 && !this.#hasRunChange) this.#otherLimit.set(MIN_LIMIT_MS);
-    return this.onStage(files, async (stage) => {
-      const run = await this.#run(stage, this.#changeLimit);
+    return this.#lend(files, packages, async (stage) => {
+      const run = await this.#run(stage, packages, this.#changeLimit);
       this.#hasRunChange = true;
       this.#otherLimit.set(Math.max(MIN_LIMIT_MS, run.exitCode === null ? 0 : SLOWER_BY * run.raw.ms));
       return run;
@@ -102,24 +135,32 @@ export class CheckRunner {
   }
 
   /** Runs the check with each file as its `after`. With `only`, other tests may be left out. */
-  async on(files: readonly FileChange[], only?: readonly TestResult[]): Promise<CheckRun> {
-    const run = await this.onStage(files, async (stage) => {
-      const ran = await this.#run(stage, this.#otherLimit, only);
+  async on(files: readonly FileChange[], only?: readonly TestResult[], packages?: NewPackages): Promise<CheckRun> {
+    const run = await this.#lend(files, packages, async (stage) => {
+      const ran = await this.#run(stage, packages, this.#otherLimit, only);
       const madeWay = ran.exitCode === null && this.#otherLimit.isSet && !this.#hasRunChange;
       return madeWay ? undefined : ran;
     });
     // It may only be slow, so it goes again after the change.
-    return run ?? this.on(files, only);
+    return run ?? this.on(files, only, packages);
   }
 
   /** Lends a stage that holds the workspace with these files, and nothing of an earlier run. */
   onStage<T>(files: readonly FileChange[], use: (stage: Stage) => T | Promise<T>): Promise<T> {
+    return this.#lend(files, undefined, use);
+  }
+
+  #lend<T>(
+    files: readonly FileChange[],
+    packages: NewPackages | undefined,
+    use: (stage: Stage) => T | Promise<T>,
+  ): Promise<T> {
     const done = this.#turn(async () => {
       this.#scope.signal.throwIfAborted();
       const stage = this.#free.pop();
       if (!stage) throw new Error("There are more turns than stages");
       try {
-        await stage.restore(over(this.#scope.ground, files));
+        await stage.restore(over(this.#scope.ground, [...files, ...(packages?.locks ?? [])]), packages);
         return await use(stage);
       } finally {
         this.#free.push(stage);
@@ -142,7 +183,12 @@ export class CheckRunner {
     await Promise.all(this.#stages.map((stage) => stage.remove()));
   }
 
-  async #run(stage: Stage, limit: TimeLimit, only?: readonly TestResult[]): Promise<CheckRun> {
+  async #run(
+    stage: Stage,
+    packages: NewPackages | undefined,
+    limit: TimeLimit,
+    only?: readonly TestResult[],
+  ): Promise<CheckRun> {
     const { command, junit } = this.#check;
     const { system, settings, workspace } = this.#scope;
     const folder = system.scratch("results");
@@ -157,11 +203,13 @@ export class CheckRunner {
       });
       const isPiped = HIDES_STATUS.test(command) && system.host.platform !== "win32";
       const line = isPiped ? `set -o pipefail; ${command}` : command;
-      const request = { ...watching, command: line, timeoutMs: settings.timeoutMs };
+      const moreEnv = (env: Record<string, string>) => ({ ...packages?.env, ...watching.moreEnv(env) });
+      const request = { ...watching, moreEnv, command: line, timeoutMs: settings.timeoutMs };
+      const folders = { writable: [folder.path], readable: packages && [packages.caches] };
       const started = performance.now();
       const { exitCode, stdout, stderr } =
         (await limit.run(this.#scope.signal, (signal) =>
-          runOnStage(stage, request, { ...this.#scope, signal, writable: [folder.path] }),
+          runOnStage(stage, request, { ...this.#scope, signal, ...folders }),
         )) ?? STOPPED;
       const ms = performance.now() - started;
       return new CheckRun({
@@ -177,7 +225,7 @@ export class CheckRunner {
   }
 }
 
-function over(ground: readonly FileChange[] = [], files: readonly FileChange[]): FileChange[] {
+export function over(ground: readonly FileChange[] = [], files: readonly FileChange[]): FileChange[] {
   return [...new Map([...ground, ...files].map((file) => [file.path, file])).values()];
 }
 

@@ -23,7 +23,7 @@ const NO_SCRIPT =
   /Missing script|ERR_PNPM_NO_SCRIPT|Command "[^"]+" not found|No rule to make target ['`]\w+'\. /;
 const NO_PROGRAM =
   /^[\w/]*sh: (?:line \d+: |\d+: )?([^\s:]+): (?:command )?not found|^'([^']+)' is not recognized as an internal|No module named '?(pytest)/m;
-const NO_NETWORK =
+export const NO_NETWORK =
   /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|connection refused|network is unreachable|could(n't| not) (resolve|connect)|failure in name resolution/i;
 const NO_FILE = /Cannot find|ENOENT|No such file|not found|Failed to (load|resolve)|does not exist/i;
 const NO_PACKAGE = /Cannot find (?:module|package) '([\w@][^':]*)'/;

@@ -41,7 +41,10 @@ export const configSchema = z
     maxTurns: amount,
     maxTokens: amount,
     maxCost: z.number().positive(),
-    workspaces: z.record(pathText, z.strictObject({ verify: text, network: z.boolean() }).partial()),
+    workspaces: z.record(
+      pathText,
+      z.strictObject({ verify: text, network: z.boolean(), install: z.boolean() }).partial(),
+    ),
     ledger: z.strictObject({ url: text, retentionDays: amount, shareContent: z.boolean() }).partial(),
     // Checked against its own schema where policy is loaded.
     policy: z.unknown(),

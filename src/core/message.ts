@@ -76,3 +76,11 @@ export interface MessageLimits {
   /** For all media together, before any encoding. */
   maxMediaBytes: number;
 }
+
+/** How a run is getting on, for a person who watches it. */
+export type WorkEvent =
+  /** What is happening, in a few words. */
+  | { type: "status"; message: string }
+  | { type: "edit"; path: string }
+  /** How the check's latest whole run came out. */
+  | { type: "tests"; summary: string };

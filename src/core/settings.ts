@@ -42,7 +42,7 @@ export interface Settings {
   maxTurnTokens: number;
   /** In US dollars, for a run together with its children. */
   maxCost: number;
-  workspaces: { path: string; verify: string | undefined; network: boolean }[];
+  workspaces: { path: string; verify: string | undefined; network: boolean; install?: boolean }[];
   api: { key: string | undefined; baseUrl: string; store: boolean; vertex: VertexSettings | undefined };
   agy: { path: string | undefined; printTimeout: string | undefined; pty: boolean };
   gemini: { path: string | undefined };
@@ -98,11 +98,14 @@ export function loadSettings(host: Host, flags: SettingFlags = {}): Settings {
     maxTurns: config.maxTurns ?? 60,
     ...tokenCapsOf(config),
     maxCost: config.maxCost ?? 10,
-    workspaces: Object.entries(config.workspaces ?? {}).map(([path, { verify, network = false }]) => ({
-      path: configured(path),
-      verify,
-      network,
-    })),
+    workspaces: Object.entries(config.workspaces ?? {}).map(
+      ([path, { verify, network = false, install }]) => ({
+        path: configured(path),
+        verify,
+        network,
+        install,
+      }),
+    ),
     api: apiOf(env, config),
     agy: {
       path: env.AGY_CLI_PATH ?? program(config.agyPath),

@@ -130,6 +130,7 @@ export class CallLog {
     this.#asked++;
     if (!wasDone && exitCode === undefined) this.#refused++;
     if (aim.kind !== "edit") return;
+    if (wasDone) this.#scope.emit({ type: "edit", path });
     if (wasDone) this.#unmet.delete(path);
     else this.#unmet.add(path);
   }

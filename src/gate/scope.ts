@@ -1,3 +1,4 @@
+import type { WorkEvent } from "../core/message.ts";
 import type { Settings } from "../core/settings.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Policy } from "../policy/index.ts";
@@ -29,4 +30,5 @@ export interface RunScope {
   /** Numbers the calls of the run, which may pass through several gates. */
   nextCall(): number;
   notify(...notices: string[]): void;
+  emit(event: WorkEvent): void;
 }

@@ -83,7 +83,7 @@ function isDelivered(delivery: Delivery | null, needsChange = false): boolean {
 /** The tests that the headline may have had no room for, and what the failing ones said. */
 export function describeCheck(verify: VerifyReport | null): string {
   if (!verify) return "";
-  const { command, chosenBy, passed, tests, failures, output } = verify;
+  const { command, chosenBy, passed, tests, failures, output, install } = verify;
   const { fixed, broken, stillFailing, lost, flaky } = tests;
   const lists = Object.entries({ fixed, broken, "still failing": stillFailing, lost, flaky })
     .filter(([, names]) => names.some((name) => name !== command))
@@ -92,6 +92,9 @@ export function describeCheck(verify: VerifyReport | null): string {
     .slice(0, MAX_SHOWN_FAILURES)
     .map(({ name, message }) => (name === command ? message : `\n${oneLine(name)}\n${message}`));
   return [
+    install?.commands.length &&
+      `install: ${install.commands.join("; ")} ${install.problem ? "failed" : "passed"}`,
+    install?.output,
     `verify: ${oneLine(command)} (${originOf(chosenBy)}) ${passed ? "passed" : "failed"}`,
     ...lists,
     ...(passed || said.length > 0 ? said : [output]),

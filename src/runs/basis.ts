@@ -9,6 +9,7 @@ const basisSchema = z.object({
     command: z.string(),
     chosenBy: z.enum(["command line", "config", "program", "caller", "project"]),
     network: z.boolean().optional(),
+    install: z.boolean().optional(),
     junit: z.string().optional(),
     expect: z.literal("fix").optional(),
   }),

@@ -18,6 +18,7 @@ interface CheckChoice {
   noVerify?: boolean;
   expect?: "fix";
   junit?: string;
+  install?: boolean;
   by: Requester;
 }
 
@@ -30,11 +31,12 @@ export interface CheckStart {
 
 /** The check of `delegate` and `verify`, which fall back on the project's usual one. Throws if it may not run. */
 export async function chooseCheck(
-  { verify, noVerify, expect, junit, by }: CheckChoice,
+  { verify, noVerify, expect, junit, install, by }: CheckChoice,
   scope: RunScope,
 ): Promise<Check | undefined> {
-  if (noVerify && (verify ?? expect ?? junit) !== undefined) {
-    const reason = "--no-verify runs no check, so it cannot go with --verify, --expect or --junit.";
+  if (noVerify && (verify ?? expect ?? junit ?? install) !== undefined) {
+    const reason =
+      "--no-verify runs no check, so it cannot go with --verify, --expect, --junit or --install.";
     throw new GravlockError("invalid_usage", reason, "Leave one of them out.");
   }
   if (noVerify) return undefined;
@@ -43,7 +45,13 @@ export async function chooseCheck(
     throw new GravlockError("invalid_usage", "--expect and --junit need a check.", "Name one with --verify.");
   if (!check) return undefined;
   if (check.chosenBy === "caller") await admit(check.command, scope);
-  return { ...check, expect, junit: junit && confine(scope.workspace, junit).relative };
+  const mayInstall = install || configFor(scope).install;
+  return {
+    ...check,
+    expect,
+    junit: junit && confine(scope.workspace, junit).relative,
+    ...(mayInstall && { install: true }),
+  };
 }
 
 /** The check that the user typed, or else the one in their config. */
@@ -61,7 +69,7 @@ export async function storedCheck(
   scope: RunScope,
 ): Promise<Check> {
   const { command, junit } = check;
-  const { verify, network = false } = configFor(scope);
+  const { verify, network = false, install } = configFor(scope);
   const isConfigured = command === verify;
   const chosenBy = isForeign && !isConfigured ? "caller" : check.chosenBy;
   const needsLeave = !isConfigured && !(await scope.sandbox());
@@ -77,6 +85,8 @@ export async function storedCheck(
     ...check,
     chosenBy,
     network: check.network && network && chosenBy !== "caller",
+    // The user allowed it for this very change, unless someone else wrote the record.
+    install: install || (check.install && !isForeign && scope.settings.ledger.url === undefined),
     junit: junit && confine(scope.workspace, junit).relative,
     isReadByModel: by === "caller",
   };
@@ -104,8 +114,11 @@ export function checkerFor(
       values: scope.ledger.values,
       prefix: scope.policy.testPrefix,
       isHidden: check.isReadByModel ? scope.isHidden : undefined,
-      openStage: (signal, head) =>
-        stageFor({ ...scope, signal }, { isShared: true, withHidden, history: { head, isStaged } }),
+      openStage: (signal, head, options) =>
+        stageFor(
+          { ...scope, signal },
+          { ...options, isShared: true, withHidden, history: { head, isStaged } },
+        ),
     });
   });
   run.atEnd(async () => (await checker.ifMade())?.close());
@@ -128,7 +141,7 @@ function givenOrConfigured(
   return verify === undefined ? undefined : { command: verify, chosenBy: "config", network };
 }
 
-function configFor({ settings, workspace }: RunScope): { verify?: string; network?: boolean } {
+function configFor({ settings, workspace }: RunScope): { verify?: string; network?: boolean; install?: boolean } {
   return settings.workspaces.find(({ path }) => realPathOf(path) === workspace) ?? {};
 }
 

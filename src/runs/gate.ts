@@ -37,6 +37,7 @@ export async function scopeOf(run: Run, extraPolicy?: unknown): Promise<RunScope
     signal,
     nextCall: () => run.nextCall(),
     notify,
+    emit: (event) => run.emit(event),
   };
 }
 

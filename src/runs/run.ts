@@ -289,11 +289,13 @@ async function settle<T>(run: Run, work: (run: Run) => Promise<T>): Promise<Sett
   }
 }
 
-/** A child's events reach its parent only as status, since its text would be mixed into the parent's own. */
+/** A child's text reaches its parent only as status, since it would be mixed into the parent's own. */
 function asProgressOf(parent: Run, label: string): (event: TurnEvent) => void {
   let last: TurnEvent["type"] | undefined;
   return (event) => {
     if (event.type === "status") parent.status(`${label}: ${event.message}`);
+    if (event.type === "edit") parent.emit(event);
+    if (event.type === "tests") parent.emit({ ...event, summary: `${label}: ${event.summary}` });
     if (event.type === "text" && last !== "text") parent.status(`${label}: Receiving the answer`);
     last = event.type;
   };

@@ -68,6 +68,13 @@ export const checkArguments = {
     brief: "XML file the check writes",
     placeholder: "file",
   }),
+  install: argument(
+    z.boolean().optional(),
+    "Install the dependencies that the change asks for, for the check alone",
+    {
+      only: "command",
+    },
+  ),
 };
 
 /** Which stored change, and the folder to write in. */

@@ -43,7 +43,8 @@ export async function unmetRequirements(
   return asked.flatMap((line, at) => (shortfalls[at] ? [`${line} (${shortfalls[at]})`] : []));
 }
 
-function readerOf(path: string): (text: string) => string[] {
+/** What lists the requirements in such a manifest. */
+export function readerOf(path: string): (text: string) => string[] {
   if (path.endsWith(".toml")) return inPyproject;
   return path.endsWith(".cfg") ? inSetupCfg : inLines;
 }

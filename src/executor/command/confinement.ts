@@ -72,7 +72,10 @@ export async function confinementOf(
       ...(stage ? [stage.shared, ...stage.readable] : []),
       ...(scope.readable ?? []),
     ],
-    hidden: [...bare.hidden, ...(workspace === seenAt ? [] : [workspace])],
+    hidden: [
+      ...bare.hidden.filter((path) => !scope.readable?.includes(path)),
+      ...(workspace === seenAt ? [] : [workspace]),
+    ],
     mounts: [...mounts, ...guard("readable", guarded.readOnly), ...guard("hidden", guarded.secret)],
     ...(!network && !sandbox?.canMount && (await loopbackOf(system))),
   };

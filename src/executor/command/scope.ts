@@ -12,7 +12,7 @@ export interface CommandScope {
   /** With none, the command runs unconfined. Whether it may is the caller's decision. */
   sandbox: Sandbox | undefined;
   network?: boolean;
-  /** More folders to show, read-only. */
+  /** More files and folders to show, read-only. */
   readable?: readonly string[];
   /** More folders that it may write to. */
   writable?: readonly string[];

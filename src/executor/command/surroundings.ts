@@ -87,7 +87,8 @@ export function surroundingsOf(
       ...env,
       // Go will not build without a cache that it can write to.
       GOCACHE: join(kept ?? temp, "go-build"),
-      ...(!sandbox.canMount && furnish(temp, host.home, toolchains.shown, env)),
+      ...(!sandbox.canMount &&
+        furnish(temp, host.home, [...toolchains.shown, ...(scope.readable ?? [])], env)),
     },
     writable: kept ? [temp, kept] : [temp],
     toolchains,

@@ -18,6 +18,7 @@ import { linkableKindOf } from "../dependency-names.ts";
 import { parentsOf, relativePath } from "../relative-path.ts";
 import { isFolder } from "../stats.ts";
 import { entriesOf } from "../walk.ts";
+import { removeEntry } from "./disk.ts";
 import type { StageJob, StageLayout } from "./layout.ts";
 import { type DependencyFolder, Mirror } from "./mirror.ts";
 import type { Survey } from "./survey.ts";
@@ -35,6 +36,15 @@ export interface Dependencies {
   /** Refuses a path that commands would not see, since a mount covers it. */
   requireEditable(relative: string): void;
   restore(): Promise<void>;
+  /** Takes them off the stage, to make room for others. */
+  remove(): Promise<void>;
+}
+
+/** Dependency folders to use in place of the workspace's own. */
+export interface InstalledFolders {
+  /** The copy of the workspace in which they were installed. */
+  folder: string;
+  paths: readonly string[];
 }
 
 const MAX_MANIFEST_BYTES = MIB;
@@ -55,16 +65,21 @@ interface Packages {
 
 /** Makes the workspace's installed code usable from the stage. */
 export async function provideDependencies(
-  { dependencies: paths, withholds }: Survey,
+  { dependencies: own, withholds }: Survey,
   job: StageJob,
   isolate: boolean,
+  installed?: InstalledFolders,
 ): Promise<Dependencies> {
   const { layout } = job;
   const { workspace, isMounted } = layout;
-  const found = [...paths.map((path) => join(workspace, path)), ...layout.outerModules].map(resolveRoot);
+  const kept = own.filter((path) => !installed?.paths.includes(path)).map((path) => join(workspace, path));
+  const found = [...[...kept, ...layout.outerModules].map(resolveRoot), ...newRoots(installed, layout)];
   const sourcesOf = (kind: DependencyFolder["kind"]) =>
     found.flatMap((root) => (root.kind === kind ? root.source : []));
-  const { dependsOnWorkspace, outside } = inspectPackages(sourcesOf("node"), workspace);
+  const { dependsOnWorkspace, outside } = inspectPackages(
+    sourcesOf("node"),
+    [workspace, installed?.folder ?? []].flat(),
+  );
   const roots = found.map((root, at): DependencyFolder => {
     // Node resolves a package's imports from its real place, from where it would find the workspace's old code.
     const findsOldCode = root.kind === "node" && !isMounted && dependsOnWorkspace();
@@ -104,6 +119,12 @@ export async function provideDependencies(
       throw new GravlockError("protected_path", reason, "Change the project's own files.");
     },
     restore: () => mirror.restore(),
+    async remove() {
+      for (const [at, { path }] of roots.entries()) {
+        if (isRealFolder(dirname(layout.placeOf(path)))) await removeEntry(layout.placeOf(path));
+        await removeEntry(join(layout.shared, String(at)));
+      }
+    },
   };
 }
 
@@ -140,6 +161,15 @@ function resolveRoot(path: string) {
   return { path, source: kind ? real : path, kind };
 }
 
+/** Those whose place a change has turned into a link are left out. */
+function newRoots(installed: InstalledFolders | undefined, { workspace, placeOf }: StageLayout) {
+  return (installed?.paths ?? []).flatMap((name) => {
+    const [path, source] = [join(workspace, name), join(installed?.folder ?? workspace, name)];
+    if (realPathOf(dirname(placeOf(path))) !== dirname(placeOf(path))) return [];
+    return { path, source, kind: linkableKindOf(source), installedIn: installed?.folder };
+  });
+}
+
 function outsideNotice(packages: readonly string[]): string[] {
   if (packages.length === 0) return [];
   const effect = "are used where they are, and if they import the workspace they get it without the change";
@@ -147,14 +177,18 @@ function outsideNotice(packages: readonly string[]): string[] {
 }
 
 /** Finds out where the links in these `node_modules` folders lead. */
-function inspectPackages(folders: readonly string[], workspace: string): Packages {
+function inspectPackages(folders: readonly string[], workspaces: readonly string[]): Packages {
   const own = new Set<string>();
   const installed = new Set<string>();
   const outside = new Set<string>();
   for (const { name, real } of folders.flatMap((folder) => packagesIn(folder))) {
     if (folders.some((folder) => isInside(folder, real))) installed.add(real);
-    else if (isInside(workspace, real)) own.add(name);
-    else if (!isInside(real, workspace) && existsSync(join(real, "package.json"))) outside.add(real);
+    else if (workspaces.some((workspace) => isInside(workspace, real))) own.add(name);
+    else if (
+      !workspaces.some((workspace) => isInside(real, workspace)) &&
+      existsSync(join(real, "package.json"))
+    )
+      outside.add(real);
   }
   const needsOwn = (folder: string) => needsOf(folder).some((name) => own.has(name));
   let depends: boolean | undefined;

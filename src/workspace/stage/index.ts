@@ -9,7 +9,7 @@ import { readKnownFile } from "../read-file.ts";
 import { Visibility } from "../visibility.ts";
 import { StageBaseline } from "./baseline.ts";
 import { changesOf, isLeftOut } from "./changes.ts";
-import { provideDependencies } from "./dependencies.ts";
+import { type InstalledFolders, provideDependencies } from "./dependencies.ts";
 import { type DigestWith, digestOf } from "./digests.ts";
 import { layOut, Omissions, STAGE_LIMITS, type StageLimits } from "./layout.ts";
 import { redirect } from "./redirect.ts";
@@ -53,8 +53,11 @@ export interface Stage {
   changes(also?: Iterable<string>): Promise<FileChange[]>;
   /** The writes that the last `changes` left out, since each would replace a file that the stage was not given. */
   dropped(): string[];
-  /** Puts the stage back to its start plus exactly these changes. Of what commands left, only cargo's cache stays. */
-  restore(files: readonly FileChange[]): Promise<void>;
+  /**
+   * Puts the stage back to its start plus exactly these changes, on the workspace's packages or on those `installed`.
+   * Of what commands left, only cargo's cache stays.
+   */
+  restore(files: readonly FileChange[], installed?: InstalledFolders): Promise<void>;
   remove(): Promise<void>;
 
   // The rest is what it takes for a command to find a stage as it would find the workspace.
@@ -108,7 +111,7 @@ export async function createStage(
     const visibility = options.visibility ?? new Visibility({ system, workspace: layout.workspace, signal });
     const survey = await surveyWorkspace(job, visibility, leaveOut, system.host.env);
     await baseline.copy(survey, job);
-    const dependencies = await provideDependencies(survey, job, isolate);
+    let dependencies = await provideDependencies(survey, job, isolate);
     await baseline.settle();
 
     const state: StageState = {
@@ -119,7 +122,15 @@ export async function createStage(
       dropped: [],
     };
     const repository = new StageRepository(system, state, options.history);
-    const { readable, neighbours, environments, onDisk } = dependencies;
+    let standsOn: InstalledFolders | undefined;
+    const restoreOn = async (files: readonly FileChange[], installed: InstalledFolders | undefined) => {
+      await restore(state, dependencies, files);
+      if (installed === standsOn) return;
+      await dependencies.remove();
+      dependencies = await provideDependencies(survey, job, isolate, installed);
+      state.dependencies = new Set([...survey.dependencies, ...(installed?.paths ?? [])]);
+      standsOn = installed;
+    };
     const mirrored = [real, ...layout.outerModules];
     const own = mirrored.map((at): Mount => ({ access: "writable", source: layout.placeOf(at), at }));
     const beganWith = (pattern: RegExp) => [...baseline.entries.keys()].some((path) => pattern.test(path));
@@ -145,10 +156,20 @@ export async function createStage(
       changes: async (also = []) =>
         (await changesOf(state, also).catch(rethrowCoded)).filter(({ path }) => !repository.owns(path)),
       dropped: () => state.dropped,
-      restore: (files) => restore(state, dependencies, files).catch(rethrowCoded),
+      restore: (files, installed) => restoreOn(files, installed).catch(rethrowCoded),
       remove,
 
-      ...{ readable, neighbours, environments, onDisk, beganWith },
+      get readable() {
+        return dependencies.readable;
+      },
+      get neighbours() {
+        return dependencies.neighbours;
+      },
+      get environments() {
+        return dependencies.environments;
+      },
+      onDisk: (relative) => dependencies.onDisk(relative),
+      beganWith,
       seenAt: layout.isMounted ? real : layout.stage,
       writable: mirrored.map(layout.placeOf),
       shared: layout.shared,

@@ -14,7 +14,7 @@ import { count, size } from "../../core/wording.ts";
 import { isInside } from "../confine.ts";
 import { statsAt } from "../stats.ts";
 import { CLONE, openFolder, removeEntry, writeNew } from "./disk.ts";
-import type { StageJob } from "./layout.ts";
+import type { StageJob, StageLayout } from "./layout.ts";
 import { makeLink, movePaths, repoint } from "./links.ts";
 import { isSameStamp, type Stamp, stampOf } from "./stamp.ts";
 
@@ -47,6 +47,8 @@ export interface DependencyFolder {
   kind: keyof typeof SHAPES | undefined;
   /** Where links to its packages lead. With none, they are copied. */
   linkedAt: string | undefined;
+  /** The copy of the workspace that holds `source`, if it was installed for a change. */
+  installedIn?: string;
 }
 
 /** What was put at each place in the stage. */
@@ -71,7 +73,7 @@ export class Mirror {
 
   async add(root: DependencyFolder): Promise<void> {
     this.#made.set(root, new Map());
-    await this.#build(root, "");
+    await this.#buildAll(root);
   }
 
   /** Removes what commands have added, such as caches, and builds a folder again if they changed it otherwise. */
@@ -83,8 +85,14 @@ export class Mirror {
       await removeEntry(top);
       made.clear();
       [this.#files, this.#bytes] = [0, 0];
-      await this.#build(root, "");
+      await this.#buildAll(root);
     }
+  }
+
+  #buildAll(root: DependencyFolder): Promise<void> {
+    // It may belong to a package that the change adds.
+    if (root.installedIn) mkdirSync(dirname(this.#job.layout.placeOf(root.path)), { recursive: true });
+    return this.#build(root, "");
   }
 
   /** Counts the entries that are as they were made, and removes the rest. */
@@ -157,7 +165,7 @@ export class Mirror {
     const target = resolve(dirname(source), written);
     const text = isInside(root.source, target)
       ? relative(dirname(source), target) || "."
-      : repoint(layout, path, source === path ? written : target);
+      : repoint(layout, path, source === path ? written : asInWorkspace(target, root, layout));
     if (text === undefined) omissions.add("leadsBack", name);
     else makeLink(layout, text, layout.placeOf(path), source);
   }
@@ -171,6 +179,7 @@ export class Mirror {
     const moves = new Map([
       [root.source, placeOf(root.path)],
       [workspace, stage],
+      ...(root.installedIn ? [[root.installedIn, stage] as const] : []),
       [doubled(workspace), doubled(stage)],
     ]);
     return Buffer.from(movePaths(text, moves));
@@ -189,4 +198,14 @@ export class Mirror {
       "Use a smaller workspace, or remove packages that it does not need.",
     );
   }
+}
+
+function asInWorkspace(
+  target: string,
+  { installedIn }: DependencyFolder,
+  { workspace }: StageLayout,
+): string {
+  return installedIn && isInside(installedIn, target)
+    ? join(workspace, relative(installedIn, target))
+    : target;
 }

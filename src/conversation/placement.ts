@@ -1,7 +1,7 @@
 import { TRAITS } from "../backends/traits.ts";
 import { DEFAULT_DIALECT, type DialectName } from "../core/actions.ts";
 import { sha256 } from "../core/digest.ts";
-import { type ErrorCode, toGravlockError } from "../core/errors.ts";
+import { type ErrorCode, toGravlockError, USAGE_ERRORS } from "../core/errors.ts";
 import { DAY_MS } from "../core/limits.ts";
 import { type Runtime, runtimeName } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
@@ -15,25 +15,7 @@ import type { Run } from "../runs/run.ts";
 /** Counted from the conversation's last run. */
 const KEEP_COHORT_MS = 90 * DAY_MS;
 
-/** Ends that come of the request or of this machine, and would have been the same on the stable runtime. */
-const BLAMELESS: readonly (ErrorCode | undefined)[] = [
-  "cancelled",
-  "interrupted",
-  "invalid_usage",
-  "invalid_settings",
-  "invalid_policy",
-  "invalid_input",
-  "no_workspace",
-  "outside_workspace",
-  "protected_path",
-  "not_found",
-  "not_text",
-  "too_large",
-  "unsupported",
-  "no_sandbox",
-  "ledger_unavailable",
-  "io_error",
-];
+const BLAMELESS: readonly (ErrorCode | undefined)[] = ["cancelled", "interrupted", ...USAGE_ERRORS];
 
 /** The rollout's runtime for a conversation. A model or a --backend that was asked for keeps it out. */
 export async function place(

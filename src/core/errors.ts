@@ -50,6 +50,26 @@ export type ErrorCode =
   | "io_error"
   | "internal";
 
+/** Ends that come of the request or of this machine. They would be the same on any model, and count against none. */
+export const USAGE_ERRORS: readonly ErrorCode[] = [
+  "invalid_usage",
+  "invalid_settings",
+  "invalid_policy",
+  "invalid_input",
+  "no_workspace",
+  "outside_workspace",
+  "protected_path",
+  "not_found",
+  "not_text",
+  "too_large",
+  "no_sandbox",
+  "no_backend",
+  "unknown_session",
+  "recursion",
+  "ledger_unavailable",
+  "io_error",
+];
+
 /** One thing wrong with one argument of a tool call. */
 export interface Fault {
   field: string;

@@ -1,4 +1,5 @@
 import { type Expression, type RawBuilder, sql } from "kysely";
+import { USAGE_ERRORS } from "../core/errors.ts";
 import type { DialectSeen, EventBody, Figures, FiguresQuery } from "./ledger.ts";
 import { RUNTIME_NAME } from "./read-runs.ts";
 import type { LedgerContext } from "./store.ts";
@@ -73,7 +74,7 @@ function addRuns(row: FiguresDraft, group: RunGroup): void {
   for (const name of SUMS) row[name] += group[name];
   if (group.cost !== null) row.cost = (row.cost ?? 0) + group.cost;
   if (group.request_kind !== null) addRequests(row, { ...group, kind: group.request_kind });
-  else if (group.status === "error") row.failedTries += group.runs;
+  else if (group.status === "error") row.failedTries += group.runs - group.misused;
 }
 
 function addRequests(row: FiguresDraft, group: RequestGroup): void {
@@ -90,12 +91,15 @@ function addRequests(row: FiguresDraft, group: RequestGroup): void {
   if (group.latencies && group.status !== "interrupted") row.latencies.push(group.latencies);
 }
 
-function addVerdicts(row: FiguresDraft, { kind, status, delivery, runs, completed }: RequestGroup): void {
+function addVerdicts(
+  row: FiguresDraft,
+  { kind, status, delivery, runs, completed, misused }: RequestGroup,
+): void {
   const hasNoVerdict = status === "done" && !delivery;
   const isAnswered = hasNoVerdict && QUESTIONS.includes(kind);
   const isShadow = hasNoVerdict && !isAnswered;
   if (status === "running" || status === "cancelled" || isShadow || DRILLS.includes(kind)) return;
-  row.judged += runs;
+  row.judged += runs - misused;
   row.completed += completed;
   if (isAnswered || delivery === "verified" || delivery === "unverified") row.delivered += runs;
 }
@@ -157,6 +161,8 @@ function runGroups(db: Db, query: FiguresQuery) {
       "delivery",
       eb.fn.countAll<number>().as("runs"),
       countOf(eb("agent_status", "=", "completed")).as("completed"),
+      // One that an agent had answered stays in, as when its change was too large.
+      countOf(eb.and([eb("code", "in", USAGE_ERRORS), eb("agent_status", "is", null)])).as("misused"),
       countOf(eb("evidence_complete", "=", 1)).as("evidenceComplete"),
       countOf(eb("evidence_complete", "=", 0)).as("evidenceIncomplete"),
       countOf(eb("verify_passed", "=", 1)).as("verifyPassed"),

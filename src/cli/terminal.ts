@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import type { TurnEvent } from "../backends/backend.ts";
 import { defuse } from "../present/ci/defuse.ts";
 
@@ -7,11 +8,20 @@ export function printable(text: string, stream: { isTTY?: boolean }): string {
   return stream.isTTY ? text.replace(/\r(?=\n|$)/g, "").replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f]/g, "�") : text;
 }
 
-/** Shows a run as it goes, to a person: one status line on stderr and, if wanted, the answer on stdout. */
+const REDRAW_MS = 1000;
+/** Without wrapping, a line takes one row however wide its characters are, and so can be erased. */
+const [NO_WRAP, WRAP, ERASE] = ["\x1b[?7l", "\x1b[?7h", "\r\x1b[K"];
+
+/** Shows a run as it goes, to a person: one line on stderr that redraws and, if wanted, the answer on stdout. */
 export class LiveView {
   readonly #streams: boolean;
+  readonly #startedAt = performance.now();
+  readonly #edited = new Set<string>();
+  #step = "";
+  #tests = "";
   #shown = "";
-  #hasStatus = false;
+  /** Set while the line is on the screen. */
+  #clock: NodeJS.Timeout | undefined;
 
   /** Text is only streamed to a terminal, since what went down a pipe cannot be taken back. */
   constructor(streamText: boolean) {
@@ -19,20 +29,27 @@ export class LiveView {
   }
 
   show(event: TurnEvent): void {
-    if (event.type === "status") this.#setStatus(event.message);
+    if (event.type === "status") this.#step = event.message;
+    if (event.type === "tests") this.#tests = event.summary;
+    if (event.type === "edit") this.#edited.add(event.path);
     if (event.type === "reset") this.#endText();
-    if (event.type !== "text" || !this.#streams) return;
-    this.#clearStatus();
-    this.#shown += event.delta;
-    process.stdout.write(printable(event.delta, process.stdout));
+    if (event.type !== "text") this.#draw();
+    else if (this.#streams) this.#print(event.delta);
   }
 
   /** Tidies up, and gives the text that is already on the screen. */
   finish(): string {
     const shown = this.#shown;
-    this.#clearStatus();
+    this.#erase();
     this.#endText();
+    this.#step = "";
     return shown;
+  }
+
+  #print(text: string): void {
+    this.#erase();
+    this.#shown += text;
+    process.stdout.write(printable(text, process.stdout));
   }
 
   #endText(): void {
@@ -40,18 +57,23 @@ export class LiveView {
     this.#shown = "";
   }
 
-  #setStatus(message: string): void {
-    if (!process.stderr.isTTY || this.#shown !== "") return;
-    const line = printable(defuse(message.replace(/\s+/g, " ")), process.stderr).slice(
-      0,
-      (process.stderr.columns || 80) - 2,
-    );
-    process.stderr.write(`\r\x1b[K${line}…`);
-    this.#hasStatus = true;
+  #draw(): void {
+    const { stderr } = process;
+    if (!stderr.isTTY || this.#shown !== "" || this.#step === "") return;
+    const seconds = Math.floor((performance.now() - this.#startedAt) / 1000);
+    const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+    const [only = "", { size }] = [[...this.#edited][0], this.#edited];
+    const files = size > 0 && `edited ${size === 1 ? posix.basename(only) : `${size} files`}`;
+    // The step is last, since it is what may run long and be cut.
+    const line = [time, files, this.#tests, `${this.#step}…`].filter(Boolean).join(" · ");
+    const safe = printable(defuse(line.replace(/\s+/g, " ")), stderr).slice(0, (stderr.columns || 80) - 1);
+    stderr.write(`${ERASE}${NO_WRAP}${safe}${WRAP}`);
+    this.#clock ??= setInterval(() => this.#draw(), REDRAW_MS).unref();
   }
 
-  #clearStatus(): void {
-    if (this.#hasStatus) process.stderr.write("\r\x1b[K");
-    this.#hasStatus = false;
+  #erase(): void {
+    if (this.#clock) process.stderr.write(ERASE);
+    clearInterval(this.#clock);
+    this.#clock = undefined;
   }
 }

@@ -10,13 +10,14 @@ const EXPORT_PAGE_EVENTS = 500;
 
 export function eventsOf(context: LedgerContext): Ledger["events"] {
   const { store } = context;
-  const having = (column: "run" | "call_key", value: string) =>
+  const having = (column: "run" | "call_key", value: string, first?: number) =>
     store.read(async (db) => {
       const rows = await db
         .selectFrom("events")
         .selectAll()
         .where(column, "=", value)
         .orderBy("seq")
+        .$if(first !== undefined, (events) => events.limit(first ?? 0))
         .execute();
       return rows.map((row) => toEvent(row, store.parse));
     });
@@ -29,7 +30,7 @@ export function eventsOf(context: LedgerContext): Ledger["events"] {
         append(db, context, ...entries.map((entry, at) => ({ run, body: entry.body, content: digests[at] })));
       await writeWithContent(context, batches, write, { durable: body.type === "intent" });
     },
-    of: (run) => having("run", run),
+    of: (run, first) => having("run", run, first),
     content: ({ run, body, content }, name) => readContent(context, contentKeyOf(run, body), content[name]),
     ofCall: (interaction, callId) => having("call_key", callKey(interaction, callId)),
 

@@ -143,8 +143,8 @@ interface EventRecords {
    * `earlier` goes just before it, in the same write.
    */
   append(run: string, body: EventBody, content?: Content, earlier?: NewEvent): Promise<void>;
-  /** In order. */
-  of(run: string): Promise<LedgerEvent[]>;
+  /** In order: all of them, or the `first` few. */
+  of(run: string, first?: number): Promise<LedgerEvent[]>;
   content(event: LedgerEvent, name: string): Promise<string | undefined>;
   /** What is on record for a provider's call id in an interaction, in any run: for telling a redelivery. */
   ofCall(interaction: string, callId: string): Promise<LedgerEvent[]>;

@@ -66,7 +66,7 @@ export async function findRun(ledger: Ledger, name: string, reach: RunReach = {}
 
 /** What the user asked, unredacted, unless it was pruned. A child that was given no words has its parent's. */
 export async function promptOf(ledger: Ledger, id: string): Promise<string | undefined> {
-  const [start] = await ledger.events.of(id);
+  const [start] = await ledger.events.of(id, 1);
   if (start?.body.type !== "started") return undefined;
   const { parent } = start.body;
   return (await ledger.events.content(start, "prompt")) ?? (parent && promptOf(ledger, parent));

@@ -17,12 +17,19 @@ const commandSchema = z.object({ command: z.string() });
 const resultSchema = z.object({ error: z.string().optional(), exit_code: z.number().nullish() });
 
 /** A row for each run, with the first few of its children beneath it. */
-export function presentRuns(runs: readonly RunSummary[]): string {
+export function presentRuns(runs: readonly (RunSummary & { task: string | null })[]): string {
   const rows = runs.flatMap((run) => {
     const below = treeBelow(run);
     const more = below.length - MAX_LISTED_CHILDREN;
     return [
-      [run.run, localTime(run.startedAt), run.kind, ...outcomeCells(run), run.workspace ?? "-"],
+      [
+        run.run,
+        localTime(run.startedAt),
+        run.kind,
+        ...outcomeCells(run),
+        run.workspace ?? "-",
+        run.task ?? "-",
+      ],
       ...below
         .slice(0, MAX_LISTED_CHILDREN)
         .map((child) => [`${branchTo(child)}${child.run}`, "", labelOf(child), ...outcomeCells(child)]),
@@ -30,9 +37,14 @@ export function presentRuns(runs: readonly RunSummary[]): string {
     ];
   });
   return columns([
-    ["RUN", "STARTED", "KIND", "STATUS", "AGENT", "DELIVERY", "CHANGE", "COST", "WORKSPACE"],
+    ["RUN", "STARTED", "KIND", "STATUS", "AGENT", "DELIVERY", "CHANGE", "COST", "WORKSPACE", "TASK"],
     ...rows,
   ]);
+}
+
+/** The start of a prompt, with nothing that could drive a terminal or reorder what it shows. */
+export function taskLine(prompt: string): string {
+  return oneLine(prompt.replace(/\p{Bidi_Control}/gu, "").replace(/\s+/g, " "), MAX_CELL_CHARS);
 }
 
 /** `diff` is the change's, for a run whose reply does not hold it. */

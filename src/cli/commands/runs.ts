@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
 import { z } from "zod";
-import { presentRuns, presentTimeline, STATUSES } from "../../admin/records/present.ts";
+import { presentRuns, presentTimeline, STATUSES, taskLine } from "../../admin/records/present.ts";
 import { recoverIfNeeded } from "../../changes/recover.ts";
 import { DELIVERIES, type FileChange } from "../../core/change.ts";
 import { GravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
-import { listRuns } from "../../runs/stored.ts";
+import { listRuns, promptOf } from "../../runs/stored.ts";
 import { realPathOf } from "../../workspace/confine.ts";
 import { jsonOption, parseOptions } from "../options.ts";
 import { pastTime } from "../past-time.ts";
@@ -58,8 +58,15 @@ async function list(shell: Shell, options: z.infer<typeof listSchema>): Promise<
   const { workspace, ...query } = options;
   const within = workspace === undefined ? undefined : [realPathOf(expandPath(workspace, shell.host))];
   const after = query.after === undefined ? undefined : await shell.runId(query.after);
-  const page = await listRuns(await shell.services.ledger(), { ...query, within, after });
-  shell.result(page, page.runs.length > 0 ? presentRuns(page.runs) : "");
+  const ledger = await shell.services.ledger();
+  const page = await listRuns(ledger, { ...query, within, after });
+  const secrets = await shell.services.secrets({});
+  const runs = [];
+  for (const run of page.runs) {
+    const prompt = await promptOf(ledger, run.run);
+    runs.push({ ...run, task: prompt ? taskLine((await secrets.redact(prompt)).text) : null });
+  }
+  shell.result({ ...page, runs }, runs.length > 0 ? presentRuns(runs) : "");
   if (shell.json) return;
   if (page.next) shell.say(`For older runs, add: --after ${page.next}`);
   if (page.runs.length > 0) return;

@@ -1,6 +1,5 @@
 import { type FileChange, isSameVersion } from "../core/change.ts";
 import { lazy } from "../core/lazy.ts";
-import { count } from "../core/wording.ts";
 import type { Stage } from "../workspace/stage/index.ts";
 import { Baselines } from "./baselines.ts";
 import type { Check } from "./check.ts";
@@ -31,7 +30,7 @@ export class Checker {
   runAhead(): void {
     this.#open([])
       .then(({ baselines }) => baselines.of([]))
-      .then(({ run }) => this.#tell(run, "before"))
+      .then(({ run }) => this.#tell(run, "before:"))
       .catch(() => {});
   }
 
@@ -84,9 +83,8 @@ export class Checker {
     return result;
   }
 
-  #tell({ ran, failed, crashes }: CheckRun, when: "before" | "now"): void {
-    const failing = failed.length + crashes.length;
-    const summary = `${count(ran.length - failed.length, "test")} passing, ${failing} failing ${when}`;
+  #tell({ ran, failed, crashes }: CheckRun, label: string): void {
+    const summary = `${label} ${ran.length - failed.length} pass, ${failed.length + crashes.length} fail`;
     this.#scope.emit({ type: "tests", summary });
   }
 
@@ -121,7 +119,7 @@ export class Checker {
     const withOldTests =
       split.tests.length > 0 && !isOldCode ? runner.on(split.oldTestsOnNewCode) : undefined;
     const after = await changed;
-    this.#tell(after, "now");
+    this.#tell(after, "tests:");
     const isBorneOut = after.isPassing && baseline.run.ran.every((test) => after.statusOf(test) === "passed");
     const { run: before } =
       baseline.isRecalled && !isBorneOut ? await baselines.of(files.map(undone), { afresh: true }) : baseline;

@@ -135,7 +135,11 @@ export class CheckRunner {
   }
 
   /** Runs the check with each file as its `after`. With `only`, other tests may be left out. */
-  async on(files: readonly FileChange[], only?: readonly TestResult[], packages?: NewPackages): Promise<CheckRun> {
+  async on(
+    files: readonly FileChange[],
+    only?: readonly TestResult[],
+    packages?: NewPackages,
+  ): Promise<CheckRun> {
     const run = await this.#lend(files, packages, async (stage) => {
       const ran = await this.#run(stage, packages, this.#otherLimit, only);
       const madeWay = ran.exitCode === null && this.#otherLimit.isSet && !this.#hasRunChange;

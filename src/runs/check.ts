@@ -141,7 +141,11 @@ function givenOrConfigured(
   return verify === undefined ? undefined : { command: verify, chosenBy: "config", network };
 }
 
-function configFor({ settings, workspace }: RunScope): { verify?: string; network?: boolean; install?: boolean } {
+function configFor({ settings, workspace }: RunScope): {
+  verify?: string;
+  network?: boolean;
+  install?: boolean;
+} {
   return settings.workspaces.find(({ path }) => realPathOf(path) === workspace) ?? {};
 }
 

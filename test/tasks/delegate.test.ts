@@ -133,7 +133,7 @@ describe.each(Object.keys(MOVES))("%s", (backend) => {
 
   test("plan mode changes nothing", async () => {
     const result = await delegated(backend, inOrder(fix, "My plan."), { args: ["--approval-mode", "plan"] });
-    expect(result).toMatchObject({ files: [], summary: "My plan.", status: 1 });
+    expect(result).toMatchObject({ files: [], summary: "My plan.", status: 0 });
   });
 
   const inYolo = (script, files = {}) =>

@@ -105,6 +105,6 @@ function parsed(edit: ManifestEdit) {
   }
 }
 
-function refusal(reason: string, remedy = "Read the change, and install it yourself."): GravlockError {
+function refusal(reason: string, remedy = "Only the user can install that."): GravlockError {
   return new GravlockError("unsupported", reason, remedy);
 }

@@ -73,7 +73,8 @@ export async function runAgent(
     if (earlier && !failed && !recipient.remembers && !run.parent)
       run.notify(`The agent was given a summary of run ${earlier.run.id}, in place of its conversation.`);
     const tools = toolboxOf(gate, recipient, approval === "plan" ? "look" : "all");
-    return { ...briefing({ ...task, context, failed, gate }, recipient), access: { ...reach, tools } };
+    const message = await briefing({ ...task, context, failed, gate, scope, roots: run.roots }, recipient);
+    return { ...message, access: { ...reach, tools } };
   };
   let agentMs = 0;
   const send = async (failed: VerifyReport | undefined) => {

@@ -13,6 +13,7 @@ import { type AgentReport, runAgent } from "./agent.ts";
 import { type CandidateReport, runCandidates } from "./candidates.ts";
 import type { DelegateArguments } from "./definition.ts";
 import { readEarlier } from "./earlier.ts";
+import { unfinishedIn } from "./giving-up.ts";
 import { recordChoices, withCarried } from "./record.ts";
 
 export interface DelegateRequest extends Omit<DelegateArguments, "from"> {
@@ -30,6 +31,8 @@ export interface Delegation extends AgentReport {
   candidates?: CandidateReport[];
   /** Whether the change is now in the user's files. */
   applied: boolean;
+  /** Set if a plan was asked for, and `summary` is one. */
+  planned?: true;
 }
 
 // Nobody is there to ask and every edit is staged, so `default` and `auto_edit` come to the same.
@@ -46,7 +49,8 @@ export async function delegate(request: DelegateRequest, run: Run): Promise<Dele
     throw new GravlockError("invalid_usage", `No task of run ${from?.id} is on record.`, "Say what to do.");
   const asked = withCarried(request, earlier?.choices);
   const models = modelsFor(request, asked.model, approval);
-  const chosen = approval === "plan" ? undefined : await chooseCheck(asked, scope);
+  const chosen =
+    approval === "plan" ? undefined : await chooseCheck({ ...asked, install: request.install }, scope);
   const check = chosen && { ...chosen, isReadByModel: true };
   const choices = { ...asked, junit: check?.junit ?? asked.junit, model: models[0] };
   await recordChoices(scope, choices);
@@ -58,7 +62,12 @@ export async function delegate(request: DelegateRequest, run: Run): Promise<Dele
       ? await runCandidates(agentTask, models, agentRun)
       : (await runAgent(agentTask, agentRun)).report;
   const applied = request.apply === true && (await applyIfVerified(report, run));
-  return { ...report, applied };
+  return { ...report, applied, ...(approval === "plan" && isPlan(report) && { planned: true }) };
+}
+
+/** An agent that tried an edit first, and was refused, has still given its plan. */
+function isPlan({ delivery, summary }: AgentReport): boolean {
+  return (delivery === "no_change" || delivery === "refused") && summary !== "" && !unfinishedIn(summary);
 }
 
 /** One for each agent. With more candidates than models, the models take turns. */

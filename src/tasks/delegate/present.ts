@@ -23,6 +23,7 @@ export function presentDelegation(delegation: Delegation, { by, apply }: Delegat
     more: [candidates ? describeCandidates(candidates, change !== null) : "", account],
     footer: agent ? footerOf(agent) : undefined,
   });
+  if (delegation.planned && !apply) return { ...document, failed: false, exit: "done" };
   return apply && !applied && document.exit === "done" ? { ...document, exit: "failed" } : document;
 }
 

@@ -2,7 +2,7 @@ import type { FileChange, FileVersion } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { append } from "./append.ts";
 import { asBuffer } from "./content.ts";
-import type { ChangeState, Ledger } from "./ledger.ts";
+import type { ChangeState, ChangeStatus, Ledger } from "./ledger.ts";
 import type { LedgerContext, Parse } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
 
@@ -70,15 +70,16 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
 
     states: (runs) =>
       store.read(async (db) => {
-        const states = new Map<string, ChangeState>();
+        const states = new Map<string, ChangeStatus>();
         for (let at = 0; at < runs.length; at += MAX_PARAMETERS) {
           const some = runs.slice(at, at + MAX_PARAMETERS);
           const rows = await db
             .selectFrom("changes")
-            .select(["run", "state"])
+            .select(["run", "state", "applied_as"])
             .where("run", "in", some)
             .execute();
-          for (const { run, state } of rows) states.set(run, state);
+          for (const { run, state, applied_as } of rows)
+            states.set(run, { state, ...(applied_as && { appliedAs: applied_as }) });
         }
         return states;
       }),

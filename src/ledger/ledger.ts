@@ -234,6 +234,12 @@ interface ChainHead {
 
 export type ChangeState = "pending" | "held" | "approved" | "rejected" | "applied" | "undone";
 
+export interface ChangeStatus {
+  state: ChangeState;
+  /** The verdict with which it is applied, where that is not its run's. */
+  appliedAs?: Delivery;
+}
+
 /** A run's file edits. They are not raw content, and stay until the user prunes them. */
 export interface Change {
   run: string;
@@ -261,7 +267,7 @@ interface Changes {
   /** Gives a child's change to its parent, unless it has been applied or queued. Tells its state if so. */
   handOver(child: string, parent: string): Promise<ChangeState | undefined>;
   /** The state of each of these runs' changes, without their files. */
-  states(runs: readonly string[]): Promise<Map<string, ChangeState>>;
+  states(runs: readonly string[]): Promise<Map<string, ChangeStatus>>;
   /**
    * Moves it on only if it is in one of the states `from`, and appends a `change` event.
    * `delivery` and `written` last until the next move.

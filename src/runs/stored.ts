@@ -1,7 +1,7 @@
 import { GravlockError } from "../core/errors.ts";
 import { totalSpending } from "../core/runtime.ts";
 import { some } from "../core/wording.ts";
-import type { ChangeState, Ledger, RunQuery, StoredRun } from "../ledger/ledger.ts";
+import type { ChangeStatus, Ledger, RunQuery, StoredRun } from "../ledger/ledger.ts";
 
 /** A run as users see it. Times are ISO 8601, and its usage and cost include its children's. */
 export interface RunSummary
@@ -10,7 +10,7 @@ export interface RunSummary
   machine: string;
   startedAt: string;
   finishedAt?: string;
-  change: { state: ChangeState } | null;
+  change: ChangeStatus | null;
   children: RunSummary[];
 }
 
@@ -114,7 +114,6 @@ async function summarizer(
     const { id, kind, status, owner, startedAt, finishedAt, result: _, partialText: __, ...facts } = stored;
     const children = childrenOf.get(id)?.map(summarize) ?? [];
     const { usage, cost } = totalSpending(stored, ...children);
-    const state = states.get(id);
     return {
       run: id,
       kind,
@@ -125,7 +124,7 @@ async function summarizer(
       machine: owner.machine,
       startedAt: isoTime(startedAt),
       ...(finishedAt !== undefined && { finishedAt: isoTime(finishedAt) }),
-      change: state ? { state } : null,
+      change: states.get(id) ?? null,
       children,
     };
   };

@@ -1,10 +1,11 @@
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { remove, ruleOn, runCalls, write } from "../support/changes.ts";
-import { folderWith, testHost } from "../support/machine.ts";
+import { contentsOf, folderWith, testHost } from "../support/machine.ts";
 import { connect, gravlock } from "../support/product.ts";
 import { snapshot } from "./write/trees.ts";
 
@@ -19,14 +20,16 @@ async function scene(files = {}) {
     platform: "node",
     format: "esm",
   });
-  const host = testHost({ files: { "a.txt": "a\n", "b.txt": "b\n", "old/c.txt": "c\n", ...files } });
+  const host = testHost({ files: { "a.txt": "a\n\n", "b.txt": "b\n", "old/c.txt": "c\n", ...files } });
   const calls = [
-    write("a.txt", "A\n"),
+    write("a.txt", "A\n\n"),
     write("b.txt", "B\n"),
     remove("old/c.txt"),
     write("new/deep/d.txt", "d\n"),
   ];
   const { run } = await runCalls(host, calls);
+  // So that every apply here is a merge.
+  appendFileSync(join(host.cwd, "a.txt"), "mine\n");
   const killedAt = (point, ...args) =>
     gravlock(host, args, {
       env: { NODE_OPTIONS: `--import=${pathToFileURL(outfile)}`, KILL_AT: String(point) },
@@ -43,6 +46,7 @@ describe.skipIf(process.platform === "win32")("the real command, killed", () => 
     const old = snapshot(host.cwd);
     // The first apply is not the one to count: it has the journals' folder to make too.
     await gravlock(host, ["apply", run]);
+    expect(contentsOf(host.cwd)["a.txt"]).toBe("A\n\nmine\n");
     const applied = snapshot(host.cwd);
     const writes = { undo: await writesOf("undo", run), apply: await writesOf("apply", run) };
     const seen = new Set();

@@ -1,13 +1,17 @@
 import { chmodSync, readFileSync, rmSync, symlinkSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Checker } from "../../src/checks/checker.ts";
 import { openLedger } from "../../src/ledger/open.ts";
 import { storedCheck } from "../../src/runs/check.ts";
-import { replace, ruleOn, runCalls, write } from "../support/changes.ts";
+import { tamper } from "../ledger/ledgers.ts";
+import { inOrder } from "../stand-ins/model.ts";
+import { remove, replace, ruleOn, runCalls, write } from "../support/changes.ts";
 import { testGate } from "../support/gate.ts";
 import { connect, gravlock } from "../support/in-process.ts";
 import { contentsOf, setUp, testHost, writeFiles } from "../support/machine.ts";
+import { hostWith, idIn } from "../support/product.ts";
+import { beforeEachWrite, ignoreCase, systemError } from "./write/faults.ts";
 
 const [BROKEN, FIXED] = ["top\nmiddle\nbug\n", "top\nmiddle\nfix\n"];
 const FIX = write("a.txt", FIXED);
@@ -127,6 +131,7 @@ test("a change that now fails is written only by a person who skips the check, a
     "unverified",
     "applied as unverified",
   ]);
+  expect((await cli("runs")).stdout).toContain("applied as unverified");
   await cli("undo", run);
   edit({ "switch.txt": "on\n" });
   expect((await server.call("apply", { id: run })).text).toContain("(verified)");
@@ -144,6 +149,13 @@ test("a new check can mend what the old one found, but not what the agent left u
     replies.push((await server.call("apply", { id: run })).text);
   }
   expect(replies).toEqual([expect.stringContaining("(verified)"), expect.stringContaining("allowPartial")]);
+});
+
+test("a change with no digest, as in format 1, is checked again by the command on record", async () => {
+  const { host, run, cli, kinds } = await withFix();
+  await tamper(join(host.env.GRAVLOCK_HOME, "ledger.db"), "update changes set basis = null");
+  expect((await cli("apply", run)).stdout).toContain("(verified)");
+  expect(await kinds()).toEqual(["recheck", "gate"]);
 });
 
 test("an edit during the check is checked too, and other writes need not wait for it", async () => {
@@ -179,6 +191,78 @@ test("an approval covers neither a failure nor a hold that the merge brings", as
   expect((await approve()).error).toMatchObject({ code: "check_failed" });
   expect((await approve("--no-verify")).landed).toMatchObject({ delivery: "needs_review" });
   expect(text()).toBe(`// mine\n${FIXED}`);
+});
+
+test("over MCP a long check goes on as a job", async () => {
+  const { host, run, edit, text } = await withFix();
+  const server = await connect(host, { env: { GRAVLOCK_WAIT: "0.01" } });
+  let release: () => void;
+  const held = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  duringChecks(() => held);
+  edit({ "mine.txt": "" });
+  const id = idIn((await server.call("apply", { id: run })).text, "job");
+  expect(text()).toBe(BROKEN);
+  release();
+  await expect
+    .poll(async () => (await server.call("job", { id })).text)
+    .toContain(`Applied change ${run} (verified)`);
+  expect(text()).toBe(FIXED);
+});
+
+test.each([
+  ["on\n", true, FIXED],
+  ["off\n", false, BROKEN],
+])("delegate --apply checks again what the user edited meanwhile: %j", async (edited, applied, wanted) => {
+  const model = inOrder({ call: { ...FIX, name: "local_write_to_file" } }, "Fixed.");
+  const { host } = await hostWith("api", model, { files: { "a.txt": BROKEN, "switch.txt": "on\n" } });
+  duringChecks(() => writeFiles(host.cwd, { "switch.txt": edited, "mine.txt": "" }));
+  const { json, status } = await gravlock(host, [
+    "delegate",
+    "Fix it",
+    "--verify",
+    CHECK,
+    "--apply",
+    "--json",
+  ]);
+  expect([json.applied, status, contentsOf(host.cwd)["a.txt"]]).toEqual([applied, applied ? 0 : 1, wanted]);
+  expect(json.notices.join()).toContain("Checked again");
+});
+
+test("a full disk during a merged apply or undo leaves the files as they were, and a later try works", async () => {
+  const { host, run, cli, edit, text } = await withFix({
+    calls: [FIX, write("b.txt", "")],
+    verify: undefined,
+  });
+  for (const command of ["apply", "undo"]) {
+    edit({ "a.txt": `// ${command}\n${text()}` });
+    const mine = contentsOf(host.cwd);
+    for (const full of ["a.txt", "b.txt"]) {
+      let isFull = true;
+      const restore = beforeEachWrite((name, paths) => {
+        if (!isFull || name !== "renameSync" || !paths.includes(join(host.cwd, full))) return;
+        isFull = false;
+        throw systemError("ENOSPC");
+      });
+      const { stderr } = await cli(command, run).finally(restore);
+      expect([stderr, contentsOf(host.cwd)]).toEqual([expect.stringContaining("ENOSPC"), mine]);
+    }
+    await cli(command, run);
+  }
+  expect(contentsOf(host.cwd)).toEqual({ "a.txt": `// undo\n// apply\n${BROKEN}`, "switch.txt": "on\n" });
+});
+
+test("where case is ignored, a file that is renamed by case alone does not pass for one made since", async () => {
+  const { host, run, cli } = await withFix({
+    calls: [remove("a.txt"), write("A.txt", BROKEN)],
+    verify: undefined,
+  });
+  onTestFinished(ignoreCase(host.cwd));
+  await cli("apply", run);
+  expect(contentsOf(host.cwd)).toEqual({ "A.txt": BROKEN, "switch.txt": "on\n" });
+  await cli("undo", run);
+  expect(contentsOf(host.cwd)).toEqual({ "a.txt": BROKEN, "switch.txt": "on\n" });
 });
 
 describe("a stored command", () => {

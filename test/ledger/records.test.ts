@@ -20,6 +20,19 @@ onEveryStore((open) => {
     expect(await ledger.changes.get("other")).toBeUndefined();
   });
 
+  test("what a merge wrote, and its verdict, are kept beside a change while it is applied", async () => {
+    const { ledger } = await open();
+    const stored = change("r", { basis: { digest: "d" } });
+    await ledger.changes.save(stored);
+    for (const written of [[], ["b", "a"].map((path) => ({ path, before: null, after: version(path) }))]) {
+      const applied = { delivery: "unverified", written } as const;
+      await ledger.changes.move("r", ["pending", "undone"], "applied", applied);
+      expect(await ledger.changes.get("r")).toEqual({ ...stored, ...applied, state: "applied" });
+      await ledger.changes.move("r", ["applied"], "undone");
+      expect(await ledger.changes.get("r")).toEqual({ ...stored, state: "undone" });
+    }
+  });
+
   test("an applied change keeps where it went, and gives way only to a live run's own", async () => {
     const { ledger } = await open();
     const appliedIn = { machine: "ann", workspace: "/elsewhere" };
@@ -30,7 +43,7 @@ onEveryStore((open) => {
     expect(await ledger.changes.get("r")).toEqual(change("r", { state: "applied", appliedIn }));
     await ledger.changes.save(change("r", { state: "applied", files: [] }));
     expect((await ledger.changes.get("r")).files).toEqual([]);
-    expect([...(await ledger.changes.states(["r", "other"]))]).toEqual([["r", "applied"]]);
+    expect([...(await ledger.changes.states(["r", "other"]))]).toEqual([["r", { state: "applied" }]]);
     expect((await ledger.changes.states([])).size).toBe(0);
   });
 

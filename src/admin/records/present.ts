@@ -109,7 +109,7 @@ function outcomeCells(run: RunSummary): string[] {
     status,
     oneLine(agentStatus ?? "-", MAX_CELL_CHARS),
     delivery ?? "-",
-    change?.state ?? "-",
+    change?.appliedAs ? `applied as ${change.appliedAs}` : (change?.state ?? "-"),
     costCell(run) ?? "-",
   ];
 }

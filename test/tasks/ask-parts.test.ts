@@ -164,6 +164,12 @@ describe("what does not fit in one message", () => {
     );
   });
 
+  test("is refused for a wrong range before any part is sent", async () => {
+    const { host, requests } = await hostWith("api", relay, { files: { ...TREE, z: "one line" } });
+    const { status, stderr } = await ask(host, "@*/* @z:9 what?");
+    expect([status, stderr, requests]).toEqual([2, expect.stringContaining("z has 1 line"), []]);
+  });
+
   test("gives short piped input to every part, and splits long input like a file", async () => {
     const { host, requests } = await hostWith("api", relay, { files: TREE });
     await gravlock(host, ["ask", "@. why?"], { input: "the stack trace" });

@@ -97,10 +97,7 @@ export class QuestionInParts {
   /** The question with the notes in place of its material. If another recipient steps in, no file is read again. */
   async pack(recipient: Recipient): Promise<Packed> {
     const { runtime, capabilities, held } = recipient;
-    // What this backend cannot take is refused now, and not by one part after the others are paid for.
-    const { files, read } = this.#survey;
-    const named = files.filter((file) => file.isNamed && (file.bytes === 0 || hasMediaName(file.relative)));
-    if (!this.#notes) requireMedia(runtime, capabilities, (await read(named)).media);
+    if (!this.#notes) await this.#requireSendable(recipient);
     const context = await this.#withNotes(recipient).catch((error) => {
       this.#hasFailed = true;
       throw error;
@@ -125,6 +122,15 @@ export class QuestionInParts {
     await this.end(false);
     const notes = this.#notes?.map(({ name, text }) => `[${name}]\n${text.trim()}`).join("\n\n");
     return error.with({ partialText: error.partialText || notes });
+  }
+
+  /** Refuses a wrong range, or media that the backend cannot take, before any other part is paid for. */
+  async #requireSendable({ runtime, capabilities }: Recipient): Promise<void> {
+    for (const file of this.#survey.files) {
+      const mayBeMedia = file.isNamed && (file.bytes === 0 || hasMediaName(file.relative));
+      if (file.ranges || mayBeMedia)
+        requireMedia(runtime, capabilities, (await this.#survey.read([file])).media);
+    }
   }
 
   async #withNotes({ runtime, capabilities }: Recipient): Promise<Context> {

@@ -13,6 +13,7 @@ const basisSchema = z.object({
     junit: z.string().optional(),
     expect: z.literal("fix").optional(),
   }),
+  passed: z.boolean(),
   /** Whether it ran in the sandbox. */
   wasConfined: z.boolean(),
   /** The ignored or hidden paths that its stage held all the same. */
@@ -34,13 +35,16 @@ export async function basisOf(ledger: Ledger, change: Change): Promise<VerdictBa
   const { run, delivery } = change;
   const stored = basisSchema.safeParse(change.basis).data;
   if (stored || UNCHECKED.includes(delivery)) return stored;
-  // Format 1 kept only the command and who chose it.
-  const event = (await ledger.events.of(run)).findLast(({ body }) => body.type === "verify");
-  const check = basisSchema.shape.check.safeParse(event?.body).data;
-  if (!check) return undefined;
+  // Format 1 kept only the command, who chose it and its result.
+  const ran = (await ledger.events.of(run))
+    .flatMap(({ body }) => (body.type === "verify" ? body : []))
+    .at(-1);
+  const check = basisSchema.shape.check.safeParse(ran).data;
+  if (!ran || !check) return undefined;
   const ceiling = { delivery, reason: (await ledger.runs.get(run))?.reason ?? "" };
   return {
     check: { ...check, network: check.chosenBy === "config" },
+    passed: ran.passed,
     wasConfined: false,
     opened: [],
     ceiling,

@@ -152,7 +152,12 @@ export class Judge {
     if (!evidence.check || !this.#checker) return undefined;
     const { delivery, reason } = verdictOn({ ...evidence, check: { ...evidence.check, outcome: "holds" } });
     const checked = await (await this.#checker()).basisOf(work.files);
-    return { ...checked, opened: [...this.#run.opened], ceiling: { delivery, reason } };
+    return {
+      ...checked,
+      passed: evidence.check.report.passed,
+      opened: [...this.#run.opened],
+      ceiling: { delivery, reason },
+    };
   }
 
   /** Notes the verdict for the run's last record, and gives it. Shadow mode has none. */

@@ -137,6 +137,20 @@ test("a change that now fails is written only by a person who skips the check, a
   expect((await server.call("apply", { id: run })).text).toContain("(verified)");
 });
 
+test("a check that passed and no longer does stops the write, even if the change still fixes a test", async () => {
+  const tests = ["a.txt", "switch.txt"].map(
+    (name) => `test("${name}", () => assert.match(fs.readFileSync("${name}", "utf8"), /fix|on/));`,
+  );
+  const head = 'import assert from "node:assert"; import fs from "node:fs"; import test from "node:test";';
+  const files = { "all.test.mjs": [head, ...tests].join("\n") };
+  const { host, run, cli, edit, text } = await withFix({ files, verify: "node --test" });
+  edit({ "switch.txt": "off\n" });
+  expect((await cli("apply", run)).stderr).toMatch(/check_failed.*still failing: switch\.txt/s);
+  expect(text()).toBe(BROKEN);
+  const server = await connect(host);
+  expect((await server.call("apply", { id: run, allowPartial: true })).text).toContain("(partial)");
+});
+
 test("a new check can mend what the old one found, but not what the agent left undone", async () => {
   const files = { "switch.txt": "off\n" };
   const failed = await withFix({ files });
@@ -227,7 +241,7 @@ test.each([
     "--json",
   ]);
   expect([json.applied, status, contentsOf(host.cwd)["a.txt"]]).toEqual([applied, applied ? 0 : 1, wanted]);
-  expect(json.notices.join()).toContain("Checked again");
+  expect(json.notices.join()).toContain(applied ? "Checked again" : "fails its check");
 });
 
 test("a full disk during a merged apply or undo leaves the files as they were, and a later try works", async () => {

@@ -127,8 +127,7 @@ export function recheckOf(first: StaleChange, request: ApplyRequest) {
       const recheck: Recheck = await checkAgain(run, tried.stale, { basis: first.basis, by }).catch(
         notChecked,
       );
-      // Whoever applies a change that had failed already knows what they get.
-      if (recheck.delivery === "failed" && first.stale.delivery !== "failed") throw failure(id, recheck);
+      if (hasComeToFail(first, recheck, request)) throw failure(id, recheck);
       tried = await applyIfChecked(run.services, { ...request, signal: run.signal }, recheck);
     }
     run.notify(...tried.notices);
@@ -160,20 +159,26 @@ export function undoChange(
 
 /** What to know of a change that goes in unchecked. Throws if a model would get past a failed check that way. */
 async function withoutCheck(ledger: Ledger, { run }: Change, request: ApplyRequest): Promise<string> {
-  const last = (await ledger.events.of(run))
-    .flatMap(({ body }) => (body.type === "recheck" ? body : []))
-    .at(-1);
+  const rechecks = (await ledger.events.of(run)).flatMap(({ body }) => (body.type === "recheck" ? body : []));
+  // Each of them, since the last may have been of another folder or of HEAD.
+  for (const { delivery } of rechecks) requireDelivered({ run, delivery }, request);
+  const last = rechecks.at(-1);
   const skipped = "The change was not checked against the files as they are now.";
   if (!last) return skipped;
-  requireDelivered({ run, delivery: last.delivery }, request);
   return `${skipped} Its last check, in run ${last.run}, gave "${last.delivery}".`;
+}
+
+/** Whoever applies a change whose check failed all along, or asks for a partial one, knows what they get. */
+function hasComeToFail({ stale, basis }: StaleChange, now: Recheck, { allowPartial }: ApplyRequest): boolean {
+  if (now.delivery === "failed") return stale.delivery !== "failed";
+  return basis.passed && now.verify?.passed === false && !allowPartial;
 }
 
 function failure(id: string, { reason, verify }: Recheck): GravlockError {
   return new GravlockError(
     "check_failed",
     `Change ${id} fails its check on the files as they are now. ${reason}\n${describeCheck(verify).trimEnd()}`,
-    `Nothing was touched. ${followUp(id)}`,
+    `${SKIP} ${followUp(id)}`,
   );
 }
 

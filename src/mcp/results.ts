@@ -34,7 +34,12 @@ export async function waitForJob(call: ToolRequest, id: string): Promise<ToolRep
   if (run.status === "running") return stillRunning(id, ELSEWHERE);
   const reply = await storedReply(call, run);
   if (reply) return firstPage(reply);
-  const reason = `Run ${id} ended as ${run.delivery ?? run.status}, but no reply of it is kept.`;
+  const ended = `Run ${id} ended as ${run.delivery ?? run.status}`;
+  if (run.parent) {
+    const reason = `${ended}. It is a child of run ${run.parent}, and has no reply of its own.`;
+    throw new GravlockError("not_found", reason, `Call job with id="${run.parent}".`);
+  }
+  const reason = `${ended}, but no reply of it is kept.`;
   throw new GravlockError("not_found", reason, `\`gravlock runs ${id}\` shows what is on record.`);
 }
 
@@ -154,6 +159,8 @@ function visibleJobs({ jobs, roots }: ToolRequest, idPrefix: string): Job<Paged>
 
 /** The reply of a run that has ended, or `undefined` if it is no longer kept. */
 export async function storedReply(call: ToolRequest, run: StoredRun): Promise<Paged | undefined> {
+  // A child keeps only its model's own words, which would pass for a checked result.
+  if (run.parent) return undefined;
   const { runs } = await call.services.ledger();
   const stored = await runs.content(run, "result");
   if (stored !== undefined) return pagedSchema.parse(JSON.parse(stored));

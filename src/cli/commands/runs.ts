@@ -81,7 +81,9 @@ async function list(shell: Shell, options: z.infer<typeof listSchema>): Promise<
 async function show(shell: Shell, run: string): Promise<void> {
   const ledger = await shell.services.ledger();
   const timeline = await (await import("../../runs/timeline.ts")).timelineOf(ledger, run);
-  const change = shell.json || timeline.reply ? undefined : await ledger.changes.get(timeline.run);
+  // A child's reply is only what its model said.
+  const replyHasDiff = timeline.reply && !timeline.parent;
+  const change = shell.json || replyHasDiff ? undefined : await ledger.changes.get(timeline.run);
   shell.result(timeline, presentTimeline(timeline, change && (await diffOf(change, shell))));
 }
 

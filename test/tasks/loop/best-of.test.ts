@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CheckRunner } from "../../../src/checks/run-check.ts";
 import { inOrder } from "../../stand-ins/model.ts";
-import { connect } from "../../support/in-process.ts";
+import { connect, gravlock } from "../../support/in-process.ts";
 import { contentsOf } from "../../support/machine.ts";
 import { idIn } from "../../support/product.ts";
 import { BUG, CART, CHECK, cartOn, FIX, fix, pathsIn, replace, write } from "./cart.ts";
@@ -128,15 +128,21 @@ test("a follow-up goes on from any candidate with its model, and can have candid
 test("over MCP there is one table, and no more agents at once than the settings allow", async () => {
   const { host, script, requests } = await cartOn("api", { config: { concurrency: 1 } });
   script([fix]);
-  const { text } = await (await connect(host)).call("delegate", {
-    task: "Fix it",
-    bestOf: 2,
-    noVerify: true,
-  });
+  const server = await connect(host);
+  const { text } = await server.call("delegate", { task: "Fix it", bestOf: 2, noVerify: true });
   expect(text).toMatch(
     / run +model +verdict +others' tests +size +time +tokens\n( +\w{16} .* unverified +- +\+1 -1 .* s +[\d,]+\n){2}/,
   );
   expect(requests.map(({ results }) => results.length)).toEqual([0, 1, 0, 1]);
+
+  // A candidate's own words never stand in for a verdict.
+  const [, , id] = /( {2}(\w{16}) .*\n){2}/.exec(text);
+  expect(await server.call("job", { id })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining(`ended as unverified. It is a child of run ${idIn(text, "change")}`),
+  });
+  expect((await server.call("fetch-chunk", { cacheKey: id.slice(0, 8), chunkIndex: 1 })).isError).toBe(true);
+  expect((await gravlock(host, ["runs", id])).stdout).toContain("diff --git a/src/cart.js");
 });
 
 test("cancelling ends every candidate, chooses none, and keeps their edits", async () => {

@@ -12,6 +12,7 @@ const DRILLS: readonly string[] = ["rollout-check", "doctor", "verify", "recheck
 
 /** The figures that are plain sums over all runs, children included. */
 const SUMS = [
+  "failedTries",
   "calls",
   "unknownTools",
   "rangeMismatches",
@@ -22,6 +23,13 @@ const SUMS = [
 ] as const;
 /** Those that are sums over requests. */
 const REQUEST_SUMS = ["runs", "verifyPassed", "verifyFailed"] as const;
+
+/** One that an agent had answered is not, as when its change was too large. */
+const IS_MISUSED = sql`(code in (${sql.join(USAGE_ERRORS)}) and agent_status is null)`;
+/** A child that only passes on the error of one of its parts is no further failure. */
+const IS_FAILED_TRY = sql`parent is not null and status = 'error' and ${IS_MISUSED} is not true and not exists (
+  select 1 from runs as part where part.parent = runs.id and part.status = 'error' and part.kind <> 'try'
+)`;
 
 /** Figures in the making, with the latencies of their runs as lists of numbers between commas. */
 type FiguresDraft = Omit<Figures, "latencyMs"> & { latencies: string[] };
@@ -74,7 +82,6 @@ function addRuns(row: FiguresDraft, group: RunGroup): void {
   for (const name of SUMS) row[name] += group[name];
   if (group.cost !== null) row.cost = (row.cost ?? 0) + group.cost;
   if (group.request_kind !== null) addRequests(row, { ...group, kind: group.request_kind });
-  else if (group.status === "error") row.failedTries += group.runs - group.misused;
 }
 
 function addRequests(row: FiguresDraft, group: RequestGroup): void {
@@ -161,8 +168,8 @@ function runGroups(db: Db, query: FiguresQuery) {
       "delivery",
       eb.fn.countAll<number>().as("runs"),
       countOf(eb("agent_status", "=", "completed")).as("completed"),
-      // One that an agent had answered stays in, as when its change was too large.
-      countOf(eb.and([eb("code", "in", USAGE_ERRORS), eb("agent_status", "is", null)])).as("misused"),
+      countOf(IS_MISUSED).as("misused"),
+      countOf(IS_FAILED_TRY).as("failedTries"),
       countOf(eb("evidence_complete", "=", 1)).as("evidenceComplete"),
       countOf(eb("evidence_complete", "=", 0)).as("evidenceIncomplete"),
       countOf(eb("verify_passed", "=", 1)).as("verifyPassed"),

@@ -57,6 +57,19 @@ onEveryStore((open) => {
     ]);
   });
 
+  test("a failure counts once, however many children pass it on, and a try before it counts too", async () => {
+    const { ledger } = await open();
+    await start(ledger, [
+      { id: "root", runtime: "api:a" },
+      { id: "model", parent: "root", runtime: "api:a" },
+      { id: "part", parent: "model", runtime: "api:a" },
+      { id: "try", kind: "try", parent: "part", runtime: "api:b" },
+    ]);
+    for (const id of ["try", "part", "model", "root"])
+      await ledger.runs.finish(id, { status: "error", code: "over_capacity" });
+    expect(await ledger.figures()).toMatchObject([{ runs: 1, failedTries: 1 }, { failedTries: 1 }]);
+  });
+
   test("an export holds the tree, and a child cannot be given to another parent unseen", async () => {
     const { ledger } = await open();
     await start(ledger);

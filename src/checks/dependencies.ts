@@ -30,7 +30,8 @@ export async function unmetDependencies(
 ): Promise<string[]> {
   const { stage, run, isInstalled } = where;
   const read = (path: string) => textAt(stage.onDisk(path), ".");
-  const javascript = manifestEdits(files, [JAVASCRIPT_MANIFESTS]);
+  // Yarn's Plug'n'Play has no folders to look in.
+  const javascript = isInstalled && read(".pnp.cjs") ? [] : manifestEdits(files, [JAVASCRIPT_MANIFESTS]);
   const python = manifestEdits(files, [PYTHON_MANIFESTS]);
   const unmet = [
     javascript.length > 0

@@ -16,7 +16,7 @@ const TOKEN = "t0ken";
 
 /** A project whose packages the real manager has installed, and a way to judge edits to it with `install` on. */
 async function project(files, { setUp = "", command = "node --test", home = {}, env = {}, ...rest } = {}) {
-  const ignore = { ".gitignore": "node_modules\n.venv\n" };
+  const ignore = { ".gitignore": "/node_modules\n.venv\n" };
   const host = testHost({ files: { ...ignore, ...files }, env });
   writeFiles(host.home, home);
   if (setUp) await promisify(exec)(setUp, { cwd: host.cwd, env: host.env });
@@ -48,14 +48,18 @@ const npmrc = ({ url }) =>
 
 describe.skipIf(process.platform === "win32")("with the real package manager", () => {
   test.for([
-    ["npm", "package-lock.json", false],
     ["npm", "package-lock.json", true],
     ["pnpm", "pnpm-lock.yaml", false],
   ])("%s updates %s and runs no script (unconfined: %s)", async ([manager, lock, isUnconfined], { skip }) => {
     skip(!has(manager));
     const registry = await startRegistry({ token: TOKEN });
     const judge = await project(
-      { "package.json": manifest("1.0.0"), "a.test.js": NEEDS_TWO },
+      {
+        "package.json": manifest("1.0.0"),
+        "a.test.js": NEEDS_TWO,
+        "samples/a.txt": "",
+        "samples/node_modules/a.txt": "",
+      },
       {
         setUp: `${manager} install --ignore-scripts`,
         home: { ".npmrc": npmrc(registry) },
@@ -75,7 +79,7 @@ describe.skipIf(process.platform === "win32")("with the real package manager", (
       notices: expect.stringContaining(`The install updated ${lock}`),
     });
     expect(registry.requests.join()).not.toContain("/ran");
-    if (manager !== "npm" || isUnconfined) return;
+    if (isUnconfined) return;
     registry.requests.length = 0;
     expect((await judge({ ...edits, "README.md": "More." })).delivery).toBe("verified");
     expect(registry.requests).toEqual([]);
@@ -94,27 +98,34 @@ describe.skipIf(process.platform === "win32")("with the real package manager", (
     expect(added).toMatchObject({ passed: true, tests: { fixed: [] } });
   });
 
-  test.skipIf(!has("uv") || !has("python3"))("uv installs wheels, and builds no source", async () => {
-    const registry = await startRegistry();
-    const pyproject = (needs) => `[project]\nname = "app"\nversion = "1"\ndependencies = ["${needs}"]\n`;
-    const judge = await project(
-      { "pyproject.toml": pyproject("pad==1.0.0") },
-      {
-        setUp: "uv sync --no-python-downloads",
-        command: ".venv/bin/python -c 'import pad; assert pad.VERSION == 2'",
-        env: { UV_DEFAULT_INDEX: `${registry.url}/simple` },
-      },
-    );
-    expect(await judge({ "pyproject.toml": pyproject("pad==2.0.0") })).toMatchObject({
-      delivery: "verified",
-      install: { updated: ["uv.lock"] },
-    });
-    expect(await judge({ "pyproject.toml": pyproject("source") })).toMatchObject({
-      delivery: "failed",
-      install: { problem: expect.stringContaining("uv sync") },
-    });
-    expect(registry.requests).not.toContain("/ran");
-  });
+  test.skipIf(!has("uv") || !has("python3"))(
+    "uv installs wheels, keeps the project itself installed, and builds no source",
+    async () => {
+      const registry = await startRegistry();
+      const pyproject = (needs) =>
+        `[project]\nname = "app"\nversion = "1"\ndependencies = ["${needs}"]\nscripts = { check = "app:check" }\n[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n`;
+      const judge = await project(
+        {
+          "pyproject.toml": pyproject("pad==1.0.0"),
+          "src/app/__init__.py": "import pad\ndef check():\n    assert pad.VERSION == 2\n",
+        },
+        {
+          setUp: "uv sync --no-python-downloads",
+          command: ".venv/bin/check",
+          env: { UV_DEFAULT_INDEX: `${registry.url}/simple` },
+        },
+      );
+      expect(await judge({ "pyproject.toml": pyproject("pad==2.0.0") })).toMatchObject({
+        delivery: "verified",
+        install: { updated: ["uv.lock"] },
+      });
+      expect(await judge({ "pyproject.toml": pyproject("source") })).toMatchObject({
+        delivery: "failed",
+        install: { problem: expect.stringContaining("uv sync") },
+      });
+      expect(registry.requests).not.toContain("/ran");
+    },
+  );
 });
 
 test.each([

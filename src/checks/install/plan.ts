@@ -56,9 +56,11 @@ export function planInstall(
       manager.settings.some((name) => `/${path}`.endsWith(`/${name}`)),
     );
     if (steering) throw refusal(`The change also edits ${steering.path}, which steers ${manager.name}.`);
-    const [packages = ""] = manager.makes.map((name) => posix.join(root, name, "/"));
-    if (packages && stage.files().some((path) => path.startsWith(packages)))
-      throw refusal(`Git does not ignore ${packages}.`);
+    const present = stage.files().map((path) => `${path}/`);
+    const tracked = manager.makes
+      .map((name) => posix.join(root, name))
+      .find((place) => present.some((path) => path.startsWith(`${place}/`)));
+    if (tracked) throw refusal(`Git does not ignore ${tracked}, so an install would change the project.`);
 
     // From the workspace, since a stage lacks those that are secret or ignored.
     const usersOwn = folderAt(join(stage.workspace, root));

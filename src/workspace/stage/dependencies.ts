@@ -72,8 +72,11 @@ export async function provideDependencies(
 ): Promise<Dependencies> {
   const { layout } = job;
   const { workspace, isMounted } = layout;
-  const kept = own.filter((path) => !installed?.paths.includes(path)).map((path) => join(workspace, path));
-  const found = [...[...kept, ...layout.outerModules].map(resolveRoot), ...newRoots(installed, layout)];
+  const fresh = installed ? newRoots(installed, own, layout) : [];
+  const kept = own
+    .map((path) => join(workspace, path))
+    .filter((path) => !fresh.some((root) => isInside(root.path, path)));
+  const found = [...[...kept, ...layout.outerModules].map(resolveRoot), ...fresh];
   const sourcesOf = (kind: DependencyFolder["kind"]) =>
     found.flatMap((root) => (root.kind === kind ? root.source : []));
   const { dependsOnWorkspace, outside } = inspectPackages(
@@ -161,12 +164,14 @@ function resolveRoot(path: string) {
   return { path, source: kind ? real : path, kind };
 }
 
-/** Those whose place a change has turned into a link are left out. */
-function newRoots(installed: InstalledFolders | undefined, { workspace, placeOf }: StageLayout) {
-  return (installed?.paths ?? []).flatMap((name) => {
-    const [path, source] = [join(workspace, name), join(installed?.folder ?? workspace, name)];
-    if (realPathOf(dirname(placeOf(path))) !== dirname(placeOf(path))) return [];
-    return { path, source, kind: linkableKindOf(source), installedIn: installed?.folder };
+/** Left out are those whose place is taken, as by a fixture called `node_modules`, or lies behind a link. */
+function newRoots({ folder, paths }: InstalledFolders, own: readonly string[], layout: StageLayout) {
+  const outermost = paths.map((path) => own.find((each) => path.startsWith(`${each}/`)) ?? path);
+  return [...new Set(outermost)].flatMap((name) => {
+    const [path, source] = [join(layout.workspace, name), join(folder, name)];
+    const place = layout.placeOf(path);
+    if (realPathOf(place) !== place || existsSync(place)) return [];
+    return { path, source, kind: linkableKindOf(source), installedIn: folder };
   });
 }
 

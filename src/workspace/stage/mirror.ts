@@ -145,7 +145,9 @@ export class Mirror {
     const { layout, omissions } = this.#job;
     const [source, path] = [join(root.source, inner), join(root.path, inner)];
     const shape = root.kind && SHAPES[root.kind];
-    if (root.linkedAt && layout.isMounted && shape?.mounted.test(inner)) {
+    // An environment that was filled elsewhere names that place, so it cannot be shown as it is.
+    const isMountable = shape?.mounted.test(inner) && !(root.installedIn && inner === "");
+    if (root.linkedAt && layout.isMounted && isMountable) {
       mkdirSync(layout.placeOf(path));
       this.mountPoints.set(path, source);
     } else if (root.linkedAt && !shape?.opened.test(inner)) {

@@ -56,7 +56,8 @@ export async function chooseCheck(
 
 /** The check that the user typed, or else the one in their config. */
 export function usersCheck(scope: RunScope, typed: string | undefined): Check | undefined {
-  return givenOrConfigured(scope, typed, "command line");
+  const check = givenOrConfigured(scope, typed, "command line");
+  return check && configFor(scope).install ? { ...check, install: true } : check;
 }
 
 /**

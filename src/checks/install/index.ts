@@ -63,7 +63,9 @@ export class Installer {
       return result;
     } catch (error) {
       if (!(error instanceof GravlockError && error.code === "unsupported")) throw error;
-      return { report: { commands: [], updated: [], problem: error.message, output: "" } };
+      // It may quote an address with a password in it.
+      const { text: problem } = await this.#scope.secrets.redact(error.message);
+      return { report: { commands: [], updated: [], problem, output: "" } };
     }
   }
 

@@ -1,27 +1,21 @@
-import type { Access, Toolbox } from "../backends/backend.ts";
-import type { LineRange } from "../context/lines.ts";
+import type { Access, Toolbox, ToolResult } from "../backends/backend.ts";
 import { AGENT_ROOT } from "../gate/agent-paths.ts";
 import type { Run } from "../runs/run.ts";
 import type { Recipient } from "./index.ts";
-
-/** Lines that a model read with a tool. */
-export interface ViewedFile {
-  path: string;
-  lines: LineRange;
-}
 
 interface AccessOptions {
   sandbox?: boolean;
   /** A model that reads the web may be told by a page what to do, so it sees only the message. */
   search?: boolean;
-  onView?(file: ViewedFile): void;
+  /** Sees each result of a tool, and gives what the model gets in its place. */
+  onResult?(result: ToolResult["result"]): ToolResult["result"];
 }
 
 /** What a model may touch while it answers a question. None of it can change the user's files. */
 export async function accessFor(
   run: Run,
   recipient: Recipient,
-  { sandbox = false, search, onView }: AccessOptions,
+  { sandbox = false, search, onResult }: AccessOptions,
 ): Promise<Access> {
   if (search) return { kind: "none" };
   const { capabilities } = recipient;
@@ -40,18 +34,15 @@ export async function accessFor(
     agentRoots: [AGENT_ROOT],
   });
   const tools = toolboxOf(gate, recipient, runsCode ? "all" : "look");
-  return { kind: runsCode ? "run-code" : "read", folder: gate.folder, tools: watched(tools, onView) };
+  return { kind: runsCode ? "run-code" : "read", folder: gate.folder, tools: watched(tools, onResult) };
 }
 
-function watched(tools: Toolbox, onView: AccessOptions["onView"]): Toolbox {
+function watched(tools: Toolbox, onResult: AccessOptions["onResult"]): Toolbox {
   return {
     ...tools,
     async handle(call) {
       const handled = await tools.handle(call);
-      const { path, start_line: start, end_line: end } = handled.result;
-      if (typeof path === "string" && typeof start === "number" && typeof end === "number")
-        onView?.({ path, lines: { start, end } });
-      return handled;
+      return { ...handled, result: onResult?.(handled.result) ?? handled.result };
     },
   };
 }

@@ -10,6 +10,7 @@ import { randomId } from "../core/digest.ts";
 import { GravlockError, toGravlockError } from "../core/errors.ts";
 import type { HeldFile, Media } from "../core/message.ts";
 import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts";
+import type { ShownRecord } from "../core/shown.ts";
 import type { Ledger, Session } from "../ledger/ledger.ts";
 import type { Placement } from "../rollout/assign.ts";
 import type { TurnBudget } from "../runs/budget.ts";
@@ -27,6 +28,8 @@ export interface Recipient {
   remembers: boolean;
   /** The files that those turns brought. */
   held: readonly HeldFile[];
+  /** All that they showed, unless one of them kept no record of that. */
+  shown?: ShownRecord;
   /** How a rollout wants its tool calls read. */
   trial?: Placement["reading"];
 }
@@ -40,6 +43,8 @@ export interface Message {
   notices: readonly string[];
   /** The files that the conversation has once this is answered, if it brings any. */
   holds?: readonly HeldFile[];
+  /** Called once this is answered, since the model may read more meanwhile. */
+  shown?(): ShownRecord;
 }
 
 /** A reply, with who gave it and the message that it answers. */
@@ -167,6 +172,7 @@ export class Conversation {
       capabilities,
       remembers: conversation !== undefined && !this.#lostLastTurn,
       held: this.#session?.files ?? [],
+      shown: this.#session?.shown,
       trial: placement?.reading,
     });
     requireMedia(runtime, capabilities, message.media);
@@ -205,7 +211,7 @@ export class Conversation {
   async #store(
     { runtime, capabilities }: Candidate,
     conversation: string,
-    history?: Pick<Session, "files" | "bytes">,
+    history?: Pick<Session, "files" | "bytes" | "shown">,
   ): Promise<Session | undefined> {
     if (!capabilities.continuesConversations) return undefined;
     const run = this.#run;
@@ -238,7 +244,8 @@ function historyAfter(session: Session | undefined, message: Message, reply: Rep
   const bytes = (session?.bytes ?? 0) + Buffer.byteLength(message.text) + Buffer.byteLength(reply.text);
   const files = message.holds ?? session?.files;
   const isWhole = bytes <= TRAITS[backend].historyBytes;
-  return { bytes, files: isWhole ? files : files?.map((file): HeldFile => ({ ...file, as: "notes" })) };
+  const held = isWhole ? files : files?.map((file): HeldFile => ({ ...file, as: "notes" }));
+  return { bytes, files: held, shown: message.shown?.() };
 }
 
 export async function storedSession(ledger: Ledger, id: string, run: Run): Promise<Session> {

@@ -3,6 +3,7 @@ import type { Delivery, FileChange, Outcome } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
 import type { HeldFile } from "../core/message.ts";
 import type { BackendName, Usage } from "../core/runtime.ts";
+import type { ShownRecord } from "../core/shown.ts";
 import type { ProcessIdentity } from "../system/processes.ts";
 
 /**
@@ -292,6 +293,8 @@ export interface Session {
   /** The files that it has been sent, and the length of its messages and replies so far. */
   files?: readonly HeldFile[];
   bytes?: number;
+  /** Absent after a turn that kept no such record. */
+  shown?: ShownRecord;
 }
 
 interface Sessions {

@@ -18,6 +18,8 @@ export interface Document {
   verbatim?: boolean;
   /** What a command prints in place of the text. */
   bytes?: Uint8Array;
+  /** What a command prints in place of the blocks, if `streamed` is on the screen already. */
+  afterStream?: { streamed: string; text: string };
   /** A terminal shows it in colour. */
   isDiff?: boolean;
 }

@@ -76,6 +76,7 @@ const SCRIPT: [string, Model][] = [
       '**FILE: src/errors.js:4**\n```\nOLD:\n    this.code = code;\nNEW:\n    this.code = code;\n    this.name = "CartError";\n```',
   ],
   ["what can go wrong", () => "total() throws a CartError with the code bad_discount or bad_quantity."],
+  ["where is the discount checked", () => "In src/cart.js:5, and again in src/price.js:40."],
   ["who catches", () => "Nothing in src does, so it reaches the caller."],
   ["summarise", () => "One commit, which adds the cart."],
 ];

@@ -130,6 +130,8 @@ function print(shell: Shell, result: object, document: Document, streamed = ""):
   if (document.bytes) printExactly(shell, document.bytes);
   else if (document.isDiff && !shell.json) printExactly(shell, colourDiff(text, shell.host.env));
   else if (verbatim && !shell.json && !process.stdout.isTTY) printExactly(shell, text);
+  else if (document.afterStream?.streamed === streamed)
+    shell.result(result, `\n${document.afterStream.text}`);
   else shell.result(result, text === streamed ? "" : text);
   if (!shell.json) shell.say(footer);
   shell.status = EXIT[exit];

@@ -1,13 +1,26 @@
 import { z } from "zod";
 import { GravlockError } from "../../core/errors.ts";
 import { THINKING_LEVELS } from "../../core/runtime.ts";
-import { files, maxCost, model, optionalText, words, workspace } from "../common-arguments.ts";
+import {
+  files,
+  maxCost,
+  model,
+  models,
+  optionalText,
+  requireOneOf,
+  words,
+  workspace,
+} from "../common-arguments.ts";
 import { argument, defineTask, type Face } from "../task.ts";
 
 const CLASHES = [
   ["search", "sandbox", "A model that searches the web cannot also run code on the workspace."],
   ["search", "changeMode", "A model that searches the web cannot also propose edits."],
   ["schema", "changeMode", "Edits have a form of their own, so they take no schema."],
+  ["models", "changeMode", "Edits come from one model, so changeMode cannot go with models."],
+  ["models", "session", "A session is one model's, so it cannot go with models."],
+  ["models", "continue", "A session is one model's, so it cannot go with models."],
+  ["models", "dryRun", "A dry run shows what one model would be sent, so it cannot go with models."],
 ] as const;
 
 export const askTask = defineTask({
@@ -21,6 +34,7 @@ export const askTask = defineTask({
       },
     ),
     model,
+    models,
     sandbox: argument(z.boolean().default(false), "Let the model run code on a disposable copy", {
       brief: "Let it run code on a copy",
     }),
@@ -73,11 +87,12 @@ export const askTask = defineTask({
     fetchesPages: true,
   },
   async run(args, face) {
-    const { prompt, changeMode } = args;
+    const { prompt, changeMode, models } = args;
     const question = { ...args, pasted: face.pasted, by: face.by };
     refuseClashes(args);
+    requireOneOf(args, ["model", "models"], "who answers");
     const workspace = face.workspace(args.workspace);
-    const { howToApplyEdits, presentAnswer } = await import("./present.ts");
+    const { howToApplyEdits, presentAnswer, presentOpinions } = await import("./present.ts");
 
     if (args.continue) question.session = await latestSession(face, args.session, workspace);
     if (args.dryRun) {
@@ -99,6 +114,16 @@ export const askTask = defineTask({
           ...presentProposal(proposal, () => howToApplyEdits(proposal, face.by)),
           exit: exitOf(proposal.delivery, true),
         }),
+      });
+    }
+    if (models) {
+      const { askEach } = await import("./opinions.ts");
+      return face.record({
+        workspace,
+        prompt,
+        maxCost: args.maxCost,
+        work: (run) => askEach(question, models, run),
+        present: presentOpinions,
       });
     }
     const { ask } = await import("./index.ts");

@@ -1,9 +1,9 @@
 import { isOverTokenRate } from "../../backends/free-tier.ts";
 import { TRAITS } from "../../backends/traits.ts";
-import type { ContextRequest } from "../../context/gather.ts";
+import type { ContextRequest, Survey } from "../../context/gather.ts";
 import type { Manifest } from "../../context/manifest.ts";
 import { type Packed, packQuestion } from "../../context/pack.ts";
-import { accessFor, type ViewedFile } from "../../conversation/access.ts";
+import { accessFor } from "../../conversation/access.ts";
 import { type Message, openConversation, type Recipient, type RoundTrip } from "../../conversation/index.ts";
 import { toGravlockError } from "../../core/errors.ts";
 import type { WebReport } from "../../core/message.ts";
@@ -11,6 +11,8 @@ import type { BackendName, ThinkingLevel, Usage } from "../../core/runtime.ts";
 import { survey } from "../../runs/gather.ts";
 import type { Requester } from "../../runs/person.ts";
 import type { Run } from "../../runs/run.ts";
+import { type CheckedText, checkCitations } from "./citations/index.ts";
+import { Shown, type ViewedFile } from "./citations/shown.ts";
 import type { FailedPart, QuestionInParts } from "./parts.ts";
 import { wholeContext } from "./plan.ts";
 import { webAccessOf } from "./web.ts";
@@ -19,6 +21,8 @@ export type Pasted = ContextRequest["pasted"];
 
 export interface Question extends Pick<ContextRequest, "prompt" | "files" | "exclude" | "pasted" | "scan"> {
   model?: string;
+  /** It is one of several models that are asked, so no other may answer in its place. */
+  isExact?: boolean;
   session?: string;
   sandbox?: boolean;
   search?: boolean;
@@ -40,8 +44,7 @@ export interface Provenance {
   manifest: Manifest;
 }
 
-export interface Answer extends Provenance {
-  text: string;
+export interface Answer extends Provenance, CheckedText {
   /** Why the text stops early, if it does. */
   partial: string | null;
   coverage: Coverage;
@@ -63,12 +66,12 @@ interface Coverage {
 }
 
 /** Answers a question on one model: in one message if that can hold it, and otherwise from notes on its parts. */
-export async function ask(question: Question, run: Run): Promise<Answer> {
+export async function ask(question: Question, run: Run, surveyed?: Survey): Promise<Answer> {
   const schema = question.schema
     ? await (await import("./schema.ts")).AnswerSchema.read(question.schema, question.by, run)
     : undefined;
-  const material = await survey(question, run);
-  const viewed: ViewedFile[] = [];
+  const shown = new Shown(run, question.prompt);
+  const material = shown.watching(surveyed ?? (await survey(question, run)));
   let inParts: QuestionInParts | undefined;
   let isLargerThanPart = false;
   const conversation = await openConversation(run, {
@@ -91,8 +94,18 @@ export async function ask(question: Question, run: Run): Promise<Answer> {
   };
   const compose = async (recipient: Recipient) => {
     const packed = await pack(recipient);
-    const access = await accessFor(run, recipient, { ...question, onView: (file) => viewed.push(file) });
-    return { ...packed, access, web: webAccessOf(question, packed.manifest, run) };
+    shown.recall(recipient);
+    shown.addSent(packed.manifest);
+    const access = await accessFor(run, recipient, {
+      ...question,
+      onResult: (result) => shown.addResult(result),
+    });
+    return {
+      ...packed,
+      access,
+      web: webAccessOf(question, packed.manifest, run),
+      shown: () => shown.record(),
+    };
   };
   const send = (): Promise<RoundTrip<Message & Packed> & Pick<Answer, "data">> =>
     (schema?.answer(conversation, compose, run) ?? conversation.send(compose)).catch(async (thrown) => {
@@ -112,12 +125,14 @@ export async function ask(question: Question, run: Run): Promise<Answer> {
   const complete = failures.length === 0 && !said.partial;
   await inParts?.end(complete);
   const coverage = { ...filesRead(said.message.manifest, failures), parts, complete };
+  const { notices, ...checked } = await checkCitations(said, shown);
+  run.notify(...notices.map((notice) => (question.isExact ? `${question.model}: ${notice}` : notice)));
   return {
-    text: said.text,
+    ...checked,
     partial: said.partial ?? null,
     coverage,
     failures,
-    viewed,
+    viewed: shown.viewed,
     data: said.data,
     web: said.web,
     ...provenanceOf(said, run),

@@ -1,6 +1,4 @@
-import { takesId } from "../../backends/traits.ts";
-import { type Candidate, candidatesOn } from "../../conversation/candidates.ts";
-import { openConversation } from "../../conversation/index.ts";
+import { firstCandidate, requireChoice } from "../../conversation/first-candidate.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MAX_TEXT_BYTES } from "../../core/message.ts";
 import type { Runtime } from "../../core/runtime.ts";
@@ -52,24 +50,4 @@ export function requestsOf(plans: readonly ReviewPlan[]): { runtime: Runtime; by
           bytes: pieces.reduce((sum, piece) => sum + weightOf(piece), form.overhead),
         })),
   );
-}
-
-async function firstCandidate(asked: string | undefined, run: Run): Promise<Candidate> {
-  const route = await (await openConversation(run, { model: asked, oneOff: true })).route();
-  const errors: unknown[] = [];
-  for (const backend of route.backends) {
-    try {
-      for await (const candidate of candidatesOn(run, backend, route)) return candidate;
-    } catch (error) {
-      errors.push(error);
-    }
-  }
-  throw errors[0];
-}
-
-/** One model would otherwise answer under every name. */
-function requireChoice({ runtime: { backend }, capabilities }: Candidate, model: string | undefined): void {
-  if (capabilities.choosesModel && takesId(backend, model)) return;
-  const reason = `${backend} chooses its own model here, so it cannot give the opinion of ${model}.`;
-  throw new GravlockError("unsupported", reason, "Use another backend, or leave out models.");
 }

@@ -1,5 +1,6 @@
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import type { Selectable } from "kysely";
+import { jsonOrText } from "../formats/json.ts";
 import { append, callKey } from "./append.ts";
 import { contentKeyOf, readContent, writeWithContent } from "./content.ts";
 import type { Ledger, LedgerEvent } from "./ledger.ts";
@@ -57,7 +58,8 @@ export function eventsOf(context: LedgerContext): Ledger["events"] {
             .limit(EXPORT_PAGE_EVENTS)
             .execute(),
         );
-        for (const row of page) yield toEvent(row, parseOrKeep);
+        // A row that was tampered with is exported as it stands, for the verifier to name.
+        for (const row of page) yield toEvent(row, jsonOrText);
         after = page.at(-1)?.seq ?? last;
       }
       yield { head };
@@ -68,13 +70,4 @@ export function eventsOf(context: LedgerContext): Ledger["events"] {
 function toEvent(row: Selectable<Tables["events"]>, parse: Parse): LedgerEvent {
   const { seq, at, run, body, content, previous, hash } = row;
   return { seq, at, run, body: parse(body), content: parse(content), previous, hash };
-}
-
-// A row that was tampered with is exported as it stands, for the verifier to name.
-function parseOrKeep(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

@@ -1,17 +1,16 @@
 import { recoverIfNeeded } from "../changes/recover.ts";
 import type { Host } from "../core/host.ts";
 import { loadSettings, type SettingFlags } from "../core/settings.ts";
-import type { Paged } from "../present/pages.ts";
-import { Jobs } from "../runs/jobs.ts";
 import { Services } from "../runs/services.ts";
 import { rootsOf } from "../workspace/roots.ts";
 import { traitsOf } from "./clients.ts";
+import { Jobs } from "./jobs.ts";
 import type { ToolRequest } from "./tool.ts";
 
 /** The server's state. It is loaded after start-up, so that the tool list never waits for it. */
 export class Engine {
   readonly services: Services;
-  readonly #jobs = new Jobs<Paged>(({ pages }) => pages.reduce((sum, page) => sum + page.length, 0));
+  readonly #jobs = new Jobs();
   /** What recovery did, until a caller has been told. */
   readonly #untold: string[] = [];
 

@@ -4,9 +4,9 @@ import type { RunQuery, StoredRun } from "../ledger/ledger.ts";
 import { type Paged, pagedSchema, paginate } from "../present/pages.ts";
 import { presentFailure, withNotices } from "../present/reply.ts";
 import { requestCancel } from "../runs/check-in.ts";
-import { interrupted, type Job } from "../runs/jobs.ts";
 import { findRun } from "../runs/stored.ts";
 import { isInside } from "../workspace/confine.ts";
+import { interrupted, type Job } from "./jobs.ts";
 import type { ToolReply, ToolRequest } from "./tool.ts";
 
 // What `job` and `fetch-chunk` do. A reply comes from this server's own jobs if it is there, and else from the ledger.
@@ -111,7 +111,7 @@ function tooLate(id: string, status: StoredRun["status"]): ToolReply {
   return { text: `Job ${id} had already ended: ${status}. Call job with this id for its reply.` };
 }
 
-function ownJob(call: ToolRequest, id: string): Job<Paged> | undefined {
+function ownJob(call: ToolRequest, id: string): Job | undefined {
   return visibleJobs(call, id).find((job) => job.id === id);
 }
 
@@ -149,7 +149,7 @@ export async function visibleRuns(call: ToolRequest, query: RunQuery): Promise<S
 }
 
 /** This server's own jobs that the caller may see, by the start of their id. */
-function visibleJobs({ jobs, roots }: ToolRequest, idPrefix: string): Job<Paged>[] {
+function visibleJobs({ jobs, roots }: ToolRequest, idPrefix: string): Job[] {
   return jobs
     .find(idPrefix)
     .filter(

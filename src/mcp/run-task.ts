@@ -2,10 +2,10 @@ import { cancelled } from "../core/errors.ts";
 import { dollars } from "../core/wording.ts";
 import type { Paged } from "../present/pages.ts";
 import { replyTo } from "../present/reply.ts";
-import type { Job } from "../runs/jobs.ts";
 import { performTask } from "../tasks/perform.ts";
 import type { RecordedWork, Task } from "../tasks/task.ts";
 import { chooseWorkspace, namedIn } from "../workspace/roots.ts";
+import type { Job } from "./jobs.ts";
 import { firstPage, stillRunning } from "./results.ts";
 import type { ToolReply, ToolRequest } from "./tool.ts";
 
@@ -36,7 +36,7 @@ export function runTask(call: ToolRequest, task: Task, args: Record<string, unkn
 async function inJob(
   call: ToolRequest,
   workspace: string | undefined,
-  work: (job: Job<Paged>) => Promise<Paged>,
+  work: (job: Job) => Promise<Paged>,
 ): Promise<ToolReply> {
   call.signal.throwIfAborted();
   const job = call.jobs.start(workspace, work);
@@ -48,7 +48,7 @@ async function inJob(
 
 async function record<Result>(
   call: ToolRequest,
-  job: Job<Paged>,
+  job: Job,
   kind: string,
   work: RecordedWork<Result>,
 ): Promise<Paged> {

@@ -3,12 +3,11 @@ import type { z } from "zod";
 import { GravlockError } from "../core/errors.ts";
 import { describeIssues } from "../core/wording.ts";
 import { parseJson } from "../formats/json.ts";
-import type { Paged } from "../present/pages.ts";
-import type { Jobs } from "../runs/jobs.ts";
 import type { Services } from "../runs/services.ts";
 import { argumentsFor, type OfferedArgument } from "../tasks/task.ts";
 import type { Roots } from "../workspace/roots.ts";
 import type { ClientTraits } from "./clients.ts";
+import type { Jobs } from "./jobs.ts";
 
 export interface ToolReply {
   text: string;
@@ -19,7 +18,7 @@ export interface ToolReply {
 export interface ToolRequest {
   tool: string;
   services: Services;
-  jobs: Jobs<Paged>;
+  jobs: Jobs;
   roots: Roots;
   client: ClientTraits;
   /** Aborts when the client cancels this request. */

@@ -44,13 +44,7 @@ export async function startChild(launch: Launch, host: Host): Promise<Child> {
   const detached = host.platform !== "win32";
   let running: ChildProcess;
   try {
-    running = spawn(command, args, {
-      cwd,
-      env,
-      detached,
-      windowsHide: true,
-      stdio: "pipe",
-    });
+    running = spawn(command, args, { cwd, env, detached, windowsHide: true });
     await once(running, "spawn");
   } catch (error) {
     const code = errnoOf(error) === "ENOENT" ? "not_found" : "io_error";
@@ -58,7 +52,8 @@ export async function startChild(launch: Launch, host: Host): Promise<Child> {
     throw new GravlockError(code, `${command} did not start: ${messageOf(error)}.`, remedy, { cause: error });
   }
   const { pid, stdin } = running;
-  if (pid === undefined || stdin === null) throw new Error("A started process has no id or no stdin");
+  if (pid === undefined || !stdin || !running.stdout || !running.stderr)
+    throw new Error("A started process has no id or no pipes");
   stdin.on("error", () => {});
   running.on("error", () => {});
 
@@ -83,9 +78,8 @@ export async function startChild(launch: Launch, host: Host): Promise<Child> {
 }
 
 /** Passes a pipe on through a stream that we can end, since the pipe itself stays open while anyone holds it. */
-function relay(pipe: Readable | null): { output: Readable; drain(): Promise<void> } {
+function relay(pipe: Readable): { output: Readable; drain(): Promise<void> } {
   const output = new PassThrough();
-  if (pipe === null) return { output: output.end(), drain: async () => {} };
   let chunks = 0;
   const closed = finished(pipe).catch(() => {});
   pipe.pipe(output, { end: false });

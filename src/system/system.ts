@@ -9,8 +9,6 @@ import { type Captured, capture } from "./output.ts";
 import { identify, type ProcessIdentity } from "./processes.ts";
 
 export interface ProgramOptions {
-  /** Written to stdin. With or without it, stdin is closed at once. */
-  input?: string | Uint8Array;
   /** Ends the process tree, and `run` rejects with the signal's reason. */
   signal?: AbortSignal;
   /** Ends the process tree, and `run` resolves with `timedOut`. */
@@ -67,9 +65,9 @@ export class System {
     return child;
   }
 
-  /** Runs a program to its end. A non-zero exit is a result, not an error. */
+  /** Runs a program to its end, with its stdin closed. A non-zero exit is a result, not an error. */
   async run(launch: Launch, options: ProgramOptions = {}): Promise<Finished> {
-    const { input, signal, timeoutMs, maxChars = DEFAULT_MAX_CHARS, keep = "head", onOutput } = options;
+    const { signal, timeoutMs, maxChars = DEFAULT_MAX_CHARS, keep = "head", onOutput } = options;
     signal?.throwIfAborted();
     const child = await this.start(launch);
     let timedOut = false;
@@ -79,7 +77,7 @@ export class System {
     };
     const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
     const forget = stopOnAbort(child, signal);
-    child.stdin.end(input);
+    child.stdin.end();
     const read = (stream: "stdout" | "stderr") => {
       const captured = capture(child[stream], maxChars, keep);
       if (onOutput) child[stream].on("data", (chunk) => onOutput(chunk, stream, () => void child.stop()));

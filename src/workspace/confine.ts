@@ -31,9 +31,9 @@ export function confine(root: string, target: string): ConfinedPath {
 }
 
 /** Whether `candidate` is `folder` or lies under it, going by the names alone. */
-export function isInside(folder: string, candidate: string, paths: path.PlatformPath = path): boolean {
-  const relative = paths.relative(folder, candidate);
-  return relative !== ".." && !relative.startsWith(`..${paths.sep}`) && !paths.isAbsolute(relative);
+export function isInside(folder: string, candidate: string): boolean {
+  const relative = path.relative(folder, candidate);
+  return relative !== ".." && !relative.startsWith(`..${path.sep}`) && !path.isAbsolute(relative);
 }
 
 /** Like `realpath`, for a path whose end may not exist yet. */

@@ -18,10 +18,11 @@ const withGrandchild = (script) =>
 const isGone = (pid) =>
   livenessOf({ ...identify(pid, currentHost()), started: null }, currentHost()) === "gone";
 
-test("a program gets its input, and its exit code is a result", async () => {
+test("a program's stdin is closed, and its exit code is a result", async () => {
   const { host, system } = setUp();
-  const script = "process.stdin.pipe(process.stdout); console.error('warn'); process.exitCode = 3";
-  expect(await system.run(node(host, script), { input: "héllo" })).toMatchObject({
+  const script =
+    "process.stdin.resume().on('end', () => process.stdout.write('héllo')); console.error('warn'); process.exitCode = 3";
+  expect(await system.run(node(host, script))).toMatchObject({
     code: 3,
     stdout: { text: "héllo", dropped: 0 },
     stderr: { text: "warn\n" },

@@ -1,6 +1,7 @@
 import { GravlockError } from "../../core/errors.ts";
 import { decodeText } from "../../core/text.ts";
 import { count } from "../../core/wording.ts";
+import { jsonOrText } from "../../formats/json.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 
 const MAX_LINE_CHARS = 16_000_000;
@@ -19,7 +20,7 @@ export async function* exportLines(ledger: Ledger, { asArray = false } = {}): As
 export async function* readExport(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<unknown> {
   for await (const line of linesOf(decoded(bytes))) {
     const text = line.trim();
-    if (!["", "[", "]"].includes(text)) yield entryOf(text);
+    if (!["", "[", "]"].includes(text)) yield jsonOrText(text.endsWith(",") ? text.slice(0, -1) : text);
   }
 }
 
@@ -27,14 +28,6 @@ export async function* readExport(bytes: AsyncIterable<Uint8Array>): AsyncGenera
 function asciiJson(value: unknown): string {
   const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return JSON.stringify(value).replace(/[^ -~]/g, escaped);
-}
-
-function entryOf(text: string): unknown {
-  try {
-    return JSON.parse(text.endsWith(",") ? text.slice(0, -1) : text);
-  } catch {
-    return text;
-  }
 }
 
 async function* decoded(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string> {

@@ -1,5 +1,5 @@
-import { type Dirent, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { entriesOf } from "../../workspace/walk.ts";
 
 /** The regular files under a folder, from it and with forward slashes. No link is followed. */
 export function filesUnder(root: string, enters: (folder: string) => boolean, folder = ""): string[] {
@@ -9,13 +9,4 @@ export function filesUnder(root: string, enters: (folder: string) => boolean, fo
     const isOpen = entry.isDirectory() && !["node_modules", ".git"].includes(entry.name) && enters(path);
     return isOpen ? filesUnder(root, enters, `${path}/`) : [];
   });
-}
-
-// Tests of permissions leave folders that cannot be listed.
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
 }

@@ -5,37 +5,36 @@ import { randomId } from "../core/digest.ts";
 import { GravlockError } from "../core/errors.ts";
 import { count, duration } from "../core/wording.ts";
 import type { StoredRun } from "../ledger/ledger.ts";
+import type { Paged } from "../present/pages.ts";
 
 /** Finished jobs are in the ledger. The last few stay here too, for quick paging and for when it is down. */
 const MAX_KEPT_JOBS = 32;
 const MAX_KEPT_CHARS = 20_000_000;
 
 /** The jobs of one process. They end with it, since detached ones become orphans. */
-export class Jobs<JobReply> {
-  readonly #running = new Set<Job<JobReply>>();
-  readonly #kept = new Map<Job<JobReply>, number>();
-  readonly #charsOf: (reply: JobReply) => number;
+export class Jobs {
+  readonly #running = new Set<Job>();
+  readonly #kept = new Map<Job, number>();
 
-  constructor(charsOf: (reply: JobReply) => number) {
-    this.#charsOf = charsOf;
-  }
-
-  start(workspace: string | undefined, work: (job: Job<JobReply>) => Promise<JobReply>): Job<JobReply> {
+  start(workspace: string | undefined, work: (job: Job) => Promise<Paged>): Job {
     const job = new Job(workspace, work);
     this.#running.add(job);
     void job.reply.then((reply) => {
       this.#running.delete(job);
-      this.#keep(job, this.#charsOf(reply));
+      this.#keep(
+        job,
+        reply.pages.reduce((sum, page) => sum + page.length, 0),
+      );
     });
     return job;
   }
 
   /** Those whose id starts like this. */
-  find(idPrefix: string): Job<JobReply>[] {
+  find(idPrefix: string): Job[] {
     return [...this.#running, ...this.#kept.keys()].filter((job) => job.id.startsWith(idPrefix));
   }
 
-  isRunning(job: Job<JobReply>): boolean {
+  isRunning(job: Job): boolean {
     return this.#running.has(job);
   }
 
@@ -43,7 +42,7 @@ export class Jobs<JobReply> {
     await Promise.all([...this.#running].map((job) => job.stop(interrupted())));
   }
 
-  #keep(job: Job<JobReply>, chars: number): void {
+  #keep(job: Job, chars: number): void {
     this.#kept.set(job, chars);
     let total = [...this.#kept.values()].reduce((sum, one) => sum + one, 0);
     for (const [oldest, size] of this.#kept) {
@@ -55,11 +54,11 @@ export class Jobs<JobReply> {
 }
 
 /** A run that can outlast the request that started it. */
-export class Job<JobReply> {
+export class Job {
   readonly id = randomId();
   readonly workspace: string | undefined;
   /** Never rejects: a failure is a reply too. */
-  readonly reply: Promise<JobReply>;
+  readonly reply: Promise<Paged>;
   /** How its run ended, which a cancel that came too late does not change. */
   status: StoredRun["status"] = "running";
   readonly #stop = new AbortController();
@@ -67,7 +66,7 @@ export class Job<JobReply> {
   #doing = "Preparing";
   #chars = 0;
 
-  constructor(workspace: string | undefined, work: (job: Job<JobReply>) => Promise<JobReply>) {
+  constructor(workspace: string | undefined, work: (job: Job) => Promise<Paged>) {
     this.workspace = workspace;
     this.reply = work(this);
   }
@@ -90,7 +89,7 @@ export class Job<JobReply> {
   }
 
   /** The reply, or `undefined` if it takes longer than `ms`. 0 waits to the end. */
-  async wait(ms: number, signal: AbortSignal): Promise<JobReply | undefined> {
+  async wait(ms: number, signal: AbortSignal): Promise<Paged | undefined> {
     const done = new AbortController();
     const limit = ms > 0 ? [sleep(ms, undefined, { signal: done.signal })] : [];
     try {
@@ -101,7 +100,7 @@ export class Job<JobReply> {
   }
 
   /** Resolves once its processes are gone and its end is on record. */
-  stop(reason: GravlockError): Promise<JobReply> {
+  stop(reason: GravlockError): Promise<Paged> {
     this.#stop.abort(reason);
     return this.reply;
   }

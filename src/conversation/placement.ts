@@ -36,10 +36,10 @@ export async function place(
  * How to read calls where gravlock only receives them: by the dialect named, else as the rollout says, else by
  * the default. Runs with the same `conversation` stay in one cohort.
  */
-export async function readingFor(
+export async function callOptionsFor(
   run: Run,
   { named: given, conversation }: { named: DialectName | undefined; conversation?: string },
-): Promise<{ reading: CallOptions; runtime: string | undefined }> {
+): Promise<{ callOptions: CallOptions; runtime: string | undefined }> {
   const ledger = run.requireLedger();
   const rollout = await readRollout(ledger);
   const takesPart = rollout && (given === undefined || onlyShadows(rollout, given));
@@ -52,7 +52,7 @@ export async function readingFor(
     : undefined;
   const dialect = given ?? placement?.dialect ?? DEFAULT_DIALECT;
   await run.learn({ dialect });
-  return { reading: { ...placement?.reading, dialect }, runtime: placement?.name };
+  return { callOptions: { ...placement?.reading, dialect }, runtime: placement?.name };
 }
 
 async function placeRequest(run: Run): Promise<Placement | undefined> {

@@ -16,21 +16,21 @@ export function toolboxOf(
   { runtime, trial }: Pick<Recipient, "runtime" | "trial">,
   offer: Offer,
 ): Toolbox {
-  const reading = {
+  const options = {
     ...trial,
     dialect: dialectOf(runtime),
     admit: (step: Step) => requireOffered(step, offer),
   };
   const { runsLocally } = TRAITS[runtime.backend];
   return {
-    declarations: declarationsOf(reading.dialect, offer),
+    declarations: declarationsOf(options.dialect, offer),
     async handle(call) {
-      const handled = await gate.handle(call, reading);
+      const handled = await gate.handle(call, options);
       // The dialect's own advice lists names that were not offered, and that Google's sandbox would answer to.
       const error = `unknown_tool: There is no such function. ${USE_OFFERED}`;
       return handled.code === "unknown_tool" ? { ...handled, result: { error } } : handled;
     },
-    observe: async (call, seen) => void (await gate.observe(call, reading, { ...seen, runsLocally })),
+    observe: async (call, seen) => void (await gate.observe(call, options, { ...seen, runsLocally })),
   };
 }
 

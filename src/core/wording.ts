@@ -18,13 +18,13 @@ export function grouped(amount: number): string {
   return String(Math.round(amount)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
-/** "512 B", "1.5 KiB", "30 MiB". */
 /** To the cent, and small amounts to two digits. */
 export function dollars(amount: number): string {
   const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
   return amount.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
 }
 
+/** "512 B", "1.5 KiB", "30 MiB". */
 export function size(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
   const [amount, unit] = bytes < MIB ? [bytes / 1024, "KiB"] : [bytes / MIB, "MiB"];

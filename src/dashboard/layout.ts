@@ -18,7 +18,7 @@ export function layout({ title, section, body }: PageView, { waiting = 0, root =
       html`<a href="${root}${page}" aria-current="${String(name === section)}">${name}${
         name === "Queue" &&
         waiting > 0 &&
-        html` <span class="tally">${shown}<span class="unseen"> waiting</span></span>`
+        html` <span class="count">${shown}<span class="unseen"> waiting</span></span>`
       }</a>`,
   );
   return html`<!doctype html>

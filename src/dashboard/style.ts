@@ -46,7 +46,7 @@ main:focus-visible { outline: none; }
 .top a { padding: 15px 0 13px; border-bottom: 2px solid transparent; color: var(--quiet); text-decoration: none; white-space: nowrap; }
 .top a:hover { color: var(--ink); }
 .top a[aria-current="true"] { border-color: var(--accent); color: var(--ink); font-weight: 600; }
-.tally { padding: 1px 7px; border-radius: 10px; background: var(--accent); color: var(--card); font-size: 0.75rem; font-weight: 700; }
+.count { padding: 1px 7px; border-radius: 10px; background: var(--accent); color: var(--card); font-size: 0.75rem; font-weight: 700; }
 main { padding-block: 28px 8px; }
 footer { padding-block: 24px 32px; color: var(--quiet); font-size: 0.8125rem; }
 .heading, .bar { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: center; gap: 12px 24px; }

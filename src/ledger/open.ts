@@ -24,7 +24,7 @@ const MEMORY_RETENTION_DAYS = 14;
 
 interface LedgerOptions {
   system: System;
-  patienceMs?: number;
+  timeoutMs?: number;
   heartbeatMs?: number;
 }
 
@@ -32,13 +32,13 @@ interface LedgerOptions {
 export async function openLedger(
   options: LedgerOptions & { settings: Pick<Settings, "folders" | "ledger"> },
 ): Promise<Ledger> {
-  const { settings, patienceMs = TIMEOUT_MS } = options;
+  const { settings, timeoutMs = TIMEOUT_MS } = options;
   const { url, shareContent, retentionDays } = settings.ledger;
-  const own = await openStore(await connectSqlite(join(settings.folders.state, "ledger.db"), patienceMs));
+  const own = await openStore(await connectSqlite(join(settings.folders.state, "ledger.db"), timeoutMs));
   if (url === undefined) return assemble(alone(own), retentionDays, options);
   try {
     const { connectPostgres } = await import("./postgres-connection.ts");
-    const store = await openStore(connectPostgres(url, patienceMs));
+    const store = await openStore(connectPostgres(url, timeoutMs));
     const stores = { store, contentStore: shareContent ? store : own, stores: [own, store], shared: true };
     return await assemble(stores, retentionDays, options);
   } catch (error) {

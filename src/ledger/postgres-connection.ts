@@ -3,8 +3,8 @@ import { errnoOf, GravlockError, messageOf } from "../core/errors.ts";
 import type { SqlValue } from "../system/sqlite.ts";
 import { type SqlConnection, unavailable } from "./connection.ts";
 
-/** Connects on first use, and again after any failure. No answer within `patienceMs` is a failure. */
-export function connectPostgres(url: string, patienceMs: number): SqlConnection {
+/** Connects on first use, and again after any failure. No answer within `timeoutMs` is a failure. */
+export function connectPostgres(url: string, timeoutMs: number): SqlConnection {
   const location = locationOf(url);
   const types = new pg.TypeOverrides();
   // They arrive as text, though every one of ours fits a number.
@@ -14,8 +14,8 @@ export function connectPostgres(url: string, patienceMs: number): SqlConnection 
     fallback_application_name: "gravlock",
     max: 1,
     allowExitOnIdle: true,
-    connectionTimeoutMillis: patienceMs,
-    query_timeout: patienceMs,
+    connectionTimeoutMillis: timeoutMs,
+    query_timeout: timeoutMs,
     types,
   });
   // A broken connection also fails the query that is using it. Unheard, these events would end the process.
@@ -52,7 +52,7 @@ export function connectPostgres(url: string, patienceMs: number): SqlConnection 
       // Each statement must see what the writer before committed, whatever the server's default.
       // The timeout keeps a machine that vanishes in mid-write from holding up the others.
       await query(`begin isolation level read committed;
-        set local idle_in_transaction_session_timeout = ${patienceMs};
+        set local idle_in_transaction_session_timeout = ${timeoutMs};
         select pg_advisory_xact_lock(hashtext('gravlock'), hashtext(current_schema()))`);
     },
     async commit() {

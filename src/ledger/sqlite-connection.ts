@@ -13,13 +13,13 @@ const SETTINGS = `
   pragma fullfsync = on; -- On macOS a plain fsync stops at the disk's cache.
   pragma temp_store = memory`;
 
-/** Opens the ledger's file, or one in memory. It waits up to `patienceMs` for another process's write. */
-export async function connectSqlite(path: string | undefined, patienceMs: number): Promise<SqlConnection> {
+/** Opens the ledger's file, or one in memory. It waits up to `timeoutMs` for another process's write. */
+export async function connectSqlite(path: string | undefined, timeoutMs: number): Promise<SqlConnection> {
   const location = path ?? "memory";
 
   // SQLite's own waiting would stop the event loop, and with it any other ledger of this process that is in the way.
   async function attempt<T>(work: () => T | Promise<T>): Promise<T> {
-    const deadline = performance.now() + patienceMs;
+    const deadline = performance.now() + timeoutMs;
     for (;;) {
       try {
         return await work();
@@ -74,7 +74,7 @@ export async function connectSqlite(path: string | undefined, patienceMs: number
     async scrub() {
       await attempt(() => database.all("pragma incremental_vacuum"));
       // The log holds deleted text until it is emptied, which has to wait for others' reads and writes.
-      const deadline = performance.now() + patienceMs;
+      const deadline = performance.now() + timeoutMs;
       while (!(await attempt(emptyLog)) && performance.now() < deadline) await sleep(MAX_PAUSE_MS);
     },
     async close() {

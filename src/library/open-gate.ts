@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Check } from "../checks/check.ts";
-import { readingFor } from "../conversation/placement.ts";
+import { callOptionsFor } from "../conversation/placement.ts";
 import { DIALECT_NAMES, type DialectName, type ToolCall } from "../core/actions.ts";
 import { cancelled, GravlockError, toGravlockError } from "../core/errors.ts";
 import { expandPath } from "../core/folders.ts";
@@ -96,8 +96,8 @@ export async function openGate(options: LibraryGateOptions): Promise<LibraryGate
   try {
     memory = ledger && (await openMemoryLedger(services));
     await run.start(memory);
-    const { reading, runtime = null } = await readingFor(run, { named: given.dialect, conversation });
-    const { dialect } = reading;
+    const { callOptions, runtime = null } = await callOptionsFor(run, { named: given.dialect, conversation });
+    const { dialect } = callOptions;
     const functions = new CustomFunctions(options.functions, (name) => hasTool(dialect, name));
     const scope = await scopeOf(run, policy);
     const gate = await gateFor(run, { mode, functions, agentRoots: [named, AGENT_ROOT] }, scope);
@@ -118,7 +118,7 @@ export async function openGate(options: LibraryGateOptions): Promise<LibraryGate
       async handle(call) {
         requireOpen();
         checked(callSchema, call, "handle");
-        return gate.handle(call, reading);
+        return gate.handle(call, callOptions);
       },
       async finish(ending = {}) {
         requireOpen();

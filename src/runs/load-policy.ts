@@ -21,19 +21,19 @@ const workspaceFile = z.strictObject(
 );
 
 /**
- * The policy of a run. A fault in any source stops the run, since going on would drop a rule. The site is the
+ * The policy of a run. A fault in any source stops the run, since going on would drop a rule. `rooted` is the
  * user's own folder, never a stage: an agent must not write the policy that judges it. `extra` is a library
  * caller's policy, which has the user's authority.
  */
 export function loadPolicy(
   { settings, host }: { settings: Pick<Settings, "folders" | "allowSecrets" | "encodings">; host: Host },
-  site: RootedWorkspace,
+  rooted: RootedWorkspace,
   extra?: unknown,
 ): Policy {
   const { configFile, state } = settings.folders;
-  const root = realPathOf(site.workspace);
+  const root = realPathOf(rooted.workspace);
   const user = readJsonFile(configFile, userFile, "invalid_policy");
-  const projects = projectsAround({ ...site, workspace: root }, host);
+  const projects = projectsAround({ ...rooted, workspace: root }, host);
   return buildPolicy({
     user: [
       { name: "config.json", data: user?.policy ?? {} },
@@ -44,7 +44,7 @@ export function loadPolicy(
     testPrefix: (projects.find(({ folder }) => isProject(folder)) ?? projects[0])?.prefix,
     within(relative) {
       const folder = join(root, relative);
-      return site.roots?.includes(folder) || isProject(folder) ? innerPolicy(folder, root) : undefined;
+      return rooted.roots?.includes(folder) || isProject(folder) ? innerPolicy(folder, root) : undefined;
     },
     root,
     ownPaths: [configFile, state]

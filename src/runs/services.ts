@@ -47,11 +47,11 @@ export class Services {
     );
   }
 
-  async encodings(site: RootedWorkspace): Promise<EncodingOf> {
+  async encodings(rooted: RootedWorkspace): Promise<EncodingOf> {
     const { encodingRules } = await import("../workspace/encodings.ts");
     return encodingRules(
       this.settings.encodings,
-      projectsAround(site, this.host).map(({ prefix }) => prefix),
+      projectsAround(rooted, this.host).map(({ prefix }) => prefix),
     );
   }
 

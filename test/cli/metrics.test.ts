@@ -47,7 +47,7 @@ test("both rates are shares of the same runs, which leave out the running, the c
   ]);
   const { stdout } = await metrics();
   expect(stdout).toMatch(/Completed.* 88% +7 of 8\n +Delivered.* 38% +3 of 8\n/);
-  expect(stdout).toMatch(/Rejected calls +11 +11 stale_edit\n/);
+  expect(stdout).toMatch(/Refused calls +11 +11 stale_edit\n/);
 });
 
 test("a run's kind says whether it was a question or a drill, whatever else is on its record", async () => {

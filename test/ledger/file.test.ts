@@ -142,7 +142,7 @@ test("a file where the folder should be is named", async () => {
 
 test("a writer that never lets go holds up writes only so long, and reads not at all", async () => {
   const { open, file } = machine();
-  const ledger = await open({ patienceMs: 50 });
+  const ledger = await open({ timeoutMs: 50 });
   const other = await openSqlite(file);
   onTestFinished(() => other.close());
   other.exec("begin immediate");

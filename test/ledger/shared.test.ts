@@ -97,7 +97,7 @@ describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
     "after a %s every call fails, and all works again when it is back",
     async (fault) => {
       const proxy = await unreliable(await postgresUrl());
-      const ledger = await machine({ url: proxy.url }).open(fault === "freeze" ? { patienceMs: 3000 } : {});
+      const ledger = await machine({ url: proxy.url }).open(fault === "freeze" ? { timeoutMs: 3000 } : {});
       const lock = await ledger.lock("a");
       proxy[fault]();
       const calls = [

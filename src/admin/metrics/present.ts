@@ -53,7 +53,7 @@ export function figuresOf(metrics: RuntimeMetrics): Figure[] {
     share("Complete evidence", evidenceComplete, evidenceComplete + metrics.evidenceIncomplete),
     plain("Calls", metrics.calls),
     plain("Unknown tools", metrics.unknownTools),
-    total("Rejected calls", metrics.refusedByCode),
+    total("Refused calls", metrics.refusedByCode),
     plain("Range mismatches", metrics.rangeMismatches),
     share("Shadow agreement", shadowAgreements, shadowAgreements + metrics.shadowDisagreements),
     plain("Human corrections", metrics.corrections),

@@ -32,7 +32,7 @@ const CREDENTIAL_VARIABLES = [
 ];
 const CERTIFICATE_VARIABLES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
-interface Seclusion {
+interface BareMachineOptions {
   system: System;
   settings: Settings;
   /** The user's own folder, if there is one. */
@@ -82,8 +82,8 @@ export async function confinementOf(
 }
 
 /** The system and the toolchains, with nothing of the user's own. */
-export function bareMachine(seclusion: Seclusion): Confinement {
-  const { system, settings, workspace, toolchains, network, replaced = [] } = seclusion;
+export function bareMachine(options: BareMachineOptions): Confinement {
+  const { system, settings, workspace, toolchains, network, replaced = [] } = options;
   const { host } = system;
   const { configFile, state } = settings.folders;
   const home = realPathOf(host.home);
@@ -94,7 +94,7 @@ export function bareMachine(seclusion: Seclusion): Confinement {
   };
   const secret = [
     ...[home, host.tmp, configFile, dirname(configFile), state, ...NOT_THE_SYSTEM, ...privateIn("/etc")],
-    ...[...named(host.env, CREDENTIAL_VARIABLES), ...toolchains.hidden, ...(seclusion.secret ?? [])],
+    ...[...named(host.env, CREDENTIAL_VARIABLES), ...toolchains.hidden, ...(options.secret ?? [])],
     ...(workspace ? parentsOf(workspace) : []).map((folder) => join(folder, ".git")),
   ];
   // resolv.conf is often a link into /run.

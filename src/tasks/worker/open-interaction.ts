@@ -2,7 +2,7 @@ import type { ToolResult } from "../../backends/backend.ts";
 import type { LeaseEnd } from "../../backends/gemini-api/worker/session.ts";
 import type { WorkerCall } from "../../backends/gemini-api/worker/wire.ts";
 import { objectionsTo } from "../../changes/objections.ts";
-import { readingFor } from "../../conversation/placement.ts";
+import { callOptionsFor } from "../../conversation/placement.ts";
 import { type FileChange, isSameVersion } from "../../core/change.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { some } from "../../core/wording.ts";
@@ -52,7 +52,7 @@ export async function openInteraction(
 ): Promise<OpenInteraction> {
   const { mode, workspace, services } = worker;
   await run.learn({ interaction });
-  const { reading } = await readingFor(run, { named: worker.dialect, conversation: interaction });
+  const { callOptions } = await callOptionsFor(run, { named: worker.dialect, conversation: interaction });
   const scope = await scopeOf(run);
   const ownership = await Ownership.take(scope.ledger, interaction, run.id);
   const { earlier } = ownership;
@@ -76,7 +76,7 @@ export async function openInteraction(
     scope,
     worker,
     gate,
-    callOptions: { ...reading, interaction },
+    callOptions: { ...callOptions, interaction },
     ownership,
     chain,
     place,

@@ -20,7 +20,7 @@ export interface Unread {
 }
 
 /** How to give a file of which git stores both sides. Beside one on disk, it is always as checked out. */
-type Form = "stored" | "checked out";
+type BlobForm = "stored" | "checked out";
 type FileSide = FileVersion | Unread["reason"] | null;
 
 const SYMLINK_MODE = 0o120000;
@@ -30,7 +30,7 @@ const MAX_CHANGE_BYTES = 256 * MIB;
 /** Each file before and after, or why it cannot be read. One that turns out not to have changed is left out. */
 export async function* readSides(
   changes: readonly ChangedPath[],
-  form: Form,
+  form: BlobForm,
 ): AsyncGenerator<Sides | Unread> {
   const spend = allowance();
   const isCheckedOut = ({ after }: ChangedPath) => form === "checked out" || typeof after === "string";

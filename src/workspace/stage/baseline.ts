@@ -28,7 +28,7 @@ import { CLONE, writeNew } from "./disk.ts";
 import type { StageJob, StageLayout, StageLimits } from "./layout.ts";
 import { makeLink, repoint } from "./links.ts";
 import { isSameStamp, type Stamp, stampOf } from "./stamp.ts";
-import type { Survey } from "./survey.ts";
+import type { StageSurvey } from "./survey.ts";
 
 /** A larger file is copied in the thread pool, so as not to hold up everything else. */
 const MAX_SYNC_COPY_BYTES = 4 * MIB;
@@ -63,7 +63,7 @@ export class StageBaseline {
     return baseline;
   }
 
-  async copy(survey: Survey, job: StageJob): Promise<void> {
+  async copy(survey: StageSurvey, job: StageJob): Promise<void> {
     for (const [path, mode] of survey.folders) {
       if (job.pace.isDue()) await job.pace.rest();
       mkdirSync(this.#inStage(path));

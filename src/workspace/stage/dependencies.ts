@@ -21,7 +21,7 @@ import { entriesOf } from "../walk.ts";
 import { removeEntry } from "./disk.ts";
 import type { StageJob, StageLayout } from "./layout.ts";
 import { type DependencyFolder, Mirror } from "./mirror.ts";
-import type { Survey } from "./survey.ts";
+import type { StageSurvey } from "./survey.ts";
 
 export interface Dependencies {
   /** Real folders that the stage links to. */
@@ -65,7 +65,7 @@ interface Packages {
 
 /** Makes the workspace's installed code usable from the stage. */
 export async function provideDependencies(
-  { dependencies: own, withholds }: Survey,
+  { dependencies: own, withholds }: StageSurvey,
   job: StageJob,
   isolate: boolean,
   installed?: InstalledFolders,

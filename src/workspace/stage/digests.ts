@@ -2,7 +2,7 @@ import type { FileChange } from "../../core/change.ts";
 import { sha256 } from "../../core/digest.ts";
 import { MIB } from "../../core/limits.ts";
 import type { Pace } from "../../core/pace.ts";
-import type { Survey } from "./survey.ts";
+import type { StageSurvey } from "./survey.ts";
 
 /** One digest of all that a stage holds of a workspace, once each of these files is as its `after`. */
 export type DigestWith = (files: readonly FileChange[]) => string;
@@ -12,7 +12,7 @@ const MAX_HASHED_BYTES = 8 * MIB;
 
 /** `read` gives a file's content, or `undefined` if a stage has to go without it. */
 export async function digestOf(
-  { files, links }: Pick<Survey, "files" | "links">,
+  { files, links }: Pick<StageSurvey, "files" | "links">,
   read: (path: string, size: number) => Uint8Array | undefined,
   pace: Pace,
 ): Promise<DigestWith> {

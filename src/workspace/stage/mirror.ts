@@ -52,7 +52,7 @@ export interface DependencyFolder {
 }
 
 /** What was put at each place in the stage. */
-type Made = Map<string, Stamp | "folder">;
+type MirroredEntries = Map<string, Stamp | "folder">;
 
 /** Rebuilds dependency folders in the stage, from links to their packages or from copies. */
 export class Mirror {
@@ -62,7 +62,7 @@ export class Mirror {
   readonly linked = new Set<DependencyFolder>();
   readonly #job: StageJob;
   readonly #withholds: (path: string) => boolean;
-  readonly #made = new Map<DependencyFolder, Made>();
+  readonly #made = new Map<DependencyFolder, MirroredEntries>();
   #files = 0;
   #bytes = 0;
 
@@ -96,7 +96,7 @@ export class Mirror {
   }
 
   /** Counts the entries that are as they were made, and removes the rest. */
-  async #sweep(place: string, made: Made): Promise<number> {
+  async #sweep(place: string, made: MirroredEntries): Promise<number> {
     const { pace } = this.#job;
     if (pace.isDue()) await pace.rest();
     const [stamp, stats] = [made.get(place), statsAt(place)];

@@ -32,7 +32,7 @@ interface ScannedPath {
 }
 
 /** Which entries of a folder count: those not ignored, all (it is one that policy must see), or only deliberate ones. */
-type Reach = "usual" | "all" | "deliberate";
+type CountedEntries = "usual" | "all" | "deliberate";
 
 /**
  * Everything now in the stage but dependencies, build output and its own repository, parents first. It follows no
@@ -41,7 +41,7 @@ type Reach = "usual" | "all" | "deliberate";
 export function* scan(state: StageState, onIgnored?: (step: WalkStep) => void): Generator<ScannedPath> {
   const { layout, deliberate } = state;
   const leadsToDeliberate = new Set([...deliberate].flatMap(foldersTo));
-  const reaches = new Map<string, Reach>();
+  const reaches = new Map<string, CountedEntries>();
   unlock(layout.stage);
   for (const step of walk(layout.stage, "", rethrow)) {
     const [path, isFolder] = [bare(step.path), step.dirent.isDirectory()];
@@ -58,7 +58,12 @@ export function* scan(state: StageState, onIgnored?: (step: WalkStep) => void): 
 }
 
 /** Whether an entry counts, and how far to look inside it. */
-function judge(state: StageState, { name }: Dirent, path: string, reach: Reach): [boolean, Reach] {
+function judge(
+  state: StageState,
+  { name }: Dirent,
+  path: string,
+  reach: CountedEntries,
+): [boolean, CountedEntries] {
   const { baseline, dependencies, visibility, leaveOut } = state;
   if (path.endsWith("/") ? baseline.folders.has(bare(path)) : baseline.entries.has(path))
     return [true, reach];

@@ -13,7 +13,7 @@ import type { StageJob, StageLayout } from "./layout.ts";
 import { type Stamp, stampOf } from "./stamp.ts";
 
 /** What a stage is to hold. Paths are relative to the workspace, and a folder comes before its contents. */
-export interface Survey {
+export interface StageSurvey {
   folders: Map<string, number>;
   files: Map<string, Stamp>;
   /** Each with its target. */
@@ -34,9 +34,9 @@ export async function surveyWorkspace(
   visibility: Visibility,
   leaveOut: (relative: string) => boolean,
   env: Environment,
-): Promise<Survey> {
+): Promise<StageSurvey> {
   const { layout, omissions, pace } = job;
-  const survey: Survey = {
+  const survey: StageSurvey = {
     ...{ folders: new Map(), files: new Map(), links: new Map(), dependencies: [] },
     ...{ skipped: new Set(), notices: [] },
     withholds(path) {
@@ -119,7 +119,7 @@ function checkLimits(files: number, bytes: number, { layout, limits }: SurveyJob
 }
 
 /** An activated environment may lie deep in an ignored folder, as direnv's and pixi's do, where no survey looks. */
-function addActiveEnvironments(survey: Survey, workspace: string, env: Environment): void {
+function addActiveEnvironments(survey: StageSurvey, workspace: string, env: Environment): void {
   const active = [env.VIRTUAL_ENV, env.CONDA_PREFIX].flatMap((path) => (path ? realPathOf(path) : []));
   for (const folder of active) {
     if (!isInside(workspace, folder) || linkableKindOf(folder) !== "python") continue;

@@ -214,15 +214,13 @@ function rolloutEvents(db: Db, query: FiguresQuery) {
       // A literal, or SQLite would not see that the index of these events applies.
       .where("type", "=", sql.lit("rollout" as const))
       .where("at", ">=", query.since ?? -Infinity)
-      .where("at", "<", query.until ?? Infinity)
       .execute()
   );
 }
 
-function runsIn(db: Db, { since, until, cohort }: FiguresQuery) {
+function runsIn(db: Db, { since, cohort }: FiguresQuery) {
   let runs = db.selectFrom("runs");
   if (since !== undefined) runs = runs.where("started_at", ">=", since);
-  if (until !== undefined) runs = runs.where("started_at", "<", until);
   return cohort === undefined ? runs : runs.where("cohort", "=", cohort);
 }
 

@@ -338,8 +338,6 @@ export interface Values {
 /** All that a run did counts at the time when it started. */
 export interface FiguresQuery {
   since?: number;
-  /** Not included. */
-  until?: number;
   /** Splits the figures into buckets of this length, counted from the epoch. */
   bucketMs?: number;
   runtime?: string;

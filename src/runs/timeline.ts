@@ -4,6 +4,7 @@ import { reportOn } from "../changes/file-report.ts";
 import { isOfStoredChange } from "../changes/store.ts";
 import type { Delivery, Outcome } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
+import { jsonOrText } from "../formats/json.ts";
 import type { CallFacts, ChangeState, EditFacts, Ledger, LedgerEvent } from "../ledger/ledger.ts";
 import { remarksOn } from "../rollout/second-readings.ts";
 import { findRun, isoTime, type RunSummary, summaryOf } from "./stored.ts";
@@ -148,9 +149,5 @@ function historyIn(event: LedgerEvent): Timeline["history"] {
 
 /** Content that is not JSON after all is still evidence, and is given as text. */
 function parsed(text: string | undefined): unknown {
-  try {
-    return text === undefined ? undefined : JSON.parse(text);
-  } catch {
-    return text;
-  }
+  return text === undefined ? undefined : jsonOrText(text);
 }

@@ -110,7 +110,7 @@ onEveryStore((open) => {
       { bucket: START + DAY, ...runs(1, 0) },
       { bucket: START + 3 * DAY, ...runs(1, 1) },
     ]);
-    expect(await ledger.figures({ since: START + DAY, until: START + 3 * DAY })).toMatchObject([runs(1, 0)]);
+    expect(await ledger.figures({ since: START + DAY })).toMatchObject([runs(2, 1)]);
     expect(await ledger.figures({ cohort: "candidate", runtime: "api:a" })).toMatchObject([runs(2, 1)]);
     expect(await ledger.figures({ runtime: "api:b" })).toEqual([]);
   });

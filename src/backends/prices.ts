@@ -1,5 +1,5 @@
-import type { Runtime, Usage } from "../core/runtime.ts";
-import { splitLevel } from "./models.ts";
+import type { BackendName, Runtime, Usage } from "../core/runtime.ts";
+import { DEFAULT_API_MODEL, splitLevel } from "./models.ts";
 
 /** US dollars for a million tokens. Where Google publishes no price for cached ones, they cost as much as the rest. */
 interface Price {
@@ -58,4 +58,12 @@ export function costOf(usage: Usage, { backend, id = "" }: Runtime, at: Date): n
 /** The same, and for an alias the most that it may cost. */
 export function mostCostOf(usage: Usage, { backend, id = "" }: Runtime, at: Date): number | null {
   return costOf(usage, { backend, id: DEAREST[splitLevel(id).model] ?? id }, at);
+}
+
+/** Stands for a runtime that is not known, and has no price. */
+export const UNPRICED: Runtime = { backend: "api" };
+
+/** The runtime to price a request by while no backend is ready to say. */
+export function assumedRuntime(backend: BackendName = "api", model?: string): Runtime {
+  return { backend, id: model ?? (backend === "api" ? DEFAULT_API_MODEL : undefined) };
 }

@@ -1,4 +1,4 @@
-import { DEFAULT_API_MODEL } from "../../backends/models.ts";
+import { assumedRuntime } from "../../backends/prices.ts";
 import { selectBackends } from "../../backends/select.ts";
 import { recoverIfNeeded } from "../../changes/recover.ts";
 import type { Context } from "../../context/gather.ts";
@@ -163,6 +163,5 @@ async function addresseeOf(question: Question, run: Run): Promise<Addressee> {
     const error = toGravlockError(thrown);
     if (!NOT_READY.includes(error.code)) run.notify(`A real run would fail. ${error.message}`);
   }
-  const id = model ?? settings.models[0] ?? (backend && backend !== "api" ? undefined : DEFAULT_API_MODEL);
-  return { runtime: { backend: backend ?? "api", id }, limits: undefined, held };
+  return { runtime: assumedRuntime(backend, model ?? settings.models[0]), limits: undefined, held };
 }

@@ -1,7 +1,8 @@
+import { UNPRICED } from "../../backends/prices.ts";
 import { recoverIfNeeded } from "../../changes/recover.ts";
 import { describeManifest, type Manifest } from "../../context/manifest.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
-import { type Runtime, runtimeName } from "../../core/runtime.ts";
+import { runtimeName } from "../../core/runtime.ts";
 import { count, dollars } from "../../core/wording.ts";
 import type { Document } from "../../present/pages.ts";
 import { estimateOf } from "../../runs/budget.ts";
@@ -26,8 +27,6 @@ interface UnsentReview {
 }
 
 const UNSENDABLE = "As things are, this would be refused.";
-/** Stands for a runtime that is not known. */
-const UNPRICED: Runtime = { backend: "api", id: undefined };
 
 /** What a review would send. Its run is never started, and so is not on record. */
 export async function dryRun(

@@ -34,7 +34,7 @@ const MAX_REASONS = 5;
 const DELIVERED: readonly Delivery[] = ["verified", "unverified"];
 
 /**
- * Merges a change with its workspace, and throws unless policy lets the result be applied now. One that has come to
+ * Merges a change, by default with its workspace, and throws unless policy lets the result be applied now. One that has come to
  * need review is held and queued.
  */
 export async function admit(
@@ -42,6 +42,7 @@ export async function admit(
   change: Change,
   policy: Policy,
   options: ApplyOptions,
+  mergeWith = () => mergeInto(change.workspace, change.files, policy),
 ): Promise<Merge> {
   const { run, state, delivery } = change;
   if (state === "applied")
@@ -53,7 +54,7 @@ export async function admit(
     throw new GravlockError("not_applicable", reason, "Run the task again.");
   }
 
-  const merge = await mergeInto(change.workspace, change.files, policy);
+  const merge = await mergeWith();
   const { denied, held } = await objectionsTo(policy, merge.files);
   if (denied[0]) {
     const remedy = "Nothing was touched. `gravlock policy check` explains the rules.";

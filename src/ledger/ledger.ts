@@ -191,6 +191,8 @@ export type EventBody =
       /** The files whose earlier edits it was to make again, and did not. */
       owed: string[];
     }
+  /** A commit of the change. It goes on record before its branch is created, and again after. */
+  | { type: "branch"; name: string; commit: string; isCreated: boolean; delivery: Delivery; by: string }
   | { type: "decision"; item: string; approved: boolean; by: string; why?: string }
   /** `next` is the whole switch after the move, so the last of these events is the switch. */
   | { type: "rollout"; action: string; runtime?: string; by?: string; why?: string; next?: unknown };

@@ -44,8 +44,9 @@ export async function checkAgain(
   judge.record({ ...judgement, ...found });
   const { delivery, reason } = found;
   await ledger.events.append(change.run, { type: "recheck", run: run.id, delivery, reason });
+  const where = start ? "HEAD" : "the files as they are now";
   // A failure is told by the refusal or the warning that follows.
-  if (delivery !== "failed") run.notify(`Checked again on the files as they are now: ${delivery}. ${reason}`);
+  if (delivery !== "failed") run.notify(`Checked again on ${where}: ${delivery}. ${reason}`);
 
   // A failure is told as one, whatever else was wrong with the run.
   const isCapped = delivery !== "failed" && isWorse(basis.ceiling.delivery, delivery);

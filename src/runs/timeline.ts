@@ -134,6 +134,12 @@ function historyIn(event: LedgerEvent): Timeline["history"] {
     return [{ at, what, by: body.by, why: body.why }];
   }
   if (body.type === "recheck") return [{ at, what: `${body.delivery} in run ${body.run}`, why: body.reason }];
+  if (body.type === "branch") {
+    const { name, commit, delivery, by } = body;
+    return [
+      { at, what: body.isCreated ? `branch ${name} created` : `committed as ${commit} (${delivery})`, by },
+    ];
+  }
   if (body.type !== "change" || !isOfStoredChange(event)) return [];
   // The decision has said these already.
   if (body.state === "approved" || body.state === "rejected") return [];

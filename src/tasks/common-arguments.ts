@@ -79,8 +79,8 @@ export const checkArguments = {
 
 /** Which stored change, and the folder to write in. */
 export const changeArguments = {
-  id: argument(z.string().trim(), "The run's id, or a unique start of it", {
-    brief: "The id after change:",
+  id: argument(z.string().trim(), "The run's id, a unique start of it, or last", {
+    brief: "A change's id, or last",
     placeholder: "run",
   }),
   workspace: argument(z.string().optional(), "Use this folder in place of the change's own", {

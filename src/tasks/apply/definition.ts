@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { changeArguments } from "../common-arguments.ts";
+import { changeArguments, optionalText } from "../common-arguments.ts";
 import { namedChange } from "../named-change.ts";
 import { argument, defineTask } from "../task.ts";
 
@@ -7,6 +7,10 @@ export const applyTask = defineTask({
   name: "apply",
   arguments: z.object({
     ...changeArguments,
+    branch: argument(optionalText, "Commit it on this new branch, and leave your files alone", {
+      brief: "Commit to this new git branch instead",
+      placeholder: "name",
+    }),
     allowPartial: argument(z.boolean().default(false), "Accept a partial change", { only: "tool" }),
     noVerify: argument(z.boolean().optional(), "Do not check it again if the workspace has changed", {
       brief: "",
@@ -19,13 +23,26 @@ export const applyTask = defineTask({
   },
   async run(args, face) {
     const { applyIfChecked, recheckOf } = await import("./index.ts");
-    const { presentApplied } = await import("./present.ts");
-    const { allowPartial, noVerify } = args;
+    const { presentApplied, presentCommitted } = await import("./present.ts");
+    const { allowPartial, noVerify, branch } = args;
     const by = face.by === "caller" ? face.by : "user";
     const request = { ...(await namedChange(face, args)), by, allowPartial, noVerify } as const;
+    if (branch !== undefined) {
+      const { commitIfChecked } = await import("./branch.ts");
+      const tried = await commitIfChecked(face.services, { ...request, branch });
+      return "stale" in tried
+        ? face.record({
+            ...recheckOf(tried, { ...request, branch }, commitIfChecked),
+            present: presentCommitted,
+          })
+        : face.show(tried, presentCommitted(tried));
+    }
     const tried = await applyIfChecked(face.services, request);
     return "stale" in tried
-      ? face.record({ ...recheckOf(tried, request), present: (applied) => presentApplied(applied, face.by) })
+      ? face.record({
+          ...recheckOf(tried, request, applyIfChecked),
+          present: (applied) => presentApplied(applied, face.by),
+        })
       : face.show(tried, presentApplied(tried, face.by));
   },
 });

@@ -15,6 +15,7 @@ import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import type { Change, Ledger, StoredRun } from "../../ledger/ledger.ts";
 import { describeCheck } from "../../present/report.ts";
 import { basisOf, isAsChecked, type VerdictBasis } from "../../runs/basis.ts";
+import type { CheckStart } from "../../runs/check.ts";
 import { loadPolicy } from "../../runs/load-policy.ts";
 import { personAt, type Requester } from "../../runs/person.ts";
 import type { Recheck } from "../../runs/recheck.ts";
@@ -35,7 +36,7 @@ interface ChangeRequest {
   signal?: AbortSignal;
 }
 
-interface ApplyRequest extends ChangeRequest, ApplyOptions {
+export interface ApplyRequest extends ChangeRequest, ApplyOptions {
   /** Never check it again, and so never call it verified. */
   noVerify?: boolean;
   /** The run itself is asking, having stored its last change. It applies only what is verified. */
@@ -45,10 +46,12 @@ interface ApplyRequest extends ChangeRequest, ApplyOptions {
 }
 
 /** A change that was not written, since the workspace is no longer the one that was checked. */
-interface StaleChange {
+export interface StaleChange {
   /** Merged with the workspace. */
   stale: Change;
   basis: VerdictBasis;
+  /** Set where it is merged with another state than the workspace as it is. */
+  start?: CheckStart;
   notices: string[];
 }
 
@@ -61,7 +64,7 @@ export async function applyChange(services: Services, request: ApplyRequest): Pr
   const tried = await applyIfChecked(services, request);
   if (!("stale" in tried)) return tried;
   const { ownRun, roots, signal, onEvent } = request;
-  const { work, ...options } = recheckOf(tried, request);
+  const { work, ...options } = recheckOf(tried, request, applyIfChecked);
   if (ownRun) return ownRun.child({ ...options, label: "check again" }, work);
   const ending = await perform(services, { ...options, roots, signal, onEvent }, work);
   if (ending.error) throw ending.error;
@@ -77,11 +80,8 @@ export function applyIfChecked(
   const { roots, ownRun, signal = new AbortController().signal } = request;
   return afterRecovery<WrittenChange | StaleChange>(services, signal, async (writer) => {
     const { ledger } = writer;
-    const run = await findRun(ledger, request.run);
-    if (!ownRun) await requireEnded(ledger, run);
-    const stored = await changeToApply(ledger, run.id);
-    const workspace = folderFor(services, run, "apply", request);
-    const change = { ...stored, workspace };
+    const { run, change } = await changeFor(services, ledger, request);
+    const { workspace } = change;
     const merge = await admit(ledger, change, loadPolicy(services, { workspace, roots }), request);
 
     let { delivery, reason } = recheck ?? { delivery: change.delivery, reason: run.reason };
@@ -108,12 +108,16 @@ export function applyIfChecked(
  * The run that checks a stale change and then applies it. It holds no lock while it checks, so it writes only if the
  * workspace is then still the one that it checked.
  */
-export function recheckOf(first: StaleChange, request: ApplyRequest) {
+export function recheckOf<Request extends ApplyRequest, Done extends { notices: string[] }>(
+  first: StaleChange,
+  request: Request,
+  attempt: (services: Services, request: Request, recheck: Recheck) => Promise<Done | StaleChange>,
+) {
   const { run: id, workspace } = first.stale;
   const by = request.by === "caller" ? "caller" : "command line";
-  async function work(run: Run): Promise<WrittenChange> {
+  async function work(run: Run): Promise<Done> {
     const { checkAgain } = await import("../../runs/recheck.ts");
-    let tried: WrittenChange | StaleChange = first;
+    let tried: Done | StaleChange = first;
     for (let checks = 0; "stale" in tried; checks++) {
       run.notify(...tried.notices);
       if (checks === MAX_RECHECKS) {
@@ -124,16 +128,26 @@ export function recheckOf(first: StaleChange, request: ApplyRequest) {
           `Stop what writes to it, or have git ignore that. ${SKIP}`,
         );
       }
-      const recheck: Recheck = await checkAgain(run, tried.stale, { basis: first.basis, by }).catch(
-        notChecked,
-      );
-      if (hasComeToFail(first, recheck, request)) throw failure(id, recheck);
-      tried = await applyIfChecked(run.services, { ...request, signal: run.signal }, recheck);
+      const recheck: Recheck = await checkAgain(run, tried.stale, {
+        basis: first.basis,
+        by,
+        start: tried.start,
+      }).catch(notChecked);
+      if (hasComeToFail(first, recheck, request)) throw failure(first, recheck);
+      tried = await attempt(run.services, { ...request, signal: run.signal }, recheck);
     }
     run.notify(...tried.notices);
     return tried;
   }
   return { kind: "recheck", workspace, prompt: `Check change ${id} again, and apply it.`, work };
+}
+
+/** The change of a run that has ended, with the folder that it is for. */
+export async function changeFor(services: Services, ledger: Ledger, request: ApplyRequest) {
+  const run = await findRun(ledger, request.run);
+  if (!request.ownRun) await requireEnded(ledger, run);
+  const stored = await changeToApply(ledger, run.id);
+  return { run, change: { ...stored, workspace: folderFor(services, run, "apply", request) } };
 }
 
 /** Takes a run's change out of them again. */
@@ -158,7 +172,7 @@ export function undoChange(
 }
 
 /** What to know of a change that goes in unchecked. Throws if a model would get past a failed check that way. */
-async function withoutCheck(ledger: Ledger, { run }: Change, request: ApplyRequest): Promise<string> {
+export async function withoutCheck(ledger: Ledger, { run }: Change, request: ApplyRequest): Promise<string> {
   const rechecks = (await ledger.events.of(run)).flatMap(({ body }) => (body.type === "recheck" ? body : []));
   // Each of them, since the last may have been of another folder or of HEAD.
   for (const { delivery } of rechecks) requireDelivered({ run, delivery }, request);
@@ -174,10 +188,11 @@ function hasComeToFail({ stale, basis }: StaleChange, now: Recheck, { allowParti
   return basis.passed && now.verify?.passed === false && !allowPartial;
 }
 
-function failure(id: string, { reason, verify }: Recheck): GravlockError {
+function failure({ stale: { run: id }, start }: StaleChange, { reason, verify }: Recheck): GravlockError {
+  const where = start ? "HEAD, without your uncommitted work" : "the files as they are now";
   return new GravlockError(
     "check_failed",
-    `Change ${id} fails its check on the files as they are now. ${reason}\n${describeCheck(verify).trimEnd()}`,
+    `Change ${id} fails its check on ${where}. ${reason}\n${describeCheck(verify).trimEnd()}`,
     `${SKIP} ${followUp(id)}`,
   );
 }

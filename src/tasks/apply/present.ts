@@ -4,12 +4,22 @@ import { count } from "../../core/wording.ts";
 import { columns } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
 import type { Requester } from "../../runs/person.ts";
+import type { CommittedChange } from "./branch.ts";
 
 const MAX_LISTED_FILES = 100;
+const SHORT_ID_CHARS = 12;
 
 export function presentApplied(applied: WrittenChange, by: Requester): Document {
   const how = by === "caller" ? `, call undo with id="${applied.run}".` : `: gravlock undo ${applied.run}`;
   return { blocks: [presentWritten(applied)], footer: `To reverse it${how}` };
+}
+
+export function presentCommitted({ run, delivery, branch, commit, files }: CommittedChange): Document {
+  const head = `Committed change ${run} (${delivery}) to the new branch ${branch}: ${count(files.length, "file")}.`;
+  return {
+    blocks: [`${head}\n${fileLines(files)}`],
+    footer: `Your files, index and HEAD are as they were. To see it: git show ${commit.slice(0, SHORT_ID_CHARS)}`,
+  };
 }
 
 export function presentWritten({

@@ -30,6 +30,8 @@ export interface ChangeView extends Pick<StoredRun, "kind" | "status" | "workspa
   reason: string | null;
   /** Null for a run with no change. */
   state: ChangeState | null;
+  /** Those that `apply --branch` made of it. */
+  branches: string[];
   diff: string;
   /** In place of `diff`, for a pipe. */
   patch?: Buffer;
@@ -44,12 +46,14 @@ export async function viewChange(services: Services, request: ViewRequest): Prom
   const change = await (request.by === "caller" ? ledger.changes.get(id) : changeToApply(ledger, id));
   const secrets = await services.secrets({ workspace: workspace ?? undefined, roots: request.roots });
   const redacted = async (text: string | undefined) => (text ? (await secrets.redact(text)).text : null);
+  const events = await ledger.events.of(id);
   return {
     ...{ run: id, kind, status, workspace },
     task: await redacted(await promptOf(ledger, id)),
     delivery: change?.delivery ?? run.delivery ?? null,
     reason: await redacted(run.reason),
     state: change?.state ?? null,
+    branches: events.flatMap(({ body }) => (body.type === "branch" && body.isCreated ? body.name : [])),
     ...(change ? await contentOf(services, change, request) : { diff: "", notices: [] }),
   };
 }

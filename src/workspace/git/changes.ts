@@ -154,7 +154,7 @@ async function submoduleChanges(
   return changes.flat();
 }
 
-async function treeEntries(repository: Repository, tree: string, paths: readonly string[]) {
+export async function treeEntries(repository: Repository, tree: string, paths: readonly string[]) {
   const records = await gitFields(repository, ["ls-tree", "-r", "-z", tree, "--", ...paths]);
   return records.map((record) => {
     const [mode, , id] = record.split(/[ \t]/, 3);

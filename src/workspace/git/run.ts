@@ -15,6 +15,8 @@ export interface Git {
   config?: readonly string[];
   /** An index to read in place of the usual one. */
   index?: string;
+  /** Likewise a working tree. */
+  workTree?: string;
   /** The most that one command may print, if that is less than usual. */
   maxOutputBytes?: number;
 }
@@ -24,6 +26,7 @@ const MAX_OUTPUT_BYTES = 300 * MIB;
 const MAX_COMPLAINT_CHARS = 1000;
 /** Where the user's own settings are, and with them their ignore rules and safe directories. */
 const USER_SETTINGS = ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+const IDENTITY = ["GIT_AUTHOR_*", "GIT_COMMITTER_*", "EMAIL"];
 // Reading the index starts the repository's fsmonitor program, and in a partial clone may start a fetch.
 const INERT_ARGS = ["--no-pager", "--literal-pathspecs", "-c", "core.fsmonitor="];
 const INERT_ENV = { GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "none" };
@@ -42,9 +45,9 @@ export async function gitFields(git: Git, args: readonly string[], input?: strin
 }
 
 export async function runGit(
-  { system, folder, signal, config = [], index, maxOutputBytes = MAX_OUTPUT_BYTES }: Git,
+  { system, folder, signal, config = [], index, workTree, maxOutputBytes = MAX_OUTPUT_BYTES }: Git,
   args: readonly string[],
-  input?: string,
+  input?: string | Uint8Array,
 ): Promise<{ code: number | null; stdout: Buffer; complaint: string }> {
   signal?.throwIfAborted();
   const program = findExecutable("git", system.host);
@@ -55,9 +58,10 @@ export async function runGit(
     args: [...program.args, ...INERT_ARGS, ...config.flatMap((setting) => ["-c", setting]), ...args],
     cwd: folder,
     env: {
-      ...childEnvironment(system.host, "command", USER_SETTINGS),
+      ...childEnvironment(system.host, "command", [...USER_SETTINGS, ...IDENTITY]),
       ...INERT_ENV,
       ...(index && { GIT_INDEX_FILE: index }),
+      ...(workTree && { GIT_WORK_TREE: workTree }),
     },
   });
   const deadline = AbortSignal.timeout(TIMEOUT_MS);

@@ -69,7 +69,9 @@ async function terminalInCart() {
   const git = (args, input = "") => execFileSync("git", args.split(" "), { cwd, env, input });
   git("init -qb main");
   git("add .");
-  git("-c user.name=test -c user.email=test@example.com commit -qF -", "Add the cart");
+  git("config user.name test");
+  git("config user.email test@example.com");
+  git("commit -qF -", "Add the cart");
 
   let status = 0;
   return {

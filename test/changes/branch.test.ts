@@ -7,6 +7,7 @@ import { ruleOn, runCalls, write } from "../support/changes.ts";
 import { connect, gravlock } from "../support/in-process.ts";
 import { contentsOf, folderWith, setUp, testHost, writeFiles } from "../support/machine.ts";
 import { gravlock as bin } from "../support/product.ts";
+import { beforeEachWrite, systemError } from "./write/faults.ts";
 import { changeBetween, file, link, NEW, OLD, plant, snapshot } from "./write/trees.ts";
 
 const RUN = "0123456789abcdef";
@@ -209,13 +210,17 @@ describe.skipIf(process.platform === "win32")("apply --branch", () => {
       return { ...scene, applyWith, before: scene.state() };
     }
 
-    test("when the disk is full at any of git's writes, or the name is taken at the last", async () => {
+    test("when the disk is full at any write, or the name is taken at the last", async () => {
       const { git, state, applyWith, before, branch } = await faulty();
       for (const command of ["read-tree", "update-index", "write-tree", "commit-tree", "update-ref"]) {
         const { stderr } = await applyWith(gravlock, command, "trap '' XFSZ; ulimit -f 0");
         expect(stderr).toMatch(new RegExp(`^io_error: git ${command} failed.*No branch was made`, "s"));
         expect([state(), git("branch")]).toEqual([before, "* main\n"]);
       }
+      const stop = beforeEachWrite((_, [path]) => {
+        if (String(path).endsWith("/files/a")) throw systemError("ENOSPC");
+      });
+      expect((await branch().finally(stop)).stderr).toMatch(/^io_error: /);
       expect((await applyWith(gravlock, "update-ref", "$git branch fix")).status).toBe(1);
       expect(git("rev-parse", "fix")).toBe(git("rev-parse", "main"));
       expect((await branch("other")).status).toBe(0);

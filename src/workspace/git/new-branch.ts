@@ -72,7 +72,8 @@ export async function writeTree(
     // update-index passes over a name such as GIT~1, and still exits with 0.
     const dropped = added.filter((path) => !all.has(path.normalize()));
     if (dropped.length > 0) throw cannotCommit(`git does not take the name of ${listed(dropped)}.`);
-    const tree = await write(indexed, ["write-tree"]);
+    // A partial clone need not have the files that stay as they are.
+    const tree = await write(indexed, ["write-tree", "--missing-ok"]);
     if (tree === (await write(repository, ["rev-parse", `${head}^{tree}`])))
       throw new GravlockError(
         "not_applicable",

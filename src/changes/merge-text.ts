@@ -2,7 +2,7 @@ import { diff3Merge, LCS } from "node-diff3";
 import { countLines, linesOf } from "../core/lines.ts";
 
 /** From 1, with both ends included. */
-export type LineRange = [first: number, last: number];
+export type LineSpan = [first: number, last: number];
 
 /** A line of the base, by its place there, or else the text of one that was edited. */
 type Token = number | string;
@@ -17,7 +17,7 @@ const MARGIN_LINES = 200;
  * The text with both sides' edits of `base`, or the lines of `now` at which they overlap or touch. Gives `undefined`
  * if it has too many lines, or too many equal ones, to compare in good time.
  */
-export function mergeText(base: string, now: string, changed: string): string | LineRange[] | undefined {
+export function mergeText(base: string, now: string, changed: string): string | LineSpan[] | undefined {
   if ([base, now, changed].some((text) => countLines(text) > MAX_LINES)) return undefined;
   const old = [...linesOf(base)];
   const [ours, theirs] = [now, changed].map((text) => tokensOf([...linesOf(text)], old));
@@ -26,7 +26,7 @@ export function mergeText(base: string, now: string, changed: string): string | 
     tokens.map((token) => (typeof token === "number" ? old[token] : token)).join("");
 
   let merged = "";
-  const overlaps: LineRange[] = [];
+  const overlaps: LineSpan[] = [];
   for (const { ok, conflict } of diff3Merge<Token>(ours, [...old.keys()], theirs)) {
     merged += textOf(ok ?? conflict.a);
     if (!conflict || textOf(conflict.a) === textOf(conflict.b)) continue;

@@ -6,7 +6,7 @@ import { pacer } from "../core/pace.ts";
 import { decodeText, type EncodingOf, encodeText } from "../core/text.ts";
 import { printable, some } from "../core/wording.ts";
 import { readVersion } from "../executor/read-version.ts";
-import { type LineRange, mergeText } from "./merge-text.ts";
+import { type LineSpan, mergeText } from "./merge-text.ts";
 import { identityOf, lookUp } from "./write/disk.ts";
 import { requireSound } from "./write/plan.ts";
 
@@ -129,7 +129,7 @@ function mergeBytes(versions: readonly Uint8Array[], encoding: string | undefine
   return (wide && encodeText(merged, wide)) ?? Buffer.from(merged, "latin1");
 }
 
-function atLines(ranges: readonly LineRange[]): string {
+function atLines(ranges: readonly LineSpan[]): string {
   const shown = ranges.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`));
   return `at ${/^\d+$/.test(shown.join()) ? "line" : "lines"} ${some(shown)}`;
 }

@@ -84,7 +84,10 @@ describe("a new task, given as one definition", () => {
       stderr: "for the command line\n",
     });
     const { status, json } = await cli("chant", "-l", "--how-often", "3", "--no-pause", "--json");
-    expect([status, json]).toEqual([3, { run: expect.any(String), said: "HEYHEYHEY", notices: [] }]);
+    expect([status, json]).toEqual([
+      3,
+      { run: expect.any(String), said: "HEYHEYHEY", cost: null, notices: [] },
+    ]);
     expect((await cli("runs", json.run, "--json")).json).toMatchObject({ kind: "chant" });
     expect(await cli("chant", "--how-often", "0")).toMatchObject({
       status: 2,

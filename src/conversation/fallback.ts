@@ -5,7 +5,7 @@ import { type BackendName, type Runtime, runtimeName } from "../core/runtime.ts"
 import { excerpt } from "../core/wording.ts";
 import type { TurnBudget } from "../runs/budget.ts";
 import type { Run } from "../runs/run.ts";
-import { type Candidate, candidatesOn, type ModelChoice } from "./candidates.ts";
+import { type ModelChoice, type RuntimeOption, runtimeOptionsOn } from "./runtime-options.ts";
 
 interface Route extends ModelChoice {
   backends: readonly BackendName[];
@@ -44,27 +44,27 @@ interface Try {
 export async function withFallback<T>(
   run: Run,
   route: Route,
-  attempt: (candidate: Candidate, allowance: TurnBudget) => Promise<T>,
+  attempt: (option: RuntimeOption, allowance: TurnBudget) => Promise<T>,
 ): Promise<T> {
   const passed = new PassedOver();
   let last: Try | undefined;
   try {
-    for await (const candidate of inOrder(run, route, passed)) {
+    for await (const option of inOrder(run, route, passed)) {
       if (last) await recordAsChild(run, last);
-      const runtime = runtimeName(candidate.runtime);
+      const runtime = runtimeName(option.runtime);
       last = {
         runtime,
         startedAt: run.services.host.now().getTime(),
-        allowance: run.budget.forTurn(candidate.runtime),
+        allowance: run.budget.forTurn(option.runtime),
       };
       try {
-        const result = await attempt(candidate, last.allowance);
+        const result = await attempt(option, last.allowance);
         const reasons = passed.reasons();
         if (reasons.length > 0) run.notify(`Fell back to ${runtime}. ${reasons.join(" ")}`);
         return result;
       } catch (thrown) {
         last.error = toGravlockError(thrown);
-        await ruleOut(run, candidate, last.error, passed);
+        await ruleOut(run, option, last.error, passed);
         if (!RULES_OUT[last.error.code] || !(await route.mayResend())) throw giveUp(run, passed, last.error);
         run.emit({ type: "reset" });
       }
@@ -84,11 +84,11 @@ async function recordAsChild(run: Run, { runtime, startedAt, allowance, error }:
 
 async function ruleOut(
   run: Run,
-  candidate: Candidate,
+  option: RuntimeOption,
   error: GravlockError,
   passed: PassedOver,
 ): Promise<void> {
-  const { runtime, isOneOfMany } = candidate;
+  const { runtime, isOneOfMany } = option;
   const ruledOut = RULES_OUT[error.code];
   passed.failures.set(error, runtimeName(runtime));
   const mayBeTier = error.code === "not_eligible" && TRAITS[runtime.backend].isEligiblePerModel;
@@ -98,13 +98,13 @@ async function ruleOut(
 }
 
 /** The route's runtimes, with those known to be exhausted last. They are still tried, since quota can be bought. */
-async function* inOrder(run: Run, route: Route, passed: PassedOver): AsyncGenerator<Candidate> {
+async function* inOrder(run: Run, route: Route, passed: PassedOver): AsyncGenerator<RuntimeOption> {
   for (const backend of route.backends) {
     try {
-      for await (const candidate of candidatesOn(run, backend, route)) {
-        const until = await cooldownEnd(run, candidate.runtime);
-        if (until) passed.resting.set(candidate, until);
-        else yield candidate;
+      for await (const option of runtimeOptionsOn(run, backend, route)) {
+        const until = await cooldownEnd(run, option.runtime);
+        if (until) passed.resting.set(option, until);
+        else yield option;
         if (passed.barred.has(backend)) break;
       }
     } catch (thrown) {
@@ -113,9 +113,9 @@ async function* inOrder(run: Run, route: Route, passed: PassedOver): AsyncGenera
       passed.failures.set(error, backend);
     }
   }
-  for (const candidate of passed.resting.keys()) {
-    passed.resting.delete(candidate);
-    if (!passed.barred.has(candidate.runtime.backend)) yield candidate;
+  for (const option of passed.resting.keys()) {
+    passed.resting.delete(option);
+    if (!passed.barred.has(option.runtime.backend)) yield option;
   }
 }
 
@@ -130,7 +130,7 @@ function giveUp(run: Run, passed: PassedOver, error: GravlockError | undefined):
 class PassedOver {
   /** Each with the name of the runtime or backend that failed. */
   readonly failures = new Map<GravlockError, string>();
-  readonly resting = new Map<Candidate, Date>();
+  readonly resting = new Map<RuntimeOption, Date>();
   readonly barred = new Set<BackendName>();
 
   reasons(): string[] {

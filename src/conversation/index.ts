@@ -16,9 +16,9 @@ import type { Placement } from "../rollout/assign.ts";
 import type { TurnBudget } from "../runs/budget.ts";
 import type { Run } from "../runs/run.ts";
 import { refuseRecursion } from "../system/environment.ts";
-import type { Candidate } from "./candidates.ts";
 import { withFallback } from "./fallback.ts";
 import { place } from "./placement.ts";
+import type { RuntimeOption } from "./runtime-options.ts";
 
 /** Who is about to be asked. A message is made to fit, and made again if another runtime has to step in. */
 export interface Recipient {
@@ -141,9 +141,7 @@ export class Conversation {
   async send<M extends Message>(compose: (recipient: Recipient) => Promise<M>): Promise<RoundTrip<M>> {
     const { mayResend = async () => true } = this.#options;
     const route = { ...(await this.route()), mayResend };
-    return withFallback(this.#run, route, (candidate, allowance) =>
-      this.#sendTo(candidate, allowance, compose),
-    );
+    return withFallback(this.#run, route, (option, allowance) => this.#sendTo(option, allowance, compose));
   }
 
   /** Drops the earlier turns, which the provider has lost. Tells whether there were any. */
@@ -154,12 +152,12 @@ export class Conversation {
   }
 
   async #sendTo<M extends Message>(
-    candidate: Candidate,
+    option: RuntimeOption,
     allowance: TurnBudget,
     compose: (recipient: Recipient) => Promise<M>,
   ): Promise<RoundTrip<M>> {
     const run = this.#run;
-    const { backend, capabilities, runtime } = candidate;
+    const { backend, capabilities, runtime } = option;
     const now = run.services.host.now();
     const conversation = this.#session?.conversation;
     if (conversation && !capabilities.continuesConversations) throw cannotContinue(backend.name);
@@ -188,17 +186,17 @@ export class Conversation {
         allowance,
         onEvent: (event) => {
           // A first turn that dies can still be taken up. A later one leaves the last good turn in place.
-          if (event.type === "conversation" && !conversation) early = this.#store(candidate, event.id);
+          if (event.type === "conversation" && !conversation) early = this.#store(option, event.id);
           run.emit(event);
         },
       }).finally(() => early);
       this.#runtime = runtime;
       this.#lostLastTurn = !reply.conversation;
       const history = historyAfter(this.#session, message, reply, backend.name);
-      if (reply.conversation) this.#session = await this.#store(candidate, reply.conversation, history);
+      if (reply.conversation) this.#session = await this.#store(option, reply.conversation, history);
       run.conclude({ agentStatus: reply.agentStatus, interaction: reply.interaction });
       run.notify(
-        ...candidate.notices,
+        ...option.notices,
         ...run.services.firstTime(retirementNotice(runtime, now)),
         ...reply.notices,
       );
@@ -209,7 +207,7 @@ export class Conversation {
   }
 
   async #store(
-    { runtime, capabilities }: Candidate,
+    { runtime, capabilities }: RuntimeOption,
     conversation: string,
     history?: Pick<Session, "files" | "bytes" | "shown">,
   ): Promise<Session | undefined> {

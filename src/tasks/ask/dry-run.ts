@@ -13,7 +13,7 @@ import { packQuestion } from "../../context/pack.ts";
 import { byFolder } from "../../context/plan.ts";
 import { splitContext } from "../../context/split.ts";
 import { MAX_CONTEXT_BYTES } from "../../context/weigh.ts";
-import { candidatesOn } from "../../conversation/candidates.ts";
+import { runtimeOptionsOn } from "../../conversation/runtime-options.ts";
 import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
 import { type HeldFile, MAX_TEXT_BYTES, type MessageLimits } from "../../core/message.ts";
 import { type Runtime, runtimeName } from "../../core/runtime.ts";
@@ -156,7 +156,7 @@ async function addresseeOf(question: Question, run: Run): Promise<Addressee> {
   let backend = session?.backend ?? settings.backends[0];
   try {
     backend ??= (await selectBackends([], backends, host.now())).names[0];
-    for await (const { runtime, capabilities } of candidatesOn(run, backend, { model, isExact: false }))
+    for await (const { runtime, capabilities } of runtimeOptionsOn(run, backend, { model, isExact: false }))
       return { runtime, limits: capabilities, held };
   } catch (thrown) {
     run.signal.throwIfAborted();

@@ -2,9 +2,9 @@ import type { Attachment, Survey } from "../../context/gather.ts";
 import { emptyManifest } from "../../context/manifest.ts";
 import { packContext } from "../../context/pack.ts";
 import { packedBytes } from "../../context/split.ts";
-import type { Candidate } from "../../conversation/candidates.ts";
-import { firstCandidate, requireChoice } from "../../conversation/first-candidate.ts";
+import { firstRuntimeOption, requireChoice } from "../../conversation/first-option.ts";
 import { openConversation } from "../../conversation/index.ts";
+import type { RuntimeOption } from "../../conversation/runtime-options.ts";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../core/errors.ts";
 import type { Usage } from "../../core/runtime.ts";
 import { excerpt, grouped } from "../../core/wording.ts";
@@ -33,12 +33,10 @@ export async function askEach(question: Question, models: readonly string[], run
   const requests = [];
   for (const model of models) {
     // One that cannot be asked costs nothing, and its child will say why.
-    const candidate = await firstCandidate(model, run).catch(() => undefined);
-    if (!candidate) continue;
-    requireChoice(candidate, model);
-    requests.push(
-      (await sizesOf(material, candidate)).map((bytes) => ({ runtime: candidate.runtime, bytes })),
-    );
+    const option = await firstRuntimeOption(model, run).catch(() => undefined);
+    if (!option) continue;
+    requireChoice(option, model);
+    requests.push((await sizesOf(material, option)).map((bytes) => ({ runtime: option.runtime, bytes })));
   }
   run.budget.requireRoomFor(requests.flat());
 
@@ -72,7 +70,7 @@ export async function askEach(question: Question, models: readonly string[], run
   return { answers, failures, comparison, usage: run.usage ?? null, cost: run.cost };
 }
 
-async function sizesOf(material: Survey, { runtime, capabilities }: Candidate): Promise<number[]> {
+async function sizesOf(material: Survey, { runtime, capabilities }: RuntimeOption): Promise<number[]> {
   const whole = await wholeContext(material, capabilities);
   return whole ? [packedBytes(whole)] : planOf(material, limitsOfPart(runtime.backend, capabilities)).sizes;
 }

@@ -1,4 +1,4 @@
-import { firstCandidate, requireChoice } from "../../conversation/first-candidate.ts";
+import { firstRuntimeOption, requireChoice } from "../../conversation/first-option.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { MAX_TEXT_BYTES } from "../../core/message.ts";
 import type { Runtime } from "../../core/runtime.ts";
@@ -28,10 +28,10 @@ export async function planReview(
   if (pieces.length === 0) return [];
   const plans: ReviewPlan[] = [];
   for (const model of request.models ?? [request.model]) {
-    const first = await firstCandidate(model, run).catch(toGravlockError);
-    const candidate = first instanceof GravlockError ? undefined : first;
-    if (candidate && request.models) requireChoice(candidate, model);
-    const form = formFor(context, candidate?.capabilities ?? ANY_BACKEND);
+    const first = await firstRuntimeOption(model, run).catch(toGravlockError);
+    const option = first instanceof GravlockError ? undefined : first;
+    if (option && request.models) requireChoice(option, model);
+    const form = formFor(context, option?.capabilities ?? ANY_BACKEND);
     const runtime = first instanceof GravlockError ? first : first.runtime;
     const parts = planParts(pieces, form.room);
     requireFewParts(parts.length);

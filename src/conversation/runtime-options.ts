@@ -7,7 +7,7 @@ import type { BackendName, Runtime } from "../core/runtime.ts";
 import type { Run } from "../runs/run.ts";
 
 /** A runtime to try, with what the caller must be told if it is the one that answers. */
-export interface Candidate {
+export interface RuntimeOption {
   backend: Backend;
   capabilities: Capabilities;
   runtime: Runtime;
@@ -27,11 +27,11 @@ export interface ModelChoice {
  * One backend's runtimes in fallback order: the model asked for, then the rest of the user's list or, with
  * no list, Flash after Pro. Later ones are only worked out when the earlier ones have failed.
  */
-export async function* candidatesOn(
+export async function* runtimeOptionsOn(
   run: Run,
   name: BackendName,
   { model: asked, isExact }: ModelChoice,
-): AsyncGenerator<Candidate> {
+): AsyncGenerator<RuntimeOption> {
   const { backends, settings } = run.services;
   const backend = await backends.get(name);
   const capabilities = await backend.capabilities(run.signal);
@@ -39,7 +39,7 @@ export async function* candidatesOn(
   run.notify(...run.services.firstTime(await checkTerms(backend, settings.backends)));
   const wanted = wantedModels(asked, isExact ? [] : settings.models);
   const tried = new Set<string>();
-  const candidate = (id: string | undefined, ...notices: (string | undefined)[]): Candidate => ({
+  const option = (id: string | undefined, ...notices: (string | undefined)[]): RuntimeOption => ({
     backend,
     capabilities,
     runtime: { backend: name, id },
@@ -51,7 +51,7 @@ export async function* candidatesOn(
   const cannotChoose = !capabilities.choosesModel || !takesId(name, first);
   if (first === undefined || cannotChoose) {
     const ignored = first && `The model "${first}" was not applied: ${name} chooses its own here.`;
-    yield candidate(capabilities.defaultModel, ignored);
+    yield option(capabilities.defaultModel, ignored);
     if (cannotChoose) return;
   }
 
@@ -65,13 +65,13 @@ export async function* candidatesOn(
       unknown.push(resolved);
     } else if (!tried.has(resolved.model)) {
       tried.add(resolved.model);
-      yield candidate(resolved.model, resolved.notice, ...unknown.map((error) => error.message));
+      yield option(resolved.model, resolved.notice, ...unknown.map((error) => error.message));
     }
   }
   if (unknown[0] && tried.size === 0) throw unknown[0];
   const [only = capabilities.defaultModel] = tried;
   const lighter = !isExact && wanted.length <= 1 && lighterModel(only, name, listed);
-  if (lighter) yield candidate(lighter);
+  if (lighter) yield option(lighter);
 }
 
 function wantedModels(asked: string | undefined, listed: readonly string[]): readonly string[] {

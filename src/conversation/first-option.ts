@@ -1,16 +1,16 @@
 import { takesId } from "../backends/traits.ts";
 import { GravlockError } from "../core/errors.ts";
 import type { Run } from "../runs/run.ts";
-import { type Candidate, candidatesOn } from "./candidates.ts";
 import { openConversation } from "./index.ts";
+import { type RuntimeOption, runtimeOptionsOn } from "./runtime-options.ts";
 
 /** Who would be asked first in a new conversation, for a plan. Nothing is sent. */
-export async function firstCandidate(asked: string | undefined, run: Run): Promise<Candidate> {
+export async function firstRuntimeOption(asked: string | undefined, run: Run): Promise<RuntimeOption> {
   const route = await (await openConversation(run, { model: asked, oneOff: true })).route();
   const errors: unknown[] = [];
   for (const backend of route.backends) {
     try {
-      for await (const candidate of candidatesOn(run, backend, route)) return candidate;
+      for await (const option of runtimeOptionsOn(run, backend, route)) return option;
     } catch (error) {
       errors.push(error);
     }
@@ -20,7 +20,7 @@ export async function firstCandidate(asked: string | undefined, run: Run): Promi
 
 /** One model would otherwise answer under every name. */
 export function requireChoice(
-  { runtime: { backend }, capabilities }: Candidate,
+  { runtime: { backend }, capabilities }: RuntimeOption,
   model: string | undefined,
 ): void {
   if (capabilities.choosesModel && takesId(backend, model)) return;

@@ -64,12 +64,25 @@ export async function findRun(ledger: Ledger, name: string, reach: RunReach = {}
   throw new GravlockError("invalid_usage", reason, "Give more of the id.");
 }
 
-/** What the user asked, unredacted, unless it was pruned. A child that was given no words has its parent's. */
+/** What the user asked, unredacted, unless it was pruned. A run with no words has its parent's, or those that it resumes. */
 export async function promptOf(ledger: Ledger, id: string): Promise<string | undefined> {
   const [start] = await ledger.events.of(id, 1);
   if (start?.body.type !== "started") return undefined;
-  const { parent } = start.body;
-  return (await ledger.events.content(start, "prompt")) ?? (parent && promptOf(ledger, parent));
+  const source = start.content.prompt ? undefined : (start.body.parent ?? start.body.from);
+  return source ? promptOf(ledger, source) : ledger.events.content(start, "prompt");
+}
+
+/** All that a run's change was asked to do, oldest first. A follow-up's holds the earlier one, unless that was applied. */
+export async function tasksOf(ledger: Ledger, id: string): Promise<string[]> {
+  const [start] = await ledger.events.of(id, 1);
+  if (start?.body.type !== "started") return [];
+  const { from } = start.body;
+  const history = from ? await ledger.events.of((await ledger.changes.get(from))?.run ?? from) : [];
+  const then = history.findLast(({ seq, body }) => seq < start.seq && body.type === "change")?.body;
+  const wasApplied = then?.type === "change" && then.state === "applied";
+  const earlier = from && !wasApplied ? await tasksOf(ledger, from) : [];
+  const own = await promptOf(ledger, id);
+  return own && own !== earlier.at(-1) ? [...earlier, own] : earlier;
 }
 
 export async function summaryOf(ledger: Ledger, run: StoredRun): Promise<RunSummary> {

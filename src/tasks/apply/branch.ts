@@ -13,7 +13,7 @@ import { loadPolicy } from "../../runs/load-policy.ts";
 import { personAt } from "../../runs/person.ts";
 import type { Recheck } from "../../runs/recheck.ts";
 import type { Services } from "../../runs/services.ts";
-import { promptOf } from "../../runs/stored.ts";
+import { tasksOf } from "../../runs/stored.ts";
 import { type Viewer, visibilityOf } from "../../runs/visibility.ts";
 import {
   createBranch,
@@ -143,7 +143,7 @@ async function messageOf(
   const secrets = await viewer.services.secrets(viewer);
   const cleaned = async (text: string) =>
     excerpt((await secrets.redact(text)).text, MAX_QUOTED_CHARS).replace(/[^\P{Cc}\n\t]/gu, "");
-  const task = await cleaned((await promptOf(ledger, run.id)) ?? "");
+  const task = await cleaned((await tasksOf(ledger, run.id)).join("\n\n"));
   const title = task.split("\n", 1).join() || `Change ${listed(change.files.map(({ path }) => path))}`;
   const subject = oneLine(title, MAX_SUBJECT_CHARS);
   const trailers = [

@@ -70,7 +70,7 @@ export async function readEarlier(
     run,
     change,
     edits,
-    tasks: tasks.flatMap((task) => task || []),
+    tasks: tasks.flatMap((task, at) => (task && task !== tasks[at - 1] ? task : [])),
     summary: [
       `verdict: ${run.delivery ?? run.status}. ${run.reason ?? ""}`,
       details,

@@ -1,6 +1,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { loadSettings } from "../../../src/core/settings.ts";
+import { Services } from "../../../src/runs/services.ts";
+import { tasksOf } from "../../../src/runs/stored.ts";
 import { connect, gravlock } from "../../support/in-process.ts";
 import { contentsOf, folderWith, writeFiles } from "../../support/machine.ts";
 import { idIn } from "../../support/product.ts";
@@ -140,10 +143,19 @@ describe("where the workspace has moved on", () => {
     expect(requests.at(-1).text).toContain(`+  return Math.round(${FIX});`);
   });
 
-  test("an applied change is left to it", async () => {
-    const { first, followUp, run } = await started();
+  test("an applied change is left to it, and its task with it", async () => {
+    const { host, first, followUp, delegate, run } = await started();
+    const resumed = await followUp([]);
+    const before = await delegate([note], "--from", resumed.run, "Add notes");
     await run("apply", first.run);
-    expect(pathsIn(await followUp([note], "Add notes"))).toEqual(["NOTES.md"]);
+    const after = await followUp([note], "Add notes");
+    expect(pathsIn(after)).toEqual(["NOTES.md"]);
+
+    const services = new Services(host, loadSettings(host));
+    onTestFinished(() => services.close());
+    const ledger = await services.ledger();
+    expect(await tasksOf(ledger, before.run)).toEqual(["Fix the discount", "Add notes"]);
+    expect(await tasksOf(ledger, after.run)).toEqual(["Add notes"]);
   });
 });
 

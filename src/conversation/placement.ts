@@ -98,9 +98,10 @@ async function joinCohort(run: Run, rollout: Rollout, cohort: Cohort): Promise<P
   if (placement.cohort === "candidate") {
     run.atEnd(async (end) => {
       // A host may well abandon a run because of the very call that could not be read.
-      if (!metUnreadable && BLAMELESS.includes(end.code)) return;
+      if (!metUnreadable && BLAMELESS.includes(end.code ?? run.partialCause)) return;
       const now = run.services.host.now().getTime();
-      const why = await countRun(run.requireLedger(), name, metUnreadable || failed(end), now);
+      const wentWrong = metUnreadable || failed(end) || run.partialCause !== undefined;
+      const why = await countRun(run.requireLedger(), name, wentWrong, now);
       if (why) run.notify(`The rollout of ${name} has rolled itself back: ${why}`);
     });
   }

@@ -5,7 +5,7 @@ import { RUNTIME_NAME } from "./read-runs.ts";
 import type { LedgerContext } from "./store.ts";
 import { COST_UNITS_PER_USD, type Db } from "./tables.ts";
 
-/** The kinds of run whose result is an answer, and so have no verdict and no evidence bundle. */
+/** The kinds of run whose result is an answer, and so have no evidence bundle, and no verdict but `partial`. */
 export const QUESTIONS: readonly string[] = ["ask", "brainstorm", "review"];
 /** The kinds of run whose tasks are gravlock's own, and say nothing of how real work fares. */
 const DRILLS: readonly string[] = ["rollout-check", "doctor", "verify", "recheck"];

@@ -91,7 +91,7 @@ export interface RunEnd extends RunFacts {
   /** `done` says only that the task ran to its end; `delivery` says what came of it. */
   status: "done" | "error" | "cancelled" | "interrupted";
   agentStatus?: string;
-  /** Unset for a run that was not meant to change anything. */
+  /** Unset for a run that was not meant to change anything, unless its answer is `partial`. */
   delivery?: Delivery;
   /** Why that delivery, or what the error was. */
   reason?: string;

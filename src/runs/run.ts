@@ -99,6 +99,7 @@ export class Run {
   #total: Spending = { cost: null };
   #calls = 0;
   #isEnding = false;
+  #partialCause: ErrorCode | undefined;
 
   constructor(services: Services, options: RunOptions & Partial<ChildOptions>, parent?: Run) {
     this.id = options.id ?? randomId();
@@ -131,6 +132,11 @@ export class Run {
   /** What `usage` cost, in US dollars. */
   get cost(): number | null {
     return this.#total.cost;
+  }
+
+  /** The failure that left its answer partial, if one did. */
+  get partialCause(): ErrorCode | undefined {
+    return this.#partialCause;
   }
 
   get notices(): string[] {
@@ -216,6 +222,12 @@ export class Run {
   /** Notes facts for the run's last record. */
   conclude(facts: Omit<RunEnd, "status">): void {
     this.#facts = { ...this.#facts, ...facts };
+  }
+
+  /** Notes that a question was not answered in full. With no `cause`, no request to a model went wrong. */
+  concludePartial(reason: string, cause: ErrorCode | undefined): void {
+    this.conclude({ delivery: "partial", reason });
+    this.#partialCause = cause;
   }
 
   /** Numbers the run's tool calls, across all of its gates. */

@@ -124,6 +124,7 @@ export async function ask(question: Question, run: Run, surveyed?: Survey): Prom
   const { failures = [], parts = 1 } = inParts ?? {};
   const complete = failures.length === 0 && !said.partial;
   await inParts?.end(complete);
+  if (!complete) run.concludePartial("The answer is incomplete.", failures[0]?.code ?? "bad_reply");
   const coverage = { ...filesRead(said.message.manifest, failures), parts, complete };
   const { notices, ...checked } = await checkCitations(said, shown);
   run.notify(...notices.map((notice) => (question.isExact ? `${question.model}: ${notice}` : notice)));

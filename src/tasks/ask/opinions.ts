@@ -57,6 +57,9 @@ export async function askEach(question: Question, models: readonly string[], run
   run.notify(...errors.map(({ model, error }) => `${model} failed with ${error.code}.`));
   if (errors[0] && answers.length === 0) throw errors[0].error;
 
+  if (errors.length > 0 || answers.some(({ coverage }) => !coverage.complete))
+    run.concludePartial("Not every model answered in full.", errors[0]?.error.code ?? "bad_reply");
+
   const comparison = await compare(question.prompt, answers, run).catch((error) => {
     run.notify(`The answers were not compared. ${toGravlockError(error).message}`);
     return null;

@@ -48,8 +48,10 @@ export async function review(request: ReviewRequest, run: Run): Promise<Review> 
   const { models } = request;
   const reviewers = (models ?? [undefined]).map((name) => parts.filter(({ model }) => model === name));
   const missed = reviewers.map((own) => new Set(own.flatMap(failureOf).flatMap((failure) => failure.files)));
+  const complete = failures.length === 0 && !omitted.some(isGap);
+  if (!complete) run.concludePartial("The review is incomplete.", failures[0]?.code);
   return {
-    complete: failures.length === 0 && !omitted.some(isGap),
+    complete,
     findings: models ? mergeFindings(findings) : findings,
     unconfirmed: models ? mergeFindings(unconfirmed) : unconfirmed,
     reviewed: files.map(({ path }) => path).filter((path) => missed.some((paths) => !paths.has(path))),

@@ -4,6 +4,7 @@ import type { Check, Proof, VerifyReport } from "./check.ts";
 import { type CheckRun, type Crash, idOf, type Test } from "./check-run.ts";
 import type { FirstRuns, LostTests } from "./compare.ts";
 import type { InstallResult } from "./install/index.ts";
+import { LEFT_IN_PYTHON } from "./project-files.ts";
 import type { CheckScope } from "./run-check.ts";
 
 /** What the runs of a check showed. */
@@ -195,13 +196,15 @@ function notInstalled({ install }: VerifyReport): string | undefined {
 }
 
 function unmetReason({ unmet, check }: CheckFacts): string | false {
-  const remedy = check.install
-    ? ""
-    : ' To have them installed for it, pass --install or set "install" in your config.';
-  return (
-    unmet.length > 0 &&
-    `The check ran on other dependencies than the change asks for: ${some(unmet)}.${remedy}`
-  );
+  const left = unmet.filter((each) => each.endsWith(LEFT_IN_PYTHON));
+  const sentences = [
+    `The check ran on other dependencies than the change asks for: ${some(unmet)}.`,
+    !check.install &&
+      left.length < unmet.length &&
+      'To have them installed for it, pass --install or set "install" in your config.',
+    left.length > 0 && "Uninstall what was removed, and check again.",
+  ];
+  return unmet.length > 0 && sentences.filter(Boolean).join(" ");
 }
 
 function brokenReason(report: VerifyReport, broken: readonly (Test | Crash)[]): string {

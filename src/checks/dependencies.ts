@@ -32,7 +32,7 @@ export async function unmetDependencies(
   const read = (path: string) => textAt(stage.onDisk(path), ".");
   // Yarn's Plug'n'Play has no folders to look in.
   const javascript = isInstalled && read(".pnp.cjs") ? [] : manifestEdits(files, [JAVASCRIPT_MANIFESTS]);
-  const python = manifestEdits(files, [PYTHON_MANIFESTS]);
+  const python = manifestEdits(files, [PYTHON_MANIFESTS], { orDeleted: true });
   const unmet = [
     javascript.length > 0
       ? (await import("./dependencies/javascript.ts")).unmetPackages(javascript, read)
@@ -41,15 +41,23 @@ export async function unmetDependencies(
       ? await (await import("./dependencies/python.ts")).unmetRequirements(python, {
           root: stage.workspace,
           run,
+          isInstalled,
         })
       : [],
   ];
   return [...new Set(unmet.flat())].filter((each) => !(isInstalled && SETTLED_BY_INSTALL.test(each)));
 }
 
-export function manifestEdits(files: readonly FileChange[], names: readonly RegExp[]): ManifestEdit[] {
+export function manifestEdits(
+  files: readonly FileChange[],
+  names: readonly RegExp[],
+  { orDeleted = false } = {},
+): ManifestEdit[] {
   return files
-    .filter(({ path, after }) => after && names.some((name) => name.test(path)) && !SAMPLES.test(path))
+    .filter(
+      ({ path, after }) =>
+        (after || orDeleted) && names.some((name) => name.test(path)) && !SAMPLES.test(path),
+    )
     .map(({ path, before, after }) => ({ path, before: manifestText(before), after: manifestText(after) }));
 }
 

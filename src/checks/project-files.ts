@@ -26,6 +26,9 @@ export function ownPython(root: string, holds = "python"): string | undefined {
   return undefined;
 }
 
+/** Said of a package that the code may still import. An install only adds to a Python environment. */
+export const LEFT_IN_PYTHON = "(removed, but still in the Python environment)";
+
 /** A changed manifest, as text. */
 export interface ManifestEdit {
   path: string;

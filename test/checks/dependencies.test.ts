@@ -12,18 +12,19 @@ const INSTALLED = {
   "site/pad-1.3.0.dist-info/METADATA": "Name: pad\nVersion: 1.3.0\n",
 };
 
-function unmet(...edits) {
+function unmet(edits, isInstalled = false) {
   const root = folderWith(INSTALLED);
   const version = (content) =>
     versionOf("file", Buffer.from(typeof content === "string" ? content : JSON.stringify(content)), 0o644);
   const files = edits.map(([path, before, after]) => ({
     path,
     before: version(before),
-    after: version(after),
+    after: after === null ? null : version(after),
   }));
   const env = { PATH: process.env.PATH, PYTHONPATH: "site" };
   const run = async (command) => spawnSync(command, { shell: true, cwd: root, env, encoding: "utf8" });
-  return unmetDependencies(files, { stage: { workspace: root, onDisk: (path) => `${root}/${path}` }, run });
+  const stage = { workspace: root, onDisk: (path) => `${root}/${path}` };
+  return unmetDependencies(files, { stage, run, isInstalled });
 }
 
 const pad = (range) => ({ dependencies: { pad: range } });
@@ -72,7 +73,7 @@ test.each([
   ["pyproject.toml", '[project]\nversion = "1"\ndependencies = ["a"]', '[project]\ndependencies = ["a"]', []],
   ["go.mod", "", "require example.com/a v9.9.9", []],
 ])("%s (%#)", async (path, before, after, expected) => {
-  expect(await unmet([path, before, after])).toEqual(expected);
+  expect(await unmet([[path, before, after]])).toEqual(expected);
 });
 
 describe.skipIf(spawnSync("python3", ["-c", "import pip"]).status !== 0)("Python", () => {
@@ -81,7 +82,7 @@ describe.skipIf(spawnSync("python3", ["-c", "import pip"]).status !== 0)("Python
       [dependency-groups]\ndev = ["absent", { include-group = "a" }]
       [tool.poetry.dependencies]\npython = "^9"\npad = "^1.2"
       [tool.poetry.group.a.dependencies]\npad = { version = "~1.2.1" }`;
-    const found = await unmet(
+    const found = await unmet([
       ["pyproject.toml", "", pyproject],
       [
         "requirements-dev.txt",
@@ -93,7 +94,7 @@ describe.skipIf(spawnSync("python3", ["-c", "import pip"]).status !== 0)("Python
         "",
         "[options]\ninstall_requires =\n  pad<1\n[options.extras_require]\nall = extra\n[a]\nb = c",
       ],
-    );
+    ]);
     expect(found).toEqual([
       "pad>=2 (1.3.0 is installed)",
       "absent (not installed)",
@@ -103,5 +104,15 @@ describe.skipIf(spawnSync("python3", ["-c", "import pip"]).status !== 0)("Python
       "pad<1 (1.3.0 is installed)",
       "extra (not installed)",
     ]);
+  });
+
+  const LEFT = ["pad (removed, but still in the Python environment)"];
+  test.each([
+    ["a removed package", "Pad[a]>=1\nabsent\n-e git+https://a.test\n", "", LEFT],
+    ["a deleted list", "pad\n", null, LEFT],
+    ["another spelling", "Pad==1.3.0\n", "pad >= 1\n", []],
+    ["a pin that it broke", "pad==1\nabsent\n", "pad==1\nabsent\npip\n", ["pad==1 (1.3.0 is installed)"]],
+  ])("after an install, with %s", async (_, before, after, expected) => {
+    expect(await unmet([["requirements.txt", before, after]], true)).toEqual(expected);
   });
 });

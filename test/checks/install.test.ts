@@ -124,6 +124,14 @@ describe.skipIf(process.platform === "win32")("with the real package manager", (
         install: { problem: expect.stringContaining("uv sync") },
       });
       expect(registry.requests).not.toContain("/ran");
+      const leftover = {
+        "pyproject.toml": pyproject("").replace('""', ""),
+        "src/app/__init__.py": "import pad\ndef check():\n    assert pad.VERSION\n",
+      };
+      expect(await judge(leftover)).toMatchObject({
+        delivery: "unverified",
+        reason: expect.stringMatching(/pad \(removed, but still in the Python environment\)\. Uninstall/),
+      });
     },
   );
 });

@@ -4,8 +4,13 @@ import { deflateSync } from "node:zlib";
 import { parse } from "smol-toml";
 import { z } from "zod";
 import type { CommandResult } from "../../executor/run-command.ts";
-import { type ManifestEdit, newlyListed, ownPython } from "../project-files.ts";
+import { LEFT_IN_PYTHON, type ManifestEdit, newlyListed, ownPython } from "../project-files.ts";
 import { HOOKS } from "../runners/environment.ts";
+
+interface PythonProject {
+  root: string;
+  run(command: string): Promise<CommandResult>;
+}
 
 const Table = z.record(z.string(), z.unknown()).catch({});
 const Shortfalls = z.array(z.string().max(100).nullable());
@@ -24,23 +29,48 @@ const POETRY = [
 /** Asks the project's Python, since only it knows what it has and which markers apply. */
 export async function unmetRequirements(
   edits: readonly ManifestEdit[],
-  { root, run }: { root: string; run(command: string): Promise<CommandResult> },
+  { isInstalled, ...where }: PythonProject & { isInstalled?: boolean },
 ): Promise<string[]> {
-  const asked = edits.flatMap((edit) => newlyListed(edit, readerOf(edit.path)));
-  if (asked.length === 0) return [];
-  const program = `ASKED = ${JSON.stringify(asked)}\n${readFileSync(join(HOOKS, "requirements.py"), "utf8")}`;
+  const listedIn = (side: "before" | "after") => edits.flatMap((edit) => readerOf(edit.path)(edit[side]));
+  const added = edits.flatMap((edit) => newlyListed(edit, readerOf(edit.path)));
+  // To fit a new package in, an install may have moved another off its pin.
+  const asked = isInstalled ? listedIn("after") : added;
+  const kept = new Set(namesIn(listedIn("after")));
+  const removed = namesIn(listedIn("before")).filter((name) => !kept.has(name));
+  if (asked.length + removed.length === 0) return [];
+  const { shortfalls, left } = await askPython(asked, removed, where).catch(() => ({
+    shortfalls: asked.map(() => "cannot be confirmed"),
+    left: removed,
+  }));
+  const unmet = asked.flatMap((line, at) => {
+    const shortfall = shortfalls[at];
+    return shortfall && (added.includes(line) || shortfall.endsWith(" is installed"))
+      ? `${line} (${shortfall})`
+      : [];
+  });
+  return [...unmet, ...left.map((name) => `${name} ${LEFT_IN_PYTHON}`)];
+}
+
+async function askPython(asked: string[], removed: string[], { root, run }: PythonProject) {
+  const script = readFileSync(join(HOOKS, "requirements.py"), "utf8");
+  const program = `ASKED, REMOVED = ${JSON.stringify([asked, removed])}\n${script}`;
   // Packed, the manifest's words are safe in any shell.
   const code = `import base64, zlib; exec(zlib.decompress(base64.b64decode('${deflateSync(program).toString("base64")}')))`;
   const own = ownPython(root);
   const pythons = own
     ? [own]
     : [...(existsSync(join(root, "poetry.lock")) ? ["poetry run python"] : []), "python", "python3"];
-  const shortfalls = await run(pythons.map((python) => `${python} -c "${code}"`).join(" || "))
-    .then(({ stdout }) =>
-      Shortfalls.length(asked.length).parse(JSON.parse(stdout.trim().split("\n").at(-1) ?? "")),
-    )
-    .catch(() => asked.map(() => "cannot be confirmed"));
-  return asked.flatMap((line, at) => (shortfalls[at] ? [`${line} (${shortfalls[at]})`] : []));
+  const { stdout } = await run(pythons.map((python) => `${python} -c "${code}"`).join(" || "));
+  return z
+    .object({ shortfalls: Shortfalls.length(asked.length), left: z.array(z.enum(removed)) })
+    .parse(JSON.parse(stdout.trim().split("\n").at(-1) ?? ""));
+}
+
+/** As an index spells them. An option or a bare address names no package. */
+function namesIn(requirements: readonly string[]): string[] {
+  return requirements
+    .flatMap((line) => /^\w[\w.-]*(?![\w.+:/-])/.exec(line.trim()) ?? [])
+    .map((name) => name.toLowerCase().replace(/[-_.]+/g, "-"));
 }
 
 /** What lists the requirements in such a manifest. */

@@ -1,4 +1,4 @@
-"""Prints which of the requirements in ASKED, which the caller defines, this environment does not meet."""
+"""Prints how this environment differs from the requirements in ASKED and the names in REMOVED, which the caller defines."""
 
 import json
 from importlib import metadata
@@ -6,22 +6,33 @@ from importlib import metadata
 try:
     from packaging.requirements import Requirement
 except ImportError:
-    from pip._vendor.packaging.requirements import Requirement
+    try:
+        from pip._vendor.packaging.requirements import Requirement
+    except ImportError:
+        # An environment that uv made may have neither.
+        Requirement = None
+
+
+def installed(name):
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
 
 
 def shortfall(line):
     try:
         wanted = Requirement(line)
-        if wanted.marker and not wanted.marker.evaluate({"extra": ""}):
-            return None
-        version = metadata.version(wanted.name)
-        if not wanted.url:
-            return None if wanted.specifier.contains(version, prereleases=True) else version + " is installed"
-    except metadata.PackageNotFoundError:
+    except (TypeError, ValueError):
+        return "cannot be confirmed"
+    if wanted.marker and not wanted.marker.evaluate({"extra": ""}):
+        return None
+    version = installed(wanted.name)
+    if not version:
         return "not installed"
-    except ValueError:
-        pass
-    return "cannot be confirmed"
+    if wanted.url:
+        return "cannot be confirmed"
+    return None if wanted.specifier.contains(version, prereleases=True) else version + " is installed"
 
 
-print(json.dumps([shortfall(line) for line in ASKED]))
+print(json.dumps({"shortfalls": [shortfall(line) for line in ASKED], "left": [name for name in REMOVED if installed(name)]}))

@@ -124,9 +124,24 @@ function mergeBytes(versions: readonly Uint8Array[], encoding: string | undefine
   const [base = "", now = "", changed = ""] = wide
     ? decoded.map(({ text }) => text)
     : versions.map((bytes) => Buffer.from(bytes).toString("latin1"));
-  const merged = mergeText(base, now, changed);
+  const respell = respellerOf(base, now, changed);
+  const merged = mergeText(respell(base), now, respell(changed));
   if (typeof merged !== "string") return merged ? atLines(merged) : TOO_LARGE;
   return (wide && encodeText(merged, wide)) ?? Buffer.from(merged, "latin1");
+}
+
+/** An editor or a checkout may have given every line another ending since. That is kept, and overlaps no edit. */
+function respellerOf(...texts: [base: string, now: string, changed: string]): (text: string) => string {
+  const [base, now, changed] = texts.map(endingOf);
+  const isRespelt = base && now && base !== now && base === changed;
+  return (text) => (isRespelt ? text.replaceAll(base, now) : text);
+}
+
+/** Unset if its lines do not all end alike. */
+function endingOf(text: string): string | undefined {
+  const [hasCrlf, hasLf] = [text.includes("\r\n"), /(?<!\r)\n/.test(text)];
+  if (hasCrlf === hasLf) return undefined;
+  return hasCrlf ? "\r\n" : "\n";
 }
 
 function atLines(ranges: readonly LineSpan[]): string {

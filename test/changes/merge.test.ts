@@ -70,6 +70,17 @@ test.each([
   expect(await outcome(before, now, after, encoding)).toEqual(merged);
 });
 
+const crlf = (letters) => file(lines(letters).replaceAll("\n", "\r\n"));
+
+test.each([
+  ["to CRLF", text("abc"), crlf("Abc"), text("abCd"), crlf("AbCd")],
+  ["to LF", crlf("abc"), text("abc"), crlf("aXbc"), text("aXbc")],
+  ["with a real overlap", text("abcde"), crlf("abcdE"), text("abcdX"), "at line 5"],
+  ["by both sides", text("abc"), crlf("Abc"), crlf("abC"), "at lines 1-3"],
+])("line endings that were converted since, %s", async (_, before, now, after, wanted) => {
+  expect(await outcome(before, now, after)).toEqual(wanted);
+});
+
 test("a file that was saved as UTF-16 since is not merged", async () => {
   const now = file(utf16(`\ufeff${lines("Abc")}`));
   expect(await outcome(text("abc"), now, text("abC"))).toMatch(/one encoding/);

@@ -1,10 +1,11 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readExport } from "../../src/admin/records/export.ts";
 import { pastTime } from "../../src/cli/past-time.ts";
-import { replace, runCalls, STALL, write } from "../support/changes.ts";
+import { remove, replace, runCalls, STALL, write } from "../support/changes.ts";
 import { gravlock } from "../support/in-process.ts";
 import { contentsOf, folderWith, testHost } from "../support/machine.ts";
 import { hostWith, startGravlock } from "../support/product.ts";
@@ -187,6 +188,16 @@ describe("ledger", () => {
     expect((await cli("ledger", "bundle", run, folder)).stderr).toContain("is not empty");
     expect(contentsOf(folder)).toEqual(written);
   });
+});
+
+test("a bundle's diff holds the change's exact bytes", async () => {
+  const files = { "old.bin": Buffer.from([0, 1, 255]), "latin.txt": Buffer.from("caf\xe9\n", "latin1") };
+  const host = testHost({ files });
+  const { run } = await runCalls(host, Object.keys(files).map(remove));
+  const [folder, empty] = [folderWith(), folderWith()];
+  await gravlock(host, ["ledger", "bundle", run, folder]);
+  execFileSync("git", ["apply", "--reverse", join(folder, "change.diff")], { cwd: empty });
+  for (const [name, bytes] of Object.entries(files)) expect(readFileSync(join(empty, name))).toEqual(bytes);
 });
 
 test("a time is an age or a real date", () => {

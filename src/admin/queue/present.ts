@@ -35,8 +35,7 @@ export function presentItem({
     decision
       ? `${decision.approved ? "approved" : "rejected"} by ${decision.by} at ${localTime(decision.at)}${decision.why ? `: ${decision.why}` : ""}`
       : "undecided",
-    change?.redacted &&
-      `What looks secret is hidden below. To see all of it: gravlock ledger bundle ${id} DIR`,
+    change?.redacted && `What looks secret is hidden below. To see all of it: gravlock diff ${id}`,
   ];
   const gone =
     kind === "change" ? "The change was pruned." : "The call was pruned, or stayed on another machine.";

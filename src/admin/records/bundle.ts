@@ -1,8 +1,8 @@
 import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { patchOf } from "../../changes/patch.ts";
 import { errnoOf, GravlockError, toGravlockError } from "../../core/errors.ts";
-import { diffOf } from "../../executor/diff.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { type Timeline, type TimelineCall, timelineOf } from "../../runs/timeline.ts";
 
@@ -30,7 +30,7 @@ export async function writeBundle(ledger: Ledger, run: string, folder: string): 
   const { prompt, calls, checks, reply, partialText, ...status } = timeline;
   const change = await ledger.changes.get(timeline.run);
   const missing = [...timeline.missing, ...gapsIn(timeline)];
-  const diffs = change?.files.map((file) => diffOf(file).text) ?? calls.map(({ diff }) => diff ?? "");
+  const patch = change && patchOf(change.files, { prefix: "", hash: "sha1" });
   await makeEmptyFolder(folder).catch(rethrow);
   for (const child of timeline.children) {
     const bundle = await writeBundle(ledger, child.run, join(folder, "children", child.run));
@@ -40,18 +40,18 @@ export async function writeBundle(ledger: Ledger, run: string, folder: string): 
     "prompt.txt": prompt ?? "",
     "calls.jsonl": jsonLines(calls.map(({ call }) => call).filter((call) => call !== undefined)),
     "actions.jsonl": jsonLines(calls.map(({ call: _, ...rest }) => rest)),
-    "change.diff": diffs.join(""),
+    "change.diff": patch ?? calls.map(({ diff }) => diff ?? "").join(""),
     "command-output.txt": calls.flatMap(outputOf).join("\n"),
     "test-result.txt": checks.map(resultOf).join("\n"),
     "reply.txt": reply ?? partialText ?? "",
     // Last, so that a bundle which was cut off shows it.
     "status.json": `${JSON.stringify({ ...status, missing }, null, 2)}\n`,
   });
-  const written = texts.filter(([, text]) => text !== "");
+  const written = texts.filter(([, text]) => text.length > 0);
   for (const [name, text] of written)
     await writeFile(join(folder, name), text, { mode: 0o600, flag: "wx" }).catch(rethrow);
   const files = [...written.map(([name]) => name), ...(timeline.children.length > 0 ? ["children/"] : [])];
-  const absent = texts.filter(([, text]) => text === "").map(([name]) => name);
+  const absent = texts.filter(([, text]) => text.length === 0).map(([name]) => name);
   return { run: timeline.run, folder, files, absent, missing };
 }
 

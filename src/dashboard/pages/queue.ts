@@ -98,7 +98,7 @@ function warningsOn({ id, change }: QueueItemDetails): Markup {
       notice(`The verdict on this change is "${delivery}". ${reason}`),
     redacted &&
       notice(
-        html`What looks secret is hidden in this diff, and would be applied too. To see all of it: ${code(`gravlock ledger bundle ${id} DIR`)}`,
+        html`What looks secret is hidden in this diff, and would be applied too. To see all of it: ${code(`gravlock diff ${id}`)}`,
       ),
     diffWarnings(diff),
   ];

@@ -1,4 +1,5 @@
 import { GravlockError } from "../core/errors.ts";
+import { listed } from "../core/wording.ts";
 import type { Change, Ledger, LedgerEvent, StoredRun } from "../ledger/ledger.ts";
 import { changeFromNotes, notesGone } from "./undo-notes.ts";
 
@@ -88,7 +89,15 @@ async function noChange(ledger: Ledger, id: string, direction: "apply" | "undo")
   if (events.some(isOfStoredChange))
     return refusal(`The change of run ${id} has been pruned.`, "It can no longer be applied or undone.");
   const notes = events.findLast(({ content }) => content.undo);
-  if (notes === undefined) return refusal(`Run ${id} left no change.`, `See \`gravlock runs ${id}\`.`);
+  if (notes === undefined) {
+    const children = await ledger.runs.descendants([id]);
+    const holders = [...(await ledger.changes.states(children.map((child) => child.id))).keys()];
+    if (holders.length === 0) return refusal(`Run ${id} left no change.`, `See \`gravlock runs ${id}\`.`);
+    return refusal(
+      `Run ${id} has no change of its own, but its children have: ${listed(holders)}.`,
+      `Name one of those. \`gravlock runs ${id}\` gives their verdicts.`,
+    );
+  }
   if ((await ledger.events.content(notes, "undo")) === undefined) return notesGone(id);
   if (direction === "undo") return refusal(`No edit of run ${id} is in place.`, "There is nothing to undo.");
   const reason = `Run ${id} edited the workspace directly, and died before it stored a change.`;

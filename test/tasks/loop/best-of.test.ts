@@ -159,6 +159,8 @@ test("cancelling ends every candidate, chooses none, and keeps their edits", asy
   await expect
     .poll(() => run("runs", id), { timeout: 60_000 })
     .toMatchObject({ delivery: "cancelled", change: null, children: [cancelled, cancelled] });
+  const [{ children }, { error }] = [await run("runs", id), await run("apply", id)];
+  for (const child of children) expect(error.message).toContain(child.run);
 });
 
 test.each([

@@ -1,8 +1,8 @@
-import type { FileChange, FileVersion } from "../core/change.ts";
+import { type FileChange, type FileVersion, isWorse } from "../core/change.ts";
 import { GravlockError } from "../core/errors.ts";
 import { append } from "./append.ts";
 import { asBuffer } from "./content.ts";
-import type { ChangeState, ChangeStatus, Ledger } from "./ledger.ts";
+import type { ChangeState, ChangeStatus, EventBody, Ledger } from "./ledger.ts";
 import type { LedgerContext, Parse } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
 
@@ -75,11 +75,20 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
           const some = runs.slice(at, at + MAX_PARAMETERS);
           const rows = await db
             .selectFrom("changes")
-            .select(["run", "state", "applied_as"])
+            .select(["run", "state", "delivery", "applied_as"])
+            .select((eb) =>
+              eb
+                .selectFrom("events")
+                .select("body")
+                .whereRef("events.run", "=", "changes.run")
+                .where("type", "in", ["change", "recheck"])
+                .orderBy("seq", "desc")
+                .limit(1)
+                .as("last"),
+            )
             .where("run", "in", some)
             .execute();
-          for (const { run, state, applied_as } of rows)
-            states.set(run, { state, ...(applied_as && { appliedAs: applied_as }) });
+          for (const row of rows) states.set(row.run, toStatus(row, store.parse));
         }
         return states;
       }),
@@ -104,6 +113,18 @@ export function changesOf(context: LedgerContext): Ledger["changes"] {
 
 async function stateOf(db: Db, run: string): Promise<ChangeState | undefined> {
   return (await db.selectFrom("changes").select("state").where("run", "=", run).executeTakeFirst())?.state;
+}
+
+/** `last` is the newest event that moved or checked the change. */
+function toStatus(
+  row: Pick<Tables["changes"], "state" | "delivery" | "applied_as"> & { last: string | null },
+  parse: Parse,
+): ChangeStatus {
+  const { state, delivery, applied_as } = row;
+  if (state === "applied") return { state, ...(applied_as && { appliedAs: applied_as }) };
+  const last: EventBody | undefined = row.last ? parse(row.last) : undefined;
+  if (last?.type !== "recheck" || !isWorse(last.delivery, delivery)) return { state };
+  return { state, recheck: { delivery: last.delivery, reason: last.reason } };
 }
 
 /** `place` is part of the key, so what was written counts up to 0, and the change's own files from there. */

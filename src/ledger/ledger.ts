@@ -241,6 +241,8 @@ export interface ChangeStatus {
   state: ChangeState;
   /** The verdict with which it is applied, where that is not its run's. */
   appliedAs?: Delivery;
+  /** What its last check found, where that is worse than its verdict and nothing has been done with it since. */
+  recheck?: { delivery: Delivery; reason: string };
 }
 
 /** A run's file edits. They are not raw content, and stay until the user prunes them. */

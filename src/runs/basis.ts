@@ -43,7 +43,8 @@ export async function basisOf(ledger: Ledger, change: Change): Promise<VerdictBa
   if (!ran || !check) return undefined;
   const ceiling = { delivery, reason: (await ledger.runs.get(run))?.reason ?? "" };
   return {
-    check: { ...check, network: check.chosenBy === "config" },
+    // The user's own check had the network wherever their config granted it, which is asked again.
+    check: { ...check, network: check.chosenBy === "config" || check.chosenBy === "command line" },
     passed: ran.passed,
     wasConfined: false,
     opened: [],

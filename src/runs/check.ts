@@ -29,6 +29,9 @@ export interface CheckStart {
   isStaged?: boolean;
 }
 
+const OTHER_CHECK =
+  "Name another check, or have the user set `verify` for this workspace in their config.json.";
+
 /** The check of `delegate` and `verify`, which fall back on the project's usual one. Throws if it may not run. */
 export async function chooseCheck(
   { verify, noVerify, expect, junit, install, by }: CheckChoice,
@@ -44,7 +47,7 @@ export async function chooseCheck(
   if (!check && (expect ?? junit) !== undefined)
     throw new GravlockError("invalid_usage", "--expect and --junit need a check.", "Name one with --verify.");
   if (!check) return undefined;
-  if (check.chosenBy === "caller") await admit(check.command, scope);
+  if (check.chosenBy === "caller") await admit(check.command, scope, OTHER_CHECK);
   const mayInstall = install || configFor(scope).install;
   return {
     ...check,
@@ -74,14 +77,15 @@ export async function storedCheck(
   const isConfigured = command === verify;
   const chosenBy = isForeign && !isConfigured ? "caller" : check.chosenBy;
   const needsLeave = !isConfigured && !(await scope.sandbox());
+  const remedy = `To let it run, the user can set ${JSON.stringify(command)} as \`verify\` for this workspace in config.json.`;
   if (needsLeave && wasConfined) {
     const reason = `\`${printable(command)}\` ran in a sandbox, and none works here.`;
-    const remedy = "To run it unconfined, set it as `verify` for this workspace in config.json.";
     throw new GravlockError("no_sandbox", reason, remedy);
   }
   // To type a command once is not to let a model, or whoever can write to a shared ledger, run it unconfined.
   const isUsersOwn = by !== "caller" && scope.settings.ledger.url === undefined;
-  if (chosenBy === "caller" || (needsLeave && !isUsersOwn)) await admit(command, scope);
+  if ((chosenBy === "caller" && !isConfigured) || (needsLeave && !isUsersOwn))
+    await admit(command, scope, remedy);
   return {
     ...check,
     chosenBy,
@@ -89,7 +93,8 @@ export async function storedCheck(
     // The user allowed it for this very change, unless someone else wrote the record.
     install: install || (check.install && !isForeign && scope.settings.ledger.url === undefined),
     junit: junit && confine(scope.workspace, junit).relative,
-    isReadByModel: by === "caller",
+    // Whoever asks for it, its verdict goes to the agent of a follow-up, and to an assistant's diff.
+    isReadByModel: true,
   };
 }
 
@@ -165,10 +170,9 @@ async function usualIn(scope: RunScope): Promise<Check | undefined> {
 }
 
 /** Refuses a calling model's command, unless policy would let an agent run it. */
-async function admit(command: string, { policy, sandbox }: RunScope): Promise<void> {
+async function admit(command: string, { policy, sandbox }: RunScope, remedy: string): Promise<void> {
   const decision = judge(policy, { kind: "command", command, sandboxed: Boolean(await sandbox()) });
   if (decision.verdict === "allow") return;
   const { code, reason } = refusalOf(decision);
-  const remedy = "Name another check, or have the user set `verify` for this workspace in their config.json.";
   throw new GravlockError(code, `The verify command cannot run. ${reason}`, remedy);
 }

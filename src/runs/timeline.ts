@@ -5,7 +5,7 @@ import { isOfStoredChange } from "../changes/store.ts";
 import type { Delivery, Outcome } from "../core/change.ts";
 import type { ErrorCode } from "../core/errors.ts";
 import { jsonOrText } from "../formats/json.ts";
-import type { CallFacts, ChangeState, EditFacts, Ledger, LedgerEvent } from "../ledger/ledger.ts";
+import type { CallFacts, ChangeStatus, EditFacts, Ledger, LedgerEvent } from "../ledger/ledger.ts";
 import { remarksOn } from "../rollout/second-readings.ts";
 import { findRun, isoTime, type RunSummary, summaryOf } from "./stored.ts";
 
@@ -17,7 +17,7 @@ export interface Timeline extends RunSummary {
   prompt?: string;
   calls: TimelineCall[];
   checks: TimelineCheck[];
-  change: { state: ChangeState; delivery: Delivery; files: FileReport[] } | null;
+  change: (ChangeStatus & { delivery: Delivery; files: FileReport[] }) | null;
   /** What became of the change, and what people decided, in order. */
   history: { at: string; what: string; by?: string; why?: string }[];
   reply?: string;
@@ -74,13 +74,19 @@ export async function timelineOf(ledger: Ledger, run: string): Promise<Timeline>
   if (!change && events.some(isOfStoredChange)) missing.push("the change");
   const reply = parsed(await readOwn("the reply", "result"));
   const start = events.find(({ body }) => body.type === "started");
+  const summary = await summaryOf(ledger, stored);
   return {
-    ...(await summaryOf(ledger, stored)),
+    ...summary,
     prompt: start && (await read("the prompt", start, "prompt")),
     calls: await callsIn(events, stored.status === "running" ? "running" : "unknown", read),
     checks: await checksIn(events, read),
     change: change
-      ? { state: change.state, delivery: change.delivery, files: change.files.map((file) => reportOn(file)) }
+      ? {
+          ...summary.change,
+          state: change.state,
+          delivery: change.delivery,
+          files: change.files.map((file) => reportOn(file)),
+        }
       : null,
     history: events.flatMap(historyIn),
     reply: replySchema.safeParse(reply).data,

@@ -2,7 +2,9 @@ import { chmodSync, readFileSync, rmSync, symlinkSync, truncateSync, utimesSync 
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Checker } from "../../src/checks/checker.ts";
+import { verdictBadge } from "../../src/dashboard/parts/basics.ts";
 import { openLedger } from "../../src/ledger/open.ts";
+import { basisOf } from "../../src/runs/basis.ts";
 import { storedCheck } from "../../src/runs/check.ts";
 import { tamper } from "../ledger/ledgers.ts";
 import { inOrder } from "../stand-ins/model.ts";
@@ -116,7 +118,11 @@ test("a change that now fails is written only by a person who skips the check, a
   const { host, run, cli, edit, text } = await withFix();
   edit({ "switch.txt": "off\n" });
   const server = await connect(host);
-  expect((await server.call("apply", { id: run })).text).toMatch(/--from.*code: check_failed/s);
+  expect((await server.call("apply", { id: run })).text).toMatch(/from=".*code: check_failed/s);
+  expect((await server.call("diff", { id: run })).text).toContain("delivery: failed.");
+  expect((await cli("runs")).stdout).toContain("pending, now failed");
+  const badge = async () => String(verdictBadge((await cli("runs", run, "--json")).json));
+  expect(await badge()).toMatch(/failed.*was verified/);
   expect((await server.call("apply", { id: run, noVerify: true })).text).toMatch(/"failed".*Only a person/);
   expect(await cli("apply", run)).toMatchObject({
     status: 1,
@@ -132,9 +138,11 @@ test("a change that now fails is written only by a person who skips the check, a
     "applied as unverified",
   ]);
   expect((await cli("runs")).stdout).toContain("applied as unverified");
+  expect(await badge()).toMatch(/unverified.*was verified/);
   await cli("undo", run);
   edit({ "switch.txt": "on\n" });
   expect((await server.call("apply", { id: run })).text).toContain("(verified)");
+  expect(await badge()).not.toContain("was");
 });
 
 test("a check that passed and no longer does stops the write, even if the change still fixes a test", async () => {
@@ -149,6 +157,16 @@ test("a check that passed and no longer does stops the write, even if the change
   expect(text()).toBe(BROKEN);
   const server = await connect(host);
   expect((await server.call("apply", { id: run, allowPartial: true })).text).toContain("(partial)");
+});
+
+test("a model does not learn a hidden test's name from a person's apply", async () => {
+  const head = 'import assert from "node:assert"; import fs from "node:fs"; import test from "node:test";';
+  const body = 'assert.match(fs.readFileSync("a.txt", "utf8"), /bug/)';
+  const { host, run, cli, edit } = await withFix({ verify: "node --test" });
+  edit({ ".gravlockignore": "*.mjs\n", "held.test.mjs": `${head} test("held out", () => ${body});` });
+  expect((await cli("apply", run)).stderr).toContain("check_failed");
+  const { text } = await (await connect(host)).call("diff", { id: run });
+  expect([text.includes("held out"), text.includes("a test in a hidden file")]).toEqual([false, true]);
 });
 
 test("a new check can mend what the old one found, but not what the agent left undone", async () => {
@@ -170,6 +188,15 @@ test("a change with no digest, as in format 1, is checked again by the command o
   await tamper(join(host.env.GRAVLOCK_HOME, "ledger.db"), "update changes set basis = null");
   expect((await cli("apply", run)).stdout).toContain("(verified)");
   expect(await kinds()).toEqual(["recheck", "gate"]);
+});
+
+test.each([
+  ["command line", true],
+  ["program", false],
+])("a format 1 check from the %s asks for the network: %s", async (chosenBy, network) => {
+  const ran = { type: "verify", command: "make check", chosenBy, passed: true };
+  const ledger = { events: { of: async () => [{ body: ran }] }, runs: { get: async () => undefined } };
+  expect((await basisOf(ledger, { run: "r", delivery: "verified" })).check.network).toBe(network);
 });
 
 test("an edit during the check is checked too, and other writes need not wait for it", async () => {
@@ -241,6 +268,7 @@ test.each([
     "--json",
   ]);
   expect([json.applied, status, contentsOf(host.cwd)["a.txt"]]).toEqual([applied, applied ? 0 : 1, wanted]);
+  expect([json.delivery, json.verify.passed]).toEqual([applied ? "verified" : "failed", applied]);
   expect(json.notices.join()).toContain(applied ? "Checked again" : "fails its check");
 });
 
@@ -308,7 +336,16 @@ describe("a stored command", () => {
     ["runs unconfined again for the user", { ...none, ...unconfined }, { chosenBy: "command line" }],
     ["does not for a model", { ...none, ...unconfined, ...caller }, "no_sandbox"],
     ["does not from a shared ledger", { ...none, ...unconfined, url: "postgres:" }, "no_sandbox"],
-    ["does if the config names it", { ...none, ...caller, config: CONFIGURED }, { isReadByModel: true }],
+    [
+      "that a model chose runs once the config names it",
+      { ...none, config: CONFIGURED, check: { ...TYPED, chosenBy: "caller" } },
+      { chosenBy: "caller", network: false },
+    ],
+    [
+      "runs for a model if the config names it",
+      { ...none, ...caller, config: CONFIGURED },
+      { isReadByModel: true },
+    ],
   ])("%s", async (_, given, wanted) => {
     const usual = { check: TYPED, wasConfined: true, by: "command line", isForeign: false, sandbox: {} };
     const facts = { ...usual, ...given };

@@ -109,9 +109,14 @@ function outcomeCells(run: RunSummary): string[] {
     status,
     oneLine(agentStatus ?? "-", MAX_CELL_CHARS),
     delivery ?? "-",
-    change?.appliedAs ? `applied as ${change.appliedAs}` : (change?.state ?? "-"),
+    change ? changeCell(change) : "-",
     costCell(run) ?? "-",
   ];
+}
+
+function changeCell({ state, appliedAs, recheck }: NonNullable<RunSummary["change"]>): string {
+  if (appliedAs) return `applied as ${appliedAs}`;
+  return recheck ? `${state}, now ${recheck.delivery}` : state;
 }
 
 function statusOf({ status, code }: RunSummary): string {

@@ -47,7 +47,7 @@ export async function runPage(request: PageRequest): Promise<PageView> {
   const review =
     run.change?.state === "held" &&
     html`<a class="button primary" href="${linkTo("item", { id: run.run })}">Review the change</a>`;
-  const body = html`${heading(html`Run <span class="id">${run.run}</span> ${verdictBadge(run)}`, run.reason, review)}
+  const body = html`${heading(html`Run <span class="id">${run.run}</span> ${verdictBadge(run)}`, run.change?.recheck?.reason ?? run.reason, review)}
     <div class="card">${factsOf(run)}</div>
     ${missing.length > 0 && notice(`Pruned, or kept only on ${run.machine}: ${some(missing)}.`)}
     ${prompt && section("Prompt", block(hide(prompt)))}

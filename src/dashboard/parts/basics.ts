@@ -122,8 +122,10 @@ export function childLink(child: { run: string; depth: number }): Html {
   return html`<span class="branch"><span class="quiet" aria-hidden="true">${branchTo(child)}</span>${runLink(child.run)}</span>`;
 }
 
-/** Our word on a run. */
-export function verdictBadge({ kind, delivery, status, evidenceComplete }: RunSummary): Html {
+/** Our last word on a run. */
+export function verdictBadge({ kind, delivery, change, status, evidenceComplete }: RunSummary): Html {
+  const later = change?.appliedAs ?? change?.recheck?.delivery;
+  if (later) return html`${badge(later)} <span class="quiet">was ${delivery}</span>`;
   if (delivery || status !== "done") return badge(delivery ?? status);
   if (QUESTIONS.includes(kind)) return badge("answered");
   return badge(evidenceComplete === undefined ? status : "shadow");

@@ -43,6 +43,7 @@ export interface ApplyRequest extends ChangeRequest, ApplyOptions {
   ownRun?: Run;
   /** Hears how a check is going. */
   onEvent?: RunOptions["onEvent"];
+  onRecheck?(recheck: Recheck): void;
 }
 
 /** A change that was not written, since the workspace is no longer the one that was checked. */
@@ -57,7 +58,10 @@ export interface StaleChange {
 
 /** How often a change is checked again before a workspace that keeps changing is given up on. */
 const MAX_RECHECKS = 3;
-const SKIP = "Nothing was touched. --no-verify applies it unchecked.";
+const SKIP = {
+  user: "Nothing was touched. --no-verify applies it unchecked.",
+  caller: "Nothing was touched. To apply it unchecked, ask again with noVerify.",
+};
 
 /** Writes a run's change into the user's files. If it has to be checked again first, that is a run of its own. */
 export async function applyChange(services: Services, request: ApplyRequest): Promise<WrittenChange> {
@@ -125,15 +129,16 @@ export function recheckOf<Request extends ApplyRequest, Done extends { notices: 
         throw new GravlockError(
           "conflict",
           reason,
-          `Stop what writes to it, or have git ignore that. ${SKIP}`,
+          `Stop what writes to it, or have git ignore that. ${SKIP[request.by]}`,
         );
       }
       const recheck: Recheck = await checkAgain(run, tried.stale, {
         basis: first.basis,
         by,
         start: tried.start,
-      }).catch(notChecked);
-      if (hasComeToFail(first, recheck, request)) throw failure(first, recheck);
+      }).catch((error) => notChecked(error, request));
+      request.onRecheck?.(recheck);
+      if (hasComeToFail(first, recheck, request)) throw failure(first, recheck, request);
       tried = await attempt(run.services, { ...request, signal: run.signal }, recheck);
     }
     run.notify(...tried.notices);
@@ -144,9 +149,11 @@ export function recheckOf<Request extends ApplyRequest, Done extends { notices: 
 
 /** The change of a run that has ended, with the folder that it is for. */
 export async function changeFor(services: Services, ledger: Ledger, request: ApplyRequest) {
-  const run = await findRun(ledger, request.run);
-  if (!request.ownRun) await requireEnded(ledger, run);
-  const stored = await changeToApply(ledger, run.id);
+  const named = await findRun(ledger, request.run);
+  if (!request.ownRun) await requireEnded(ledger, named);
+  const stored = await changeToApply(ledger, named.id);
+  // A winning candidate's change goes by its parent's id.
+  const run = await findRun(ledger, stored.run);
   return { run, change: { ...stored, workspace: folderFor(services, run, "apply", request) } };
 }
 
@@ -188,19 +195,28 @@ function hasComeToFail({ stale, basis }: StaleChange, now: Recheck, { allowParti
   return basis.passed && now.verify?.passed === false && !allowPartial;
 }
 
-function failure({ stale: { run: id }, start }: StaleChange, { reason, verify }: Recheck): GravlockError {
+function failure(
+  { stale: { run: id }, start }: StaleChange,
+  { reason, verify }: Recheck,
+  { by }: ApplyRequest,
+): GravlockError {
   const where = start ? "HEAD, without your uncommitted work" : "the files as they are now";
+  // A model may not skip a check that has failed.
+  const remedy =
+    by === "caller"
+      ? `Nothing was touched. To have an agent mend it, call delegate with from="${id}".`
+      : `${SKIP.user} ${followUp(id)}`;
   return new GravlockError(
     "check_failed",
     `Change ${id} fails its check on ${where}. ${reason}\n${describeCheck(verify).trimEnd()}`,
-    `${SKIP} ${followUp(id)}`,
+    remedy,
   );
 }
 
-function notChecked(thrown: unknown): never {
+function notChecked(thrown: unknown, { by }: ApplyRequest): never {
   const { code, reason, remedy } = toGravlockError(thrown);
-  const lead = "The workspace has changed, and the change could not be checked again.";
-  throw new GravlockError(code, `${lead} ${reason}`, `${remedy} ${SKIP}`, { cause: thrown });
+  const lead = "The change could not be checked again on the files as they are now.";
+  throw new GravlockError(code, `${lead} ${reason}`, `${remedy} ${SKIP[by]}`, { cause: thrown });
 }
 
 /** A model must not take back what a person approved, or reach by an undo the files that policy keeps from it. */

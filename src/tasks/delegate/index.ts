@@ -7,6 +7,7 @@ import { scopeOf } from "../../runs/gate.ts";
 import { gather } from "../../runs/gather.ts";
 import { Judge } from "../../runs/judge.ts";
 import type { Requester } from "../../runs/person.ts";
+import type { Recheck } from "../../runs/recheck.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Pasted } from "../ask/index.ts";
 import { type AgentReport, runAgent } from "./agent.ts";
@@ -61,8 +62,8 @@ export async function delegate(request: DelegateRequest, run: Run): Promise<Dele
     models.length > 1
       ? await runCandidates(agentTask, models, agentRun)
       : (await runAgent(agentTask, agentRun)).report;
-  const applied = request.apply === true && (await applyIfVerified(report, run));
-  return { ...report, applied, ...(approval === "plan" && isPlan(report) && { planned: true }) };
+  const applying = request.apply ? await applyIfVerified(report, run) : { applied: false };
+  return { ...report, ...applying, ...(approval === "plan" && isPlan(report) && { planned: true }) };
 }
 
 /** An agent that tried an edit first, and was refused, has still given its plan. */
@@ -96,18 +97,26 @@ function approvalFor({ approvalMode, by }: DelegateRequest, settings: Settings):
   throw new GravlockError("policy_denied", reason, remedy);
 }
 
-async function applyIfVerified({ change, delivery }: AgentReport, run: Run): Promise<boolean> {
+/** Where the change has to be checked again, that verdict takes the place of the first. */
+async function applyIfVerified(
+  { change, delivery }: AgentReport,
+  run: Run,
+): Promise<Partial<Omit<Recheck, "basis">> & { applied: boolean }> {
   if (delivery !== "verified") {
     if (change) run.notify("The change was not applied, since it is not verified.");
-    return false;
+    return { applied: false };
   }
+  let later: Omit<Recheck, "basis"> | undefined;
+  const onRecheck = ({ basis: _, ...verdict }: Recheck) => {
+    later = verdict;
+  };
   try {
     const { applyChange } = await import("../apply/index.ts");
     const request = { run: change ?? run.id, by: "user", ownRun: run, signal: run.signal } as const;
-    run.notify(...(await applyChange(run.services, request)).notices);
-    return true;
+    run.notify(...(await applyChange(run.services, { ...request, onRecheck })).notices);
+    return { ...later, applied: true };
   } catch (error) {
     run.notify(`The change is stored, but was not applied. ${toGravlockError(error).message}`);
-    return false;
+    return { ...later, applied: false };
   }
 }

@@ -46,12 +46,15 @@ export async function viewChange(services: Services, request: ViewRequest): Prom
   const change = await (request.by === "caller" ? ledger.changes.get(id) : changeToApply(ledger, id));
   const secrets = await services.secrets({ workspace: workspace ?? undefined, roots: request.roots });
   const redacted = async (text: string | undefined) => (text ? (await secrets.redact(text)).text : null);
-  const events = await ledger.events.of(id);
+  // A winning candidate's change goes by its parent's id.
+  const owner = change?.run ?? id;
+  const events = await ledger.events.of(owner);
+  const { recheck, appliedAs } = (await ledger.changes.states([owner])).get(owner) ?? {};
   return {
     ...{ run: id, kind, status, workspace },
     task: await redacted(await promptOf(ledger, id)),
-    delivery: change?.delivery ?? run.delivery ?? null,
-    reason: await redacted(run.reason),
+    delivery: recheck?.delivery ?? change?.delivery ?? run.delivery ?? null,
+    reason: appliedAs ? null : await redacted((recheck ?? run).reason),
     state: change?.state ?? null,
     branches: events.flatMap(({ body }) => (body.type === "branch" && body.isCreated ? body.name : [])),
     ...(change ? await contentOf(services, change, request) : { diff: "", notices: [] }),

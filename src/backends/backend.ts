@@ -102,6 +102,12 @@ export interface Allowance {
   spend(usage: Usage, model?: string): void;
   /** Throws `limit_reached` if nothing is left, counting tokens that the turn has used and not yet spent. */
   requireSome(unreported?: number): void;
+  /**
+   * Sets aside the most that the turn's next request may cost, in place of what it had set aside. If that does not fit
+   * beside other turns' requests, it waits for those to end.
+   */
+  reserve(signal: AbortSignal): Promise<void>;
+  release(): void;
 }
 
 /** What the model may touch. `folder` is a real path; for all but `read` it is a stage. */

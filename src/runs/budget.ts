@@ -1,5 +1,6 @@
 import type { Allowance } from "../backends/backend.ts";
 import { costOf, mostCostOf } from "../backends/prices.ts";
+import { unlessAborted } from "../core/abort.ts";
 import { GravlockError } from "../core/errors.ts";
 import { type Runtime, runtimeName, type Spending, totalSpending, type Usage } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
@@ -21,6 +22,8 @@ export interface TurnBudget extends Allowance {
 }
 
 const BYTES_PER_TOKEN = 4;
+/** A longer answer takes further requests. */
+const MAX_OUTPUT_TOKENS = 65_536;
 const RAISE_TOKENS = 'raise "maxTokens" in config.json';
 const RAISE_COST = 'raise --max-cost, or "maxCost" in config.json';
 
@@ -39,6 +42,9 @@ export class Budget {
   readonly #caps: SpendingCaps;
   readonly #at: Date;
   readonly #isCostAsked: boolean;
+  /** For each turn with a request under way, the most dollars that it may cost. */
+  readonly #reserved = new Map<TurnBudget, number>();
+  readonly #waiting: (() => void)[] = [];
   #tokens = 0;
   #dollars = 0;
 
@@ -66,11 +72,13 @@ export class Budget {
     const perOutputToken = mostCostOf({ input: 0, output: 1 }, runtime, this.#at);
     let spent: Spending = { cost: null };
     let unanswered = 0;
+    /** Each request reads again what the one before it read and wrote. */
+    let lastCost = 0;
     const affordable = () =>
       perOutputToken ? Math.floor((maxCost - this.#dollars - unanswered) / perOutputToken) : Infinity;
     const turnLeft = () => maxTurnTokens - counted(spent.usage);
     const left = () => Math.min(maxTokens - this.#tokens, turnLeft(), affordable());
-    return {
+    const turn: TurnBudget = {
       get spent() {
         return spent;
       },
@@ -89,7 +97,8 @@ export class Budget {
         spent = totalSpending(spent, { usage, cost });
         unanswered = 0;
         this.#tokens += counted(usage);
-        this.#dollars += cost ?? mostCostOf(usage, runtime, this.#at) ?? 0;
+        lastCost = cost ?? mostCostOf(usage, runtime, this.#at) ?? 0;
+        this.#dollars += lastCost;
       },
       requireSome: (unreported = 0) => {
         if (affordable() <= 0) throw usedUp("The run", dollars(maxCost), RAISE_COST);
@@ -97,7 +106,11 @@ export class Budget {
           throw usedUp("The run", count(maxTokens, "token"), RAISE_TOKENS);
         if (turnLeft() <= unreported) throw usedUp("One turn", count(maxTurnTokens, "token"), RAISE_TOKENS);
       },
+      reserve: (signal) =>
+        this.#reserve(turn, (unanswered || lastCost) + (perOutputToken ?? 0) * MAX_OUTPUT_TOKENS, signal),
+      release: () => this.#release(turn),
     };
+    return turn;
   }
 
   unpricedNotice(runtime: Runtime): string | undefined {
@@ -105,7 +118,7 @@ export class Budget {
     return `No price is known for ${runtimeName(runtime)}, so --max-cost does not limit it. "maxTokens" in config.json does.`;
   }
 
-  /** A request's size is known only once it is answered, so those that are under way together can overshoot. */
+  /** A request's size is known only once it is answered, so the last ones can overshoot. */
   overshootNotice(): string | undefined {
     const { maxTokens, maxCost } = this.#caps;
     // An answer that the limit cut short ends a little under it.
@@ -113,6 +126,19 @@ export class Budget {
       return `This run has used ${dollars(this.#dollars)} of its ${dollars(maxCost)} (--max-cost).`;
     if (this.#tokens <= maxTokens) return undefined;
     return `This run went past its limit of ${count(maxTokens, "token")} ("maxTokens").`;
+  }
+
+  /** A request that goes alone need not fit, since its answer is cut at what is left. */
+  async #reserve(turn: TurnBudget, most: number, signal: AbortSignal): Promise<void> {
+    this.#release(turn);
+    const committed = () => [...this.#reserved.values()].reduce((sum, one) => sum + one, this.#dollars);
+    while (this.#reserved.size > 0 && committed() + most > this.#caps.maxCost)
+      await unlessAborted(new Promise<void>((wake) => this.#waiting.push(wake)), signal);
+    this.#reserved.set(turn, most);
+  }
+
+  #release(turn: TurnBudget): void {
+    if (this.#reserved.delete(turn)) for (const wake of this.#waiting.splice(0)) wake();
   }
 }
 

@@ -59,6 +59,22 @@ describe("--max-cost", () => {
     expect(json.notices.join()).toMatch(/partial.*of its \$0\.01|of its \$0\.01.*partial/);
   });
 
+  test("holds for requests that would run side by side", async () => {
+    const { host } = await hostWith("api", () => "word ".repeat(20_000));
+    const models = "gemini-4-hydrogen,gemini-4-neon,gemini-4-argon";
+    const { json } = await gravlock(host, [
+      "ask",
+      "Go on",
+      "--models",
+      models,
+      "--max-cost",
+      "0.01",
+      "--json",
+    ]);
+    expect(json.cost).toBeCloseTo(0.01, 3);
+    expect(json.failures.map(({ code }) => code)).toEqual(["limit_reached", "limit_reached"]);
+  });
+
   test("is the user's to raise, and a calling model's to lower", async () => {
     const { host, requests } = await hostWith("api", () => "Words.", { files, config: { maxCost: 0.01 } });
     expect((await gravlock(host, ["ask", "@big.txt why?", "--max-cost", "1"])).status).toBe(0);

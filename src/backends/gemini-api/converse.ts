@@ -103,7 +103,7 @@ class InteractionChain {
       const results = await this.#calls.answer(this.#open, signal);
       if (results.length === 0)
         throw unreadable("interaction", "it waits for a result but holds no new call");
-      last = await this.#pastOutputCap(this.#request(results, last.id));
+      last = await this.#send(this.#request(results, last.id));
     }
   }
 
@@ -113,7 +113,7 @@ class InteractionChain {
     const message = userInput(this.#turn, this.#mode.uris);
     // Bare content is the one form of a message that both models and agents are documented to take.
     const sendAfter = (previous: string | undefined) =>
-      this.#pastOutputCap({ ...this.#request([message], previous), input: message.content });
+      this.#send({ ...this.#request([message], previous), input: message.content });
     try {
       return await sendAfter(conversation);
     } catch (error) {
@@ -133,9 +133,14 @@ class InteractionChain {
     return { input: this.#history, store: false };
   }
 
+  #send(request: RequestBody): Promise<Interaction> {
+    return this.#pastOutputCap(request).finally(() => this.#turn.allowance.release());
+  }
+
   async #pastOutputCap(request: RequestBody): Promise<Interaction> {
     const { model } = this.#mode;
-    const { allowance } = this.#turn;
+    const { allowance, signal } = this.#turn;
+    await allowance.reserve(signal);
     allowance.requireSome();
     const allowed = allowance.tokensLeft;
     this.#open = [];
@@ -143,6 +148,7 @@ class InteractionChain {
     let last = await this.#exchange(request, budget);
     const whole = model ? Math.min(wholeBudget(last), allowed) : 0;
     for (let more = 0; more < MAX_CONTINUATIONS && last.continuationToken; more++) {
+      await allowance.reserve(signal);
       if (this.#progress.answer.isFull || allowance.tokensLeft <= 0) break;
       if (last.status === "incomplete" && budget < whole) budget = whole;
       else if (last.status !== "requires_continuation") break;

@@ -140,6 +140,15 @@ describe("--schema", () => {
     expect(google.received).toEqual([]);
   });
 
+  test("keeps an answer that there is no money left to correct", async () => {
+    const { ask } = await project(JSON.stringify({ tags: Array(5000).fill("word") }));
+    const { json } = await ask("--schema", "tags.json", "--max-cost", "0.01", "--json", "Go");
+    expect(json.error).toMatchObject({
+      code: "limit_reached",
+      partialText: expect.stringMatching(/^{"tags"/),
+    });
+  });
+
   test("lets a calling model name only what it could attach", async () => {
     const { host, google } = await project(valid, { files: { ".env": FILES["tags.json"] } });
     writeFiles(host.home, { "s.json": FILES["tags.json"] });

@@ -164,6 +164,14 @@ describe("what does not fit in one message", () => {
     );
   });
 
+  test("tells every part which fields a schema will ask for", async () => {
+    const model = (request) => (isPart(request) ? relay(request) : '{"owner": "me"}');
+    const files = { ...TREE, "s.json": '{"required": ["owner"]}' };
+    const { host, requests } = await hostWith("api", model, { files });
+    expect((await ask(host, "@*/* who?", "--schema", "s.json", "--json")).json.data).toEqual({ owner: "me" });
+    expect(requests.map(({ text }) => text.endsWith('{"required":["owner"]}'))).toEqual(Array(9).fill(true));
+  });
+
   test("is refused for a wrong range before any part is sent", async () => {
     const { host, requests } = await hostWith("api", relay, { files: { ...TREE, z: "one line" } });
     const { status, stderr } = await ask(host, "@*/* @z:9 what?");

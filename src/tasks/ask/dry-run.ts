@@ -21,11 +21,11 @@ import { count, dollars, grouped, size } from "../../core/wording.ts";
 import { columns } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
 import { estimateOf } from "../../runs/budget.ts";
-import { gather, survey } from "../../runs/gather.ts";
+import { gather } from "../../runs/gather.ts";
 import { Run } from "../../runs/run.ts";
 import { editRequest } from "./change-mode/prompt.ts";
 import type { Question } from "./index.ts";
-import { limitsOfPart, planOf, wholeContext } from "./plan.ts";
+import { limitsOfPart, materialOf, planOf, wholeContext } from "./plan.ts";
 
 interface DryRun extends InputEstimate {
   /** The message, or each part's under a heading. */
@@ -124,12 +124,9 @@ async function* messagesOf(
   const pack = (context: Context, held: readonly HeldFile[] = []) =>
     packQuestion(context, known ?? { ...limits, mediaTypes: context.media.map((one) => one.mimeType) }, held);
   if (question.changeMode) return yield pack(await gather(editRequest(question), run), held);
-  const material = await survey(question, run);
+  const material = await materialOf(question, run);
   const whole = await wholeContext(material, limits, held);
-  const { instruction = "" } = question.schema
-    ? await (await import("./schema.ts")).AnswerSchema.read(question.schema, question.by, run)
-    : {};
-  if (whole) return yield pack({ ...whole, prompt: whole.prompt + instruction }, held);
+  if (whole) return yield pack(whole, held);
 
   const { frame, room, pasted, groups, sizes } = planOf(material, limitsOfPart(runtime.backend, limits));
   try {

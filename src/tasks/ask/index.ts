@@ -1,6 +1,6 @@
 import { isOverTokenRate } from "../../backends/free-tier.ts";
 import { TRAITS } from "../../backends/traits.ts";
-import type { ContextRequest, Survey } from "../../context/gather.ts";
+import type { ContextRequest } from "../../context/gather.ts";
 import type { Manifest } from "../../context/manifest.ts";
 import { type Packed, packQuestion } from "../../context/pack.ts";
 import { accessFor } from "../../conversation/access.ts";
@@ -8,13 +8,12 @@ import { type Message, openConversation, type Recipient, type RoundTrip } from "
 import { toGravlockError } from "../../core/errors.ts";
 import type { WebReport } from "../../core/message.ts";
 import type { BackendName, ThinkingLevel, Usage } from "../../core/runtime.ts";
-import { survey } from "../../runs/gather.ts";
 import type { Requester } from "../../runs/person.ts";
 import type { Run } from "../../runs/run.ts";
 import { type CheckedText, checkCitations } from "./citations/index.ts";
 import { Shown, type ViewedFile } from "./citations/shown.ts";
 import type { FailedPart, QuestionInParts } from "./parts.ts";
-import { wholeContext } from "./plan.ts";
+import { type Material, materialOf, wholeContext } from "./plan.ts";
 import { webAccessOf } from "./web.ts";
 
 export type Pasted = ContextRequest["pasted"];
@@ -66,12 +65,10 @@ interface Coverage {
 }
 
 /** Answers a question on one model: in one message if that can hold it, and otherwise from notes on its parts. */
-export async function ask(question: Question, run: Run, surveyed?: Survey): Promise<Answer> {
-  const schema = question.schema
-    ? await (await import("./schema.ts")).AnswerSchema.read(question.schema, question.by, run)
-    : undefined;
+export async function ask(question: Question, run: Run, shared?: Material): Promise<Answer> {
+  const { schema, ...survey } = shared ?? (await materialOf(question, run));
   const shown = new Shown(run, question.prompt);
-  const material = shown.watching(surveyed ?? (await survey(question, run)));
+  const material = shown.watching(survey);
   let inParts: QuestionInParts | undefined;
   let isLargerThanPart = false;
   const conversation = await openConversation(run, {

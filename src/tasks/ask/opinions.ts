@@ -8,10 +8,9 @@ import type { RuntimeOption } from "../../conversation/runtime-options.ts";
 import { type ErrorCode, GravlockError, toGravlockError } from "../../core/errors.ts";
 import type { Usage } from "../../core/runtime.ts";
 import { excerpt, grouped } from "../../core/wording.ts";
-import { survey } from "../../runs/gather.ts";
 import type { Run } from "../../runs/run.ts";
 import { type Answer, ask, type Question } from "./index.ts";
-import { limitsOfPart, planOf, wholeContext } from "./plan.ts";
+import { limitsOfPart, materialOf, planOf, wholeContext } from "./plan.ts";
 
 export interface Opinions {
   /** In the order in which the models were named. `asked` is that name. */
@@ -29,7 +28,7 @@ const MAX_QUESTION_CHARS = 8000;
 
 /** Has each model answer the same question, as a child with a session of its own, and one compare the answers. */
 export async function askEach(question: Question, models: readonly string[], run: Run): Promise<Opinions> {
-  const material = await survey(question, run);
+  const material = await materialOf(question, run);
   const requests = [];
   for (const model of models) {
     // One that cannot be asked costs nothing, and its child will say why.

@@ -9,6 +9,15 @@ import { GravlockError } from "../../core/errors.ts";
 import type { HeldFile, MessageLimits } from "../../core/message.ts";
 import type { BackendName } from "../../core/runtime.ts";
 import { count, listed, size } from "../../core/wording.ts";
+import { survey } from "../../runs/gather.ts";
+import type { Run } from "../../runs/run.ts";
+import type { Question } from "./index.ts";
+import type { AnswerSchema } from "./schema.ts";
+
+/** What a question brings, whichever model is asked. */
+export interface Material extends Survey {
+  schema: AnswerSchema | undefined;
+}
 
 /** How a question is to be read in parts, as far as names and sizes tell. */
 export interface Plan {
@@ -38,15 +47,25 @@ const FRAME_STEP_BYTES = 16_384;
 const NOTES_RULE =
   "Keep exact names, values and short quotations, each with its path:line. Be brief, but leave out nothing that the answer needs.";
 
+/** A schema becomes part of the question's words, so that notes on a part hold what its fields need. */
+export async function materialOf(question: Question, run: Run): Promise<Material> {
+  const { prompt, scan = [prompt] } = question;
+  const schema = question.schema
+    ? await (await import("./schema.ts")).AnswerSchema.read(question.schema, question.by, run)
+    : undefined;
+  const found = await survey({ ...question, prompt: prompt + (schema?.instruction ?? ""), scan }, run);
+  return { ...found, schema };
+}
+
 /** The whole question as one context, if that fits in a message. No more is read than might. */
 export async function wholeContext(
-  survey: Survey,
+  { base, files, read }: Survey,
   limits: MessageLimits,
   held: readonly HeldFile[] = [],
 ): Promise<Context | undefined> {
   const known = new Set(held.filter(({ as }) => as === "numbered").map(({ path }) => path));
-  if (!mayFit(survey.files, limits.maxTextBytes, known)) return undefined;
-  const context = await survey.read(survey.files, survey.base);
+  if (!mayFit(files, limits.maxTextBytes, known)) return undefined;
+  const context = await read(files, base);
   // A prompt alone cannot be split, so it is for the packer to refuse.
   const isBare = context.blocks.length + context.media.length === 0;
   return isBare || fitsIn(withoutHeld(context, held), limits) ? context : undefined;

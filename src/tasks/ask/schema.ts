@@ -6,7 +6,7 @@ import formats from "ajv-formats";
 import { z } from "zod";
 import { noticesOf } from "../../context/manifest.ts";
 import type { Conversation, Message, Recipient, RoundTrip } from "../../conversation/index.ts";
-import { GravlockError, messageOf } from "../../core/errors.ts";
+import { GravlockError, messageOf, toGravlockError } from "../../core/errors.ts";
 import { expandPath } from "../../core/folders.ts";
 import { parseJsonFile, readJsonFile } from "../../core/json-file.ts";
 import { excerpt, printable, size, some } from "../../core/wording.ts";
@@ -50,7 +50,7 @@ export class AnswerSchema {
   }
 
   private constructor(path: string, json: JsonObject) {
-    this.instruction = `\n\nAnswer with JSON alone, valid under this JSON Schema:\n${JSON.stringify(json)}`;
+    this.instruction = `\n\nThe answer must be JSON alone, valid under this JSON Schema:\n${JSON.stringify(json)}`;
     this.#json = json;
     try {
       this.#validate = compile(json);
@@ -66,10 +66,10 @@ export class AnswerSchema {
     compose: (recipient: Recipient) => Promise<M>,
     run: Run,
   ): Promise<RoundTrip<M> & { data: unknown }> {
-    const first = await conversation.send(async (recipient) => {
-      const message = await compose(recipient);
-      return { ...message, text: message.text + this.instruction, schema: this.#json };
-    });
+    const first = await conversation.send(async (recipient) => ({
+      ...(await compose(recipient)),
+      schema: this.#json,
+    }));
     const { data, faults } = this.#judge(first);
     if (!faults) return { ...first, data };
 
@@ -77,11 +77,16 @@ export class AnswerSchema {
     run.status("Sending back an answer that does not fit the schema");
     const correction = `That answer is not valid: ${faults}. Give the whole answer again, corrected, as JSON alone.`;
     const message = { ...first.message, web: undefined };
-    const second = await conversation.send(async ({ remembers }) =>
-      remembers
-        ? { ...message, text: correction, media: [] }
-        : { ...message, text: `${message.text}\n\nYou answered:\n${first.text}\n\n${correction}` },
-    );
+    const second = await conversation
+      .send(async ({ remembers }) =>
+        remembers
+          ? { ...message, text: correction, media: [] }
+          : { ...message, text: `${message.text}\n\nYou answered:\n${first.text}\n\n${correction}` },
+      )
+      .catch((error) => {
+        // It has been paid for, and may be of use as it is.
+        throw toGravlockError(error).with({ partialText: first.text });
+      });
     const again = this.#judge(second);
     if (again.faults) {
       const reason = `The answer did not fit the schema, and nor did its correction: ${again.faults}.`;

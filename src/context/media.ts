@@ -45,5 +45,5 @@ export async function mediaOnDisk(file: SelectedFile): Promise<Media | undefined
     const remedy = "Ask again when nothing is writing to it.";
     throw new GravlockError("conflict", `${path} changed while it was being sent.`, remedy);
   };
-  return { path, mimeType, bytes: { length: size, subarray }, isNamed: true };
+  return { path, mimeType, bytes: { length: size, subarray }, modifiedAt: mtimeMs, isNamed: true };
 }

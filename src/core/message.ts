@@ -5,6 +5,8 @@ export interface Media {
   mimeType: string;
   /** A buffer, or a large file that is read from disk a piece at a time. */
   bytes: { readonly length: number; subarray(start?: number, end?: number): Uint8Array };
+  /** Of a file on disk, which has no digest to tell its versions apart. */
+  modifiedAt?: number;
   /** It was asked for by its own path, so a backend that cannot take it must refuse the message. */
   isNamed?: boolean;
 }

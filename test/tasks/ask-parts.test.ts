@@ -79,6 +79,25 @@ describe("what does not fit in one message", () => {
     expect(sentFacts(requests)).toEqual(FACTS);
   });
 
+  test("pays again neither for another model's parts nor for a recording that is the same", async () => {
+    let isBroken = true;
+    const model = (request) =>
+      isBroken && request.model.includes("pro") && request.text.includes("| FACT-cx0")
+        ? { say: "So", fail: "broken-stream" }
+        : relay(request);
+    const { host, requests } = await hostWith("api", model, { files: { ...TREE, "z.mp4": "\0one" } });
+    const partsSent = async () => {
+      requests.length = 0;
+      const { json } = await ask(host, "@. @z.mp4 what?", "--models", "pro,flash", "--json");
+      return [requests.filter(isPart).length, json.notices.join("\n")];
+    };
+    expect(await partsSent()).toEqual([16, expect.stringMatching(/^pro: Not read to the end.*c\/x\.txt/m)]);
+    expect(await partsSent()).toEqual([1, expect.stringMatching(/^flash: Reused .* 8 parts/m)]);
+    isBroken = false;
+    writeFiles(host.cwd, { "z.mp4": "\0two" });
+    expect(await partsSent()).toEqual([3, expect.not.stringContaining("Kept")]);
+  });
+
   test("is incomplete when its parts are cut short, and keeps none of them", async () => {
     const { host } = await hostWith("api", relay, { files: TREE, faults: { finalStatus: "incomplete" } });
     const { status, json } = await ask(host, "@. what?", "--json");

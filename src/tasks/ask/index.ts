@@ -64,11 +64,20 @@ interface Coverage {
   complete: boolean;
 }
 
+/** What the models that are asked the same question have in common. */
+export interface SharedQuestion {
+  material: Material;
+  /** The parts behind each answer. One retry serves all models, so it is for their asker to end these. */
+  answered: QuestionInParts[];
+}
+
 /** Answers a question on one model: in one message if that can hold it, and otherwise from notes on its parts. */
-export async function ask(question: Question, run: Run, shared?: Material): Promise<Answer> {
-  const { schema, ...survey } = shared ?? (await materialOf(question, run));
+export async function ask(question: Question, run: Run, shared?: SharedQuestion): Promise<Answer> {
+  const { schema, ...survey } = shared?.material ?? (await materialOf(question, run));
   const shown = new Shown(run, question.prompt);
   const material = shown.watching(survey);
+  const notify = (...notices: string[]) =>
+    run.notify(...notices.map((notice) => (shared ? `${question.model}: ${notice}` : notice)));
   let inParts: QuestionInParts | undefined;
   let isLargerThanPart = false;
   const conversation = await openConversation(run, {
@@ -76,7 +85,8 @@ export async function ask(question: Question, run: Run, shared?: Material): Prom
     needsSchema: Boolean(schema),
     mayResend: async () => !inParts?.hasFailed,
   });
-  const split = async () => new (await import("./parts.ts")).QuestionInParts(run, conversation, material);
+  const split = async () =>
+    new (await import("./parts.ts")).QuestionInParts(run, conversation, material, notify);
 
   const pack = async (recipient: Recipient): Promise<Packed> => {
     const { runtime, capabilities, held } = recipient;
@@ -117,14 +127,15 @@ export async function ask(question: Question, run: Run, shared?: Material): Prom
     });
 
   const said = await send();
-  if (said.partial) run.notify(`This answer is partial. ${said.partial}`);
+  if (said.partial) notify(`This answer is partial. ${said.partial}`);
   const { failures = [], parts = 1 } = inParts ?? {};
   const complete = failures.length === 0 && !said.partial;
-  await inParts?.end(complete);
+  if (inParts && shared) shared.answered.push(inParts);
+  else await inParts?.end(complete);
   if (!complete) run.concludePartial("The answer is incomplete.", failures[0]?.code ?? "bad_reply");
   const coverage = { ...filesRead(said.message.manifest, failures), parts, complete };
   const { notices, ...checked } = await checkCitations(said, shown);
-  run.notify(...notices.map((notice) => (question.isExact ? `${question.model}: ${notice}` : notice)));
+  notify(...notices);
   return {
     ...checked,
     partial: said.partial ?? null,

@@ -47,9 +47,7 @@ export class KeptNotes {
 
   async keep(part: Context, child: Run, notes: string): Promise<void> {
     const { ledger, services } = this.#run;
-    // Media that stays on disk has no digest by which to tell that it is the same.
-    const isKnown = part.manifest.attached.every(({ digest }) => digest);
-    if (!ledger || !isKnown || notes.length > MAX_NOTED_CHARS) return;
+    if (!ledger || notes.length > MAX_NOTED_CHARS) return;
     // A child's reply goes on record as it was streamed, which not every backend does in full.
     child.emit({ type: "reset" });
     child.emit({ type: "text", delta: notes });
@@ -61,21 +59,18 @@ export class KeptNotes {
     );
   }
 
-  async end(isComplete: boolean): Promise<void> {
-    const run = this.#run;
+  /** Forgets the parts if they are no longer needed, and gives what the user should know of them. */
+  async end(isComplete: boolean): Promise<string[]> {
     const recalled = this.#recalled;
-    if (recalled.length > 0) {
-      const by = some([...new Set(recalled)]);
-      run.notify(
-        `Reused from an incomplete run of this question: ${count(recalled.length, "part")}, read by ${by}.`,
-      );
-    }
     const finished = this.#kept + recalled.length;
-    if (isComplete) await run.ledger?.values.update(await this.#key(), () => undefined).catch(() => {});
-    else if (finished > 0)
-      run.notify(
+    if (isComplete) await this.#run.ledger?.values.update(await this.#key(), () => undefined).catch(() => {});
+    return [
+      recalled.length > 0 &&
+        `Reused from an incomplete run of this question: ${count(recalled.length, "part")}, read by ${some([...new Set(recalled)])}.`,
+      !isComplete &&
+        finished > 0 &&
         `Ask the same again to pay only for what is missing. Kept: ${count(finished, "finished part")}.`,
-      );
+    ].filter((notice) => notice !== false);
   }
 
   async #find(part: Context): Promise<string | undefined> {
@@ -92,8 +87,9 @@ export class KeptNotes {
   }
 }
 
-function digestOf({ blocks, manifest }: Context): string {
-  const hash = createHash("sha256").update(JSON.stringify(manifest.attached));
+function digestOf({ blocks, media, manifest }: Context): string {
+  const times = media.map(({ modifiedAt }) => modifiedAt);
+  const hash = createHash("sha256").update(JSON.stringify([manifest.attached, times]));
   for (const { name, lines, text } of blocks)
     hash.update(JSON.stringify([name, lines, text.length])).update(text);
   return hash.digest("hex");

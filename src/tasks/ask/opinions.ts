@@ -9,7 +9,7 @@ import { type ErrorCode, GravlockError, toGravlockError } from "../../core/error
 import type { Usage } from "../../core/runtime.ts";
 import { excerpt, grouped } from "../../core/wording.ts";
 import type { Run } from "../../runs/run.ts";
-import { type Answer, ask, type Question } from "./index.ts";
+import { type Answer, ask, type Question, type SharedQuestion } from "./index.ts";
 import { limitsOfPart, materialOf, planOf, wholeContext } from "./plan.ts";
 
 export interface Opinions {
@@ -39,11 +39,12 @@ export async function askEach(question: Question, models: readonly string[], run
   }
   run.budget.requireRoomFor(requests.flat());
 
+  const shared: SharedQuestion = { material, answered: [] };
   const asking = models.map(async (model) => {
     const answer = async (child: Run) => ({
       asked: model,
       run: child.id,
-      ...(await ask({ ...question, model, isExact: true }, child, material)),
+      ...(await ask({ ...question, model, isExact: true }, child, shared)),
     });
     return { model, ending: await run.child({ kind: "ask", label: model }, answer).catch(toGravlockError) };
   });
@@ -55,6 +56,8 @@ export async function askEach(question: Question, models: readonly string[], run
   );
   run.notify(...errors.map(({ model, error }) => `${model} failed with ${error.code}.`));
   if (errors[0] && answers.length === 0) throw errors[0].error;
+  const isComplete = errors.length === 0 && answers.every(({ coverage }) => coverage.complete);
+  for (const parts of shared.answered) await parts.end(isComplete);
 
   if (errors.length > 0 || answers.some(({ coverage }) => !coverage.complete))
     run.concludePartial("Not every model answered in full.", errors[0]?.error.code ?? "bad_reply");

@@ -70,6 +70,7 @@ export class QuestionInParts {
   readonly #run: Run;
   readonly #conversation: Conversation;
   readonly #survey: Survey;
+  readonly #notify: (...notices: string[]) => void;
   readonly #kept: KeptNotes;
   readonly #inTurn;
   /** The limits of the backends that may step in, where they are below those of the plan. */
@@ -81,10 +82,11 @@ export class QuestionInParts {
   #labels = 0;
   #stoppedBy: GravlockError | undefined;
 
-  constructor(run: Run, conversation: Conversation, survey: Survey) {
+  constructor(run: Run, conversation: Conversation, survey: Survey, notify: (...notices: string[]) => void) {
     this.#run = run;
     this.#conversation = conversation;
     this.#survey = survey;
+    this.#notify = notify;
     this.#kept = new KeptNotes(run, conversation, survey.base);
     this.#inTurn = pLimit(run.services.settings.concurrency);
   }
@@ -113,8 +115,8 @@ export class QuestionInParts {
   }
 
   /** Until an answer is complete, its finished parts are kept for the next try. */
-  end(isComplete: boolean): Promise<void> {
-    return this.#kept.end(isComplete);
+  async end(isComplete: boolean): Promise<void> {
+    this.#notify(...(await this.#kept.end(isComplete)));
   }
 
   /** Ends with no answer, and gives the error with what there is to show. */
@@ -180,7 +182,7 @@ export class QuestionInParts {
     this.failures = parts.flatMap(({ label, names, error }) =>
       error ? { label, files: names, code: error.code, message: error.message } : [],
     );
-    run.notify(...failureNotices(this.failures));
+    this.#notify(...failureNotices(this.failures));
     return notesOf(parts);
   }
 

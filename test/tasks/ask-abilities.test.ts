@@ -181,6 +181,20 @@ describe("video, audio and Office files", () => {
     expect(google.files.size).toBe(0);
   });
 
+  test.each([[["@clip.MP4 Why?"]], [["Why?", "--models", "pro,flash"]]])(
+    "--continue does not reach back past %j",
+    async (args) => {
+      const { ask } = await project("Yes.");
+      const session = idIn((await ask("Something else")).stderr, "session");
+      await ask(...args);
+      expect((await ask("--continue", "And?")).stderr).toMatch(
+        new RegExp(`^unknown_session: .*--session.*${session}`, "s"),
+      );
+      await ask("--session", session, "Back to that");
+      expect((await ask("--continue", "And?")).status).toBe(0);
+    },
+  );
+
   test("may be larger than any text, up to the backend's limit", async () => {
     const { ask, host, google } = await project("Yes.");
     truncateSync(join(host.cwd, "clip.MP4"), 2000 * MIB);

@@ -13,6 +13,9 @@ import {
 } from "../common-arguments.ts";
 import { argument, defineTask, type Face } from "../task.ts";
 
+/** The runs that start a conversation for `--continue`. */
+const CONVERSING = ["ask", "propose", "brainstorm"];
+
 const CLASHES = [
   ["search", "sandbox", "A model that searches the web cannot also run code on the workspace."],
   ["search", "changeMode", "A model that searches the web cannot also propose edits."],
@@ -155,7 +158,22 @@ async function latestSession(
     const reason = "--continue and --session both choose a conversation.";
     throw new GravlockError("invalid_usage", reason, "Give one.");
   }
-  const session = await (await services.ledger()).sessions.latest(workspace ?? null);
+  const { sessions, runs } = await services.ledger();
+  const session = await sessions.latest(workspace ?? null);
+  const recent = await runs.list({ within: workspace ? [workspace] : [], orNoWorkspace: !workspace });
+  const last = recent
+    .filter((run) => run.workspace === (workspace ?? null) && CONVERSING.includes(run.kind))
+    .find((run) => run.session || run.status === "done");
+  // The conversation before it is about something else.
+  if (last && !last.session) {
+    const reason = `The last question here (run ${last.id}) left no one conversation to continue, as with an upload or --models.`;
+    const earlier = session ? ` The one before it is ${session.id}.` : "";
+    throw new GravlockError(
+      "unknown_session",
+      reason,
+      `Ask afresh, or choose a conversation with --session.${earlier}`,
+    );
+  }
   if (session) return session.id;
   const reason = "This workspace has no conversation yet.";
   throw new GravlockError("unknown_session", reason, "Ask without --continue first.");

@@ -162,11 +162,10 @@ async function listingOf(relative: string, visibility: Visibility): Promise<Foun
   return entries;
 }
 
-/** A folder that was entered has none. */
+/** A folder that was entered has none. Nor has `.git`, which nobody who attaches a project means or misses. */
 function kindOf({ dirent, barrier }: ListedPath): FoundPath["kind"] | undefined {
   if (!dirent) return "unreadable";
-  // Nobody who attaches a project means its `.git`, so that needs no warning of secrets.
-  if (barrier) return dirent.name.toLowerCase() === ".git" ? "ignored" : barrier;
+  if (barrier) return dirent.name.toLowerCase() === ".git" ? undefined : barrier;
   if (dirent.isDirectory()) return undefined;
   if (dirent.isFile()) return "file";
   return dirent.isSymbolicLink() ? "symlink" : "special";

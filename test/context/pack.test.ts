@@ -86,7 +86,6 @@ describe("what is left out", () => {
       "attached  .gitignore (11 B)",
       "attached  k.ts (43 B)",
       "withheld  .env (may hold secrets)",
-      "skipped   .git/ (ignored)",
       "skipped   a.bin (binary)",
       "skipped   a.log (ignored)",
       "skipped   dist/ (ignored)",
@@ -97,7 +96,7 @@ describe("what is left out", () => {
     expect(notices).toEqual([
       "No file matches, so nothing was attached for: @k.js (did you mean k.ts?).",
       "Withheld (may hold secrets): .env. To send one, add it to allowSecrets in your config.json.",
-      "Skipped (ignored): .git/, a.log, dist/. To send an ignored file, give its own path.",
+      "Skipped (ignored): a.log, dist/. To send an ignored file, give its own path.",
       'Skipped (binary): a.bin. Video, audio and Office files go only by their own paths. UTF-16 with no BOM needs "encodings" in config.json.',
       "Redacted 1 secret: k.ts:2 (google-api-key).",
     ]);

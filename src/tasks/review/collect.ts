@@ -46,7 +46,7 @@ export async function collectChange(request: ReviewRequest, run: Run): Promise<C
   const omitted: Omission[] = [];
   const wanted = new Set<string>();
   for (const change of source.changes) {
-    const reason = whyLeftOut(change);
+    const reason = await whyLeftOut(change);
     if (reason) omitted.push({ path: change.path, reason });
     else wanted.add(change.path);
   }

@@ -10,7 +10,7 @@ import { isGenerated } from "../../workspace/generated.ts";
 import { requireWorkspace } from "../../workspace/roots.ts";
 import { WORKSPACE_POLICY } from "../../workspace/settings-files.ts";
 import type { Visibility } from "../../workspace/visibility.ts";
-import { bare } from "../../workspace/walk.ts";
+import { bare, parentOf } from "../../workspace/walk.ts";
 import type { Omission } from "./omissions.ts";
 import type { RuleFile } from "./rule-files.ts";
 import type { ChangeSource } from "./source.ts";
@@ -23,12 +23,12 @@ type Condition = [reason: Omission["reason"] | undefined, holds: boolean];
 interface ReviewRules {
   /** For the files that are no part of the change. */
   visibility: Visibility;
-  whyLeftOut(change: ChangeSource["changes"][number]): Omission["reason"] | undefined;
+  whyLeftOut(change: ChangeSource["changes"][number]): Promise<Omission["reason"] | undefined>;
 }
 
 /**
  * A change has no say over its own review: what the rules hide either before it or after it is withheld, and what
- * only its own rules hide leaves the review incomplete. `paths` are those that the user named.
+ * only its own rules hide leaves the review incomplete. `paths` are those that were named.
  */
 export async function reviewRules(
   rules: readonly RuleFile[],
@@ -68,7 +68,9 @@ export async function reviewRules(
   );
   const wasFiltered = anyOf(".gitattributes", ({ before }) => given(/\sfilter=/, before));
 
-  const whyLeftOut: ReviewRules["whyLeftOut"] = ({ path, from, after, obstacle, isConverted }) => {
+  const whyLeftOut: ReviewRules["whyLeftOut"] = async (change) => {
+    const { path, from, after, obstacle, isConverted, isFromDisk = false } = change;
+    if (isFromDisk) await now.learn(parentOf(from));
     const isFolder = obstacle === "missing_commit";
     const either = (matches: (name: string) => unknown) => [isFolder ? `${path}/` : path, from].some(matches);
     const denied = [path, from].find((name) => now.whyForbidden(name) === "denied");
@@ -83,14 +85,20 @@ export async function reviewRules(
       ["filtered", typeof after === "string" && !isConverted && wasFiltered(from)],
       [obstacle, obstacle !== undefined && !isFolder],
     ];
-    const unlessNamed: Condition[] = [
+    const hidden: Condition[] = [
       ["ignored", either((name) => first.whyWithheld(name))],
       ["self_hidden", either((name) => last.whyWithheld(name))],
       ["ignored", either((name) => now.whyWithheld(name))],
+      ["ignored", isFromDisk && now.whyClosed(from) !== undefined],
+    ];
+    const unlessNamed: Condition[] = [
       ["self_hidden", isConverted && hasNewAttributes(path) && !wasConverted(path)],
       ["generated", isGenerated(path) && isGenerated(from)],
     ];
-    return [...always, ...(paths.includes(path) ? [] : unlessNamed)].find(([, holds]) => holds)?.[0];
+    // Only a calling model has roots, and it cannot widen its own reach by naming a file.
+    const ifNamed = run.roots ? hidden : [];
+    const conditions = [...always, ...(paths.includes(path) ? ifNamed : [...hidden, ...unlessNamed])];
+    return conditions.find(([, holds]) => holds)?.[0];
   };
   const isDenied = (path: string) => wasDenied(bare(path)) || changeDenies(bare(path));
   const visibility = now.hiding(

@@ -11,7 +11,7 @@ export const MAX_TEXT_LINES = 100_000;
 const REASONS = {
   secret: { ...SKIP_REASONS.secret, gap: false },
   denied: { ...SKIP_REASONS.denied, gap: false },
-  ignored: { label: "ignored", remedy: "To review one, name it.", gap: false },
+  ignored: { label: "ignored", remedy: "To review one, name it on the command line.", gap: false },
   generated: { label: "lock or generated file", remedy: "To review one, name it.", gap: false },
   binary: { ...SKIP_REASONS.binary, gap: false },
   submodule: {

@@ -25,7 +25,10 @@ import { type RuleFile, rulesInGit, rulesInStored } from "./rule-files.ts";
 /** Where a change under review comes from: git, or a run that stored it. */
 export interface ChangeSource {
   /** Those under the paths that were named. */
-  changes: readonly Pick<ChangedPath, "path" | "from" | "after" | "obstacle" | "isConverted">[];
+  changes: readonly (Pick<ChangedPath, "path" | "from" | "after" | "obstacle" | "isConverted"> & {
+    /** Its old text came from the disk and not from git, which may ignore it. */
+    isFromDisk?: boolean;
+  })[];
   rules: readonly RuleFile[];
   sides(paths: ReadonlySet<string>): AsyncIterable<Sides | Unread> | Iterable<Sides>;
   /** The wanted files in these folders, as they were before the change. */
@@ -101,7 +104,7 @@ export function storedSource({ files, task }: RunChange, paths: readonly string[
     ];
   }
   return {
-    changes: named.map(({ path, from }) => ({ path, from, after: null, isConverted: false })),
+    changes: named.map(({ path, from, before }) => ({ path, from, after: null, isConverted: false, isFromDisk: before !== null })),
     rules: rulesInStored(files),
     sides: (wanted) => named.filter(({ path }) => wanted.has(path)),
     async namedBefore(folders, isWanted) {

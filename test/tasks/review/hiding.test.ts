@@ -1,7 +1,9 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { repository } from "./repository.ts";
+import { inOrder } from "../../stand-ins/model.ts";
+import { connect, gravlock } from "../../support/in-process.ts";
+import { reply, repository } from "./repository.ts";
 
 const denying = (match) => JSON.stringify({ policy: { paths: [{ match, on: "read", decision: "deny" }] } });
 const CODE = { "app/src/a.ts": "1\n", "app/private/b.txt": "PRIVATE 1\n" };
@@ -139,4 +141,30 @@ test("source code does not leave the review by a new name, or as a new file with
     reviewed: ["a.lock"],
     omitted: [{ path: "b.js", reason: "no_longer_text" }],
   });
+});
+
+test("a calling model gets no hidden file by naming it, on disk, in a commit or in a stored change", async () => {
+  const rewrite = (TargetFile) => ({
+    call: { name: "local_write_to_file", args: { TargetFile, CodeContent: "PRIVATE 3\n", Overwrite: true } },
+  });
+  const agent = inOrder(rewrite("hidden.txt"), rewrite("local.txt"), "Done.");
+  const { host, write, commit, requests, review, sent } = await repository({
+    committed: { ".gravlockignore": "hidden.txt", ".gitignore": "local.txt", "hidden.txt": "PRIVATE 1\n" },
+    changed: { "hidden.txt": "PRIVATE 0\n", "local.txt": "PRIVATE 1\n" },
+    model: (request) => (request.text.includes("Review the code change") ? reply() : agent(request)),
+  });
+  commit();
+  await gravlock(host, ["delegate", "Edit @hidden.txt @local.txt", "--no-verify"]);
+  write({ "hidden.txt": "PRIVATE 2\n" });
+  requests.length = 0;
+
+  const { call } = await connect(host);
+  for (const source of [{}, { commit: "HEAD" }, { run: "last" }]) {
+    const { text } = await call("review", { ...source, paths: ["hidden.txt", "local.txt"] });
+    expect(text).toContain("Not reviewed (ignored): hidden.txt");
+  }
+  expect((await review("--run", "last")).stderr).toContain("(ignored): hidden.txt, local.txt.");
+  expect(sent()).toBe("");
+  const named = await review("--run", "last", "hidden.txt", "local.txt", "--json");
+  expect(named.json.reviewed).toEqual(["hidden.txt", "local.txt"]);
 });

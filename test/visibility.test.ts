@@ -99,7 +99,7 @@ describe.each(Object.keys(BACKENDS))("%s", (backend) => {
   test("no question or review shows a model a withheld file", async () => {
     const { task } = await workspaceOn(backend);
     const prompt =
-      "Study @. @**/*.txt @config @.env @server.key @by-policy.txt @by-user.txt @.git/description";
+      "Study @. @**/*.txt @config @.env @server.key @by-gravlock/a.txt @by-policy.txt @by-user.txt @.git/description";
     const guess = "**FILE: config/local.yml**\n```\nOLD:\nnew\nNEW:\nnewer\n```";
     const tasks = {
       ask: await task("ask-gemini", { prompt }, ...looks(), "Done."),

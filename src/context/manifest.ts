@@ -51,7 +51,7 @@ export const SKIP_REASONS = {
   denied: { label: "policy forbids reading it", remedy: "`gravlock policy check read FILE` shows the rule." },
   hidden: {
     label: "hidden by .gravlockignore or .geminiignore",
-    remedy: "To send a hidden file, give its own path.",
+    remedy: "To send a hidden file, give its own path on the command line.",
   },
   ignored: { label: "ignored", remedy: "To send an ignored file, give its own path." },
   excluded: { label: "excluded", remedy: "" },

@@ -144,7 +144,7 @@ async function kindOfNamed(
   const isOwnName = spelled.startsWith("../")
     ? fold(spelled).endsWith(fold(relative))
     : fold(spelled) === fold(relative);
-  if (isOwnName) return visibility.whyForbidden(relative) ?? "file";
+  if (isOwnName) return visibility.whyNotAttached(relative) ?? "file";
   await visibility.learn(parentOf(relative));
   return visibility.whyClosed(relative) ?? "file";
 }

@@ -38,6 +38,7 @@ export async function visibilityOf(
     allowSecrets,
     mayRead,
     opened,
+    isForCaller: roots !== undefined,
     hidingTexts,
     signal,
   });

@@ -34,6 +34,8 @@ export interface VisibilityRules {
   mayRead?(path: string): boolean;
   /** Where `open` keeps its paths, so that all of one run's rules can share them. */
   opened?: Set<string>;
+  /** Files are named by a calling model, which cannot widen its own reach. */
+  isForCaller?: boolean;
   hidingTexts?: HidingTexts;
   encodingOf?: EncodingOf;
   signal?: AbortSignal;
@@ -90,6 +92,11 @@ export class Visibility {
   whyForbidden(path: string): "secret" | "denied" | undefined {
     if (this.isSecret(path)) return "secret";
     return this.#rules.mayRead?.(bare(path)) === false ? "denied" : undefined;
+  }
+
+  /** Why a file is not attached, though the request gives its own path. */
+  whyNotAttached(path: string): Barrier | undefined {
+    return this.#rules.isForCaller ? this.whyWithheld(path) : this.whyForbidden(path);
   }
 
   /** Why a model may not ask for a path by name, or find it on its stage. Its folder must have been learnt. */

@@ -111,6 +111,12 @@ export function describeManifest({ attached, pasted, skipped, redacted, missing 
   return rows.map(printable).join("\n");
 }
 
+/** A dry run's files in one line, however many they are. */
+export function describeUnsent({ attached }: Manifest): string {
+  const names = attached.length > 0 ? `: ${listed(attached.map(({ path }) => path))}` : "";
+  return `Nothing was sent. A real run would attach ${count(attached.length, "file")}, ${size(totalOf(attached))}${names}`;
+}
+
 function detailsOf({ bytes, lines, encoding, abridged, media }: AttachedFile): string {
   const ranges = lines && `lines ${lines.map(({ start, end }) => `${start}-${end}`).join(", ")}`;
   return [size(bytes), ranges, encoding !== "utf-8" && encoding, abridged && "abridged", media]

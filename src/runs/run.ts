@@ -267,6 +267,11 @@ export class Run {
     }
   }
 
+  /** Cleans up after a run that was never started. */
+  discard(): Promise<void> {
+    return this.#cleanUp({ status: "done" });
+  }
+
   /** No face keeps a child's reply, so what its model said is kept in the form that the faces use. */
   #childReply(error: GravlockError | undefined): string | undefined {
     const { text } = this.#checkIn;

@@ -39,7 +39,7 @@ describe("with no backend", () => {
     expect(Object.entries(argumentsOf).slice(0, 5)).toEqual([
       [
         "ask-gemini",
-        "changeMode chunkCacheKey chunkIndex exclude files maxCost model models prompt sandbox schema search session thinking workspace",
+        "changeMode chunkCacheKey chunkIndex dryRun exclude files maxCost model models prompt sandbox schema search session thinking workspace",
       ],
       ["ping", "prompt"],
       ["Help", ""],

@@ -69,9 +69,7 @@ export const askTask = defineTask({
     dryRun: argument(
       z.boolean().optional(),
       "Print what would be sent, with tokens and cost by folder, and send nothing",
-      {
-        only: "command",
-      },
+      { brief: "Only size and cost" },
     ),
     maxCost,
     workspace,
@@ -100,8 +98,10 @@ export const askTask = defineTask({
     if (args.continue) question.session = await latestSession(face, args.session, workspace);
     if (args.dryRun) {
       const { dryRun, presentDryRun } = await import("./dry-run.ts");
-      const unsent = await dryRun(question, { services: face.services, workspace, signal: face.signal });
-      return face.show(unsent, presentDryRun(unsent));
+      const { inDryRun } = await import("../dry-run.ts");
+      const options = { kind: "ask", workspace, maxCost: args.maxCost };
+      const unsent = await inDryRun(face, options, (run) => dryRun(question, run));
+      return face.show(unsent, presentDryRun(unsent, face.by));
     }
     if (changeMode) {
       const { propose } = await import("./change-mode/index.ts");

@@ -1,9 +1,9 @@
 import { assumedRuntime } from "../../backends/prices.ts";
 import { selectBackends } from "../../backends/select.ts";
-import { recoverIfNeeded } from "../../changes/recover.ts";
 import type { Context } from "../../context/gather.ts";
 import {
   describeManifest,
+  describeUnsent,
   joinManifests,
   type Manifest,
   noticesOf,
@@ -22,7 +22,8 @@ import { columns } from "../../present/columns.ts";
 import type { Document } from "../../present/pages.ts";
 import { estimateOf } from "../../runs/budget.ts";
 import { gather } from "../../runs/gather.ts";
-import { Run } from "../../runs/run.ts";
+import type { Requester } from "../../runs/person.ts";
+import type { Run } from "../../runs/run.ts";
 import { editRequest } from "./change-mode/prompt.ts";
 import type { Question } from "./index.ts";
 import { limitsOfPart, materialOf, planOf, wholeContext } from "./plan.ts";
@@ -40,7 +41,7 @@ interface DryRun extends InputEstimate {
 }
 
 type InputEstimate = ReturnType<typeof estimateOf>;
-type DryQuestion = Question & { changeMode: boolean; maxCost?: number };
+type DryQuestion = Question & { changeMode: boolean };
 
 interface Addressee {
   runtime: Runtime;
@@ -54,13 +55,8 @@ const NOT_READY: readonly ErrorCode[] = ["no_backend", "not_installed", "signed_
 const ROOMIEST = { maxTextBytes: MAX_TEXT_BYTES, maxMediaBytes: Number.POSITIVE_INFINITY, mediaTypes: [] };
 
 /** What a question would send, and to whom. It needs no key. */
-export async function dryRun(
-  question: DryQuestion,
-  { services, workspace, signal }: Pick<Run, "services" | "workspace" | "signal">,
-): Promise<DryRun> {
-  // Never started, and so not on record.
-  const run = new Run(services, { kind: "ask", workspace, signal, maxCost: question.maxCost });
-  run.notify(...(await recoverIfNeeded(services, signal)));
+export async function dryRun(question: DryQuestion, run: Run): Promise<DryRun> {
+  const isPrinted = question.by !== "caller";
   const addressee = await addresseeOf(question, run);
   const [texts, manifests]: [string[], Manifest[]] = [[], []];
   const requests: { runtime: Runtime; bytes: number }[] = [];
@@ -68,14 +64,14 @@ export async function dryRun(
     manifests.push(manifest);
     if (text === undefined) continue;
     requests.push({ runtime: addressee.runtime, bytes: Buffer.byteLength(text) });
-    texts.push(totalOf(requests) <= MAX_CONTEXT_BYTES ? text : "");
+    texts.push(isPrinted && totalOf(requests) <= MAX_CONTEXT_BYTES ? text : "");
   }
   const bytes = totalOf(requests);
-  if (bytes > MAX_CONTEXT_BYTES)
+  if (isPrinted && bytes > MAX_CONTEXT_BYTES)
     run.notify(`Only the first ${size(MAX_CONTEXT_BYTES)} of the parts is printed.`);
 
   const manifest = manifests.length > 1 ? joinManifests(manifests) : (manifests[0] ?? joinManifests([]));
-  const { tokens, cost } = estimateOf(requests, services.host.now());
+  const { tokens, cost } = estimateOf(requests, run.services.host.now());
   const files = manifest.attached.filter(({ media }) => !media);
   // Tags, line numbers and the question are shared out by size, so that the folders add up to the whole.
   const all = totalOf([...files, ...manifest.pasted]) || 1;
@@ -101,7 +97,11 @@ export async function dryRun(
   };
 }
 
-export function presentDryRun({ text, manifest, runtime, parts, tokens, cost, folders }: DryRun): Document {
+/** A calling model gets the summary alone, since the text would fill its context. */
+export function presentDryRun(
+  { text, manifest, runtime, parts, tokens, cost, folders }: DryRun,
+  by: Requester,
+): Document {
   const rows = folders.map((one) => [
     one.folder,
     count(one.files, "file"),
@@ -109,7 +109,9 @@ export function presentDryRun({ text, manifest, runtime, parts, tokens, cost, fo
     one.cost === null ? "" : dollars(one.cost),
   ]);
   const total = `${count(parts, "part")} on ${runtime}, about ${grouped(tokens)} tokens in${cost === null ? "" : `, ${dollars(cost)}`}`;
-  const footer = [describeManifest(manifest), folders.length > 1 && columns(rows), total];
+  const table = folders.length > 1 ? columns(rows) : "";
+  if (by === "caller") return { blocks: [describeUnsent(manifest), table, total] };
+  const footer = [describeManifest(manifest), table, total];
   // The text ends in the question, with no line break of its own.
   return { blocks: [text], verbatim: true, footer: `\n${footer.filter(Boolean).join("\n")}` };
 }

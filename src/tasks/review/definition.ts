@@ -25,7 +25,7 @@ const reviewArguments = z.object({
   maxCost,
   models,
   dryRun: argument(z.boolean().optional(), "Print what would be sent, and send nothing", {
-    only: "command",
+    brief: "Only size and cost",
   }),
   workspace,
   format: argument(
@@ -68,8 +68,10 @@ export const reviewTask = defineTask({
     const request = { ...args, stored };
     if (args.dryRun) {
       const { dryRun, presentDryRun } = await import("./dry-run.ts");
-      const unsent = await dryRun(request, { ...face, workspace });
-      return face.show(unsent, presentDryRun(unsent));
+      const { inDryRun } = await import("../dry-run.ts");
+      const options = { kind: "review", workspace, maxCost: args.maxCost };
+      const unsent = await inDryRun(face, options, (run) => dryRun(request, run));
+      return face.show(unsent, presentDryRun(unsent, face.by));
     }
     const { review } = await import("./index.ts");
     const { presentReview, uncountedNotice } = await import("./present.ts");

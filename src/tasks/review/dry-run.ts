@@ -1,12 +1,12 @@
 import { UNPRICED } from "../../backends/prices.ts";
-import { recoverIfNeeded } from "../../changes/recover.ts";
-import { describeManifest, type Manifest } from "../../context/manifest.ts";
+import { describeManifest, describeUnsent, type Manifest } from "../../context/manifest.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { runtimeName } from "../../core/runtime.ts";
 import { count, dollars } from "../../core/wording.ts";
 import type { Document } from "../../present/pages.ts";
 import { estimateOf } from "../../runs/budget.ts";
-import { Run } from "../../runs/run.ts";
+import type { Requester } from "../../runs/person.ts";
+import type { Run } from "../../runs/run.ts";
 import type { ReviewRequest } from "./collect.ts";
 import type { Omission } from "./omissions.ts";
 import { requireFit } from "./parts.ts";
@@ -28,13 +28,8 @@ interface UnsentReview {
 
 const UNSENDABLE = "As things are, this would be refused.";
 
-/** What a review would send. Its run is never started, and so is not on record. */
-export async function dryRun(
-  request: ReviewRequest,
-  { services, workspace, signal }: Pick<Run, "services" | "workspace" | "signal">,
-): Promise<UnsentReview> {
-  const run = new Run(services, { kind: "review", workspace, signal, maxCost: request.maxCost });
-  run.notify(...(await recoverIfNeeded(services, signal)));
+/** What a review would send. */
+export async function dryRun(request: ReviewRequest, run: Run): Promise<UnsentReview> {
   const { files, omitted, pieces, context } = await prepareReview(request, run);
   const plans = await planReview(pieces, context, request, run);
   const messages: UnsentReview["messages"] = [];
@@ -50,7 +45,7 @@ export async function dryRun(
         runtime: runtime instanceof GravlockError ? UNPRICED : runtime,
         bytes: Buffer.byteLength(text),
       };
-      messages.push({ runtime: name, files, ...estimateOf([planned], services.host.now()), text });
+      messages.push({ runtime: name, files, ...estimateOf([planned], run.services.host.now()), text });
       sent.push({ model, pieces, beside });
       run.notify(...notices);
     }
@@ -73,12 +68,19 @@ export async function dryRun(
   };
 }
 
-export function presentDryRun({ messages, parts, tokens, cost, manifest }: UnsentReview): Document {
+/** A calling model gets the summary alone, since the text would fill its context. */
+export function presentDryRun(
+  { messages, parts, tokens, cost, manifest }: UnsentReview,
+  by: Requester,
+): Document {
   const runtimes = [...new Set(messages.flatMap(({ runtime }) => runtime ?? []))];
-  const total = `${count(parts, "part")}${runtimes.length > 0 ? ` to ${runtimes.join(" and ")}` : ""}, about ${count(tokens, "token")}`;
+  const to = runtimes.length > 0 ? ` to ${runtimes.join(" and ")}` : "";
+  const price = cost === null ? ", at no known price" : ` and ${dollars(cost)}`;
+  const total = `${count(parts, "part")}${to}, about ${count(tokens, "token")}${price}, before any reading or answer`;
+  if (by === "caller") return { blocks: [describeUnsent(manifest), total] };
   return {
     blocks: [...new Set(messages.map(({ text }) => text))],
     verbatim: true,
-    footer: `${describeManifest(manifest)}\n${total}${cost === null ? ", at no known price" : ` and ${dollars(cost)}`}, before any reading or answer`,
+    footer: `${describeManifest(manifest)}\n${total}`,
   };
 }

@@ -104,7 +104,13 @@ export function storedSource({ files, task }: RunChange, paths: readonly string[
     ];
   }
   return {
-    changes: named.map(({ path, from, before }) => ({ path, from, after: null, isConverted: false, isFromDisk: before !== null })),
+    changes: named.map(({ path, from, before }) => ({
+      path,
+      from,
+      after: null,
+      isConverted: false,
+      isFromDisk: before !== null,
+    })),
     rules: rulesInStored(files),
     sides: (wanted) => named.filter(({ path }) => wanted.has(path)),
     async namedBefore(folders, isWanted) {

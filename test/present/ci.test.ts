@@ -3,7 +3,7 @@ import { marked } from "marked";
 import { expect, test } from "vitest";
 import { defuse } from "../../src/present/ci/defuse.ts";
 import { formatter } from "../../src/present/ci/index.ts";
-import { commandsIn, sarifFaults } from "../stand-ins/ci.ts";
+import { COMMAND_NAMES, commandsIn, sarifFaults } from "../stand-ins/ci.ts";
 
 const annotation = (fields = {}) => ({
   rule: "finding",
@@ -42,12 +42,24 @@ test.each(["::error::a", "a\n \t::add-mask::a", "a\r::error::a", "\x85::error::a
   },
 );
 
+test.each(COMMAND_NAMES)("::%s is defused in any letter case, and with properties", (name) => {
+  const text = `::${name}::a\n::${name.toUpperCase()} a=b::c`;
+  expect([commandsIn(text).length, commandsIn(defuse(text))]).toEqual([2, []]);
+});
+
+test("a line of code that starts with :: stays as it is in every format", () => {
+  const code = "::std::move(a);\n  ::errors::raise(b);\n::new (at) T;";
+  expect(defuse(code)).toBe(code);
+  expect(everywhere("markdown", code).text).toContain(code);
+  expect(JSON.parse(everywhere("sarif", code).text).runs[0].results[0].message.text).toBe(code);
+});
+
 test("defusing leaves other text alone, and JSON its value", () => {
   const text = "std::vector<a::b> c[1];\n## [1.0.0]\n";
   expect(defuse(text)).toBe(text);
   always((text) => {
- expect(JSON.parse(defuse(JSON.stringify(text)))).toBe(text);
-});
+    expect(JSON.parse(defuse(JSON.stringify(text)))).toBe(text);
+  });
 });
 
 test("no text starts a workflow command, in any format", () => {

@@ -5,11 +5,17 @@ import addFormats from "ajv-formats";
 
 const ESCAPES = { "%0D": "\r", "%0A": "\n", "%25": "%", "%3A": ":", "%2C": "," };
 
-/** The commands that GitHub's runner would find in a step's output, were every name one that it knows. */
+// What actions/runner registers, in any letter case. To it, a line with another name is text.
+export const COMMAND_NAMES = [
+  ...["internal-set-repo-path", "set-env", "set-output", "save-state", "add-path", "add-mask", "add-matcher"],
+  ...["remove-matcher", "warning", "error", "notice", "debug", "group", "endgroup", "echo", "stop-commands"],
+];
+
+/** The commands that GitHub's runner would find in a step's output. */
 export function commandsIn(output) {
   return output.split(/\r\n?|\n/).flatMap((line) => {
     const [, name, pairs = "", message] = /^[\s\x85]*::([^ ]*?)(?: (.*?))?::(.*)/s.exec(line) ?? [];
-    if (name === undefined) return /##\[.*\]/s.test(line) ? { name: line } : [];
+    if (!COMMAND_NAMES.includes(name?.toLowerCase())) return /##\[.*\]/s.test(line) ? { name: line } : [];
     const properties = pairs
       .split(",")
       .map((pair) => pair.replace(/%(0D|0A|25|3A|2C)/g, (code) => ESCAPES[code]).split(/=(.*)/s));

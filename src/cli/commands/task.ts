@@ -98,7 +98,7 @@ async function record<Result extends object>(
     throw new GravlockError("invalid_usage", "--format and --json each choose the output.", "Give one.");
   const { performTask } = await import("../../tasks/perform.ts");
   const { kind = task.name, streams = false } = work;
-  const view = new LiveView(streams && !shell.json);
+  const view = new LiveView(streams && !shell.json && !shell.isLogged);
   const { ending } = await performTask(shell.services, work, {
     kind,
     title: kind,

@@ -7,6 +7,8 @@ import { type Document, type Paged, paginate } from "./pages.ts";
 
 export const PARTIAL_LABEL = "Partial answer, cut short by the error:";
 const NOTICE_MARK = "⚠️";
+export const BEFORE_JSON = "These lines are no part of the JSON, which follows them.";
+const JSON_IN_PAGES = "This JSON is cut up. To parse it, join each chunk's part of it, adding nothing.";
 const PIECE_CHARS = 65_536;
 
 /** A run's reply in pages, for `job` and `fetch-chunk`. If they are several, the ledger also keeps it whole for a person. */
@@ -20,12 +22,7 @@ export function replyTo<T>(
   const usual = ending.error
     ? presentFailure(tool, ending.error, ending)
     : noticed(present(ending.result), noticeLines(ending.notices));
-  const document = formatted
-    ? {
-        blocks: [formatted.hasNotices ? "" : noticeLines(ending.notices), formatted.text],
-        failed: usual.failed,
-      }
-    : usual;
+  const document = formatted ? { ...documentOf(formatted, ending.notices), failed: usual.failed } : usual;
   const paged = { pages: paginate(document, ending.run, pageBytes), isError: document.failed ?? false };
   const stored =
     paged.pages.length > 1 ? withWhole(paged, document, ending.run).toString() : JSON.stringify(paged);
@@ -59,6 +56,17 @@ export function withNotices(text: string, notices: readonly string[], isError = 
   if (lines === "") return text;
   if (isError) return `${text}\n\n${lines}`;
   return `${lines}${text.startsWith(NOTICE_MARK) ? "\n" : "\n\n"}${text}`;
+}
+
+function documentOf({ text, hasNotices, isJson }: Formatted, notices: readonly string[]): Document {
+  const untold = hasNotices ? [] : notices;
+  if (!isJson) return { blocks: [noticeLines(untold), text] };
+  const heading = (page: number, pages: number) => {
+    const lines = page === 1 ? untold : [];
+    if (pages > 1) return noticeLines([...lines, JSON_IN_PAGES]);
+    return lines.length > 0 ? noticeLines([...lines, BEFORE_JSON]) : "";
+  };
+  return { blocks: [text], heading };
 }
 
 /** Notices come before everything, a heading included. */

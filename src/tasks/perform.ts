@@ -1,5 +1,6 @@
+import type { Formatted } from "../present/ci/index.ts";
 import type { Paged } from "../present/pages.ts";
-import { replyTo, withNotices } from "../present/reply.ts";
+import { BEFORE_JSON, replyTo, withNotices } from "../present/reply.ts";
 import { type Ending, perform, type Run, type RunOptions } from "../runs/run.ts";
 import type { Services } from "../runs/services.ts";
 import type { RecordedWork } from "./task.ts";
@@ -19,8 +20,10 @@ export async function performTask<Result>(
   { title, pageBytes, prepare, ...options }: FaceRunOptions,
 ): Promise<{ ending: Ending<Result>; reply: Paged }> {
   let kept: Paged & { notices: readonly string[] } = { pages: [], isError: true, notices: [] };
+  let formatted: Formatted | undefined;
   const keep = (ending: Ending<Result>) => {
-    const { paged, stored } = replyTo(title, ending, present, pageBytes, format?.(ending));
+    formatted = format?.(ending);
+    const { paged, stored } = replyTo(title, ending, present, pageBytes, formatted);
     kept = { ...paged, notices: ending.notices };
     return stored;
   };
@@ -35,6 +38,7 @@ export async function performTask<Result>(
   // Ending the run can add notices. They must not move a page's end, since the next may come from the ledger.
   const [first = "", ...rest] = kept.pages;
   const late = ending.notices.slice(kept.notices.length);
-  const pages = [withNotices(first, late, Boolean(ending.error)), ...rest];
+  if (late.length > 0 && formatted?.isJson && first === formatted.text) late.push(BEFORE_JSON);
+  const pages = [withNotices(first, late, Boolean(ending.error) && !formatted), ...rest];
   return { ending, reply: { pages, isError: kept.isError } };
 }

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { commandsIn, sarifFaults } from "../stand-ins/ci.ts";
 import { connect, gravlock } from "../support/in-process.ts";
 import { folderWith } from "../support/machine.ts";
+import { allPages } from "../support/product.ts";
 import { finding, ONE_EDIT, reply, repository } from "./review/repository.ts";
 
 const HOSTILE = "::error::a\n  ::add-mask::b\r::stop-commands::c ##[error]d";
@@ -174,6 +175,29 @@ test("over MCP a format is the whole reply, and no summary is written", async ()
     text: expect.stringContaining("### Verdict: unverified"),
   });
   expect(readFileSync(summary, "utf8")).toBe("");
+});
+
+test("over MCP, a reply that is not JSON alone says so, and how to get it", async () => {
+  let findings = [finding()];
+  const { host } = await repository({
+    ...ONE_EDIT,
+    changed: { ...ONE_EDIT.changed, "logo.png": "\0" },
+    model: () => reply(...findings),
+  });
+  const server = await connect(host);
+  const [notices, json] = (await server.call("review", { format: "gitlab" })).text.split("\n\n");
+  expect(notices).toMatch(/logo\.png.*no part of the JSON/s);
+  expect(JSON.parse(json)).toHaveLength(1);
+
+  findings = Array.from({ length: 8 }, (_, at) => finding({ problem: `${at} ${"é ".repeat(900)}` }));
+  const pages = await allPages(server, (await server.call("review", { format: "sarif" })).text);
+  expect(pages.length).toBeGreaterThan(1);
+  for (const page of pages) {
+    expect(page).toMatch(/^⚠️ This JSON is cut up/);
+    expect(Buffer.byteLength(page)).toBeLessThanOrEqual(10_000);
+  }
+  const joined = pages.map((page) => page.split("\n\n")[1]).join("");
+  expect(JSON.parse(joined).runs[0].results).toHaveLength(8);
 });
 
 test("verify names what broke, and a test's name and output stay text", async () => {

@@ -11,6 +11,8 @@ export interface Formatted {
   text: string;
   /** Whether the text tells the run's notices. */
   hasNotices: boolean;
+  /** Any other line beside it keeps it from parsing. */
+  isJson?: boolean;
   /** Markdown for the job's summary page. */
   summary?: string;
 }
@@ -19,9 +21,9 @@ export interface Formatted {
 const MAX_SUMMARY_BYTES = 500_000;
 
 const FORMATS = {
-  sarif: (run) => ({ text: toSarif(run), hasNotices: true }),
+  sarif: (run) => ({ text: toSarif(run), hasNotices: true, isJson: true }),
   github: (run) => ({ text: toGithub(run), hasNotices: false, summary: toMarkdown(run, MAX_SUMMARY_BYTES) }),
-  gitlab: (run) => ({ text: toGitlab(run), hasNotices: false }),
+  gitlab: (run) => ({ text: toGitlab(run), hasNotices: false, isJson: true }),
   markdown: (run) => ({ text: toMarkdown(run), hasNotices: true }),
 } satisfies Record<string, (run: AnnotatedRun) => Formatted>;
 

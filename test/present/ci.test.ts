@@ -54,6 +54,11 @@ test("a line of code that starts with :: stays as it is in every format", () => 
   expect(JSON.parse(everywhere("sarif", code).text).runs[0].results[0].message.text).toBe(code);
 });
 
+test("in Markdown, a call is set as code with its brackets", () => {
+  const { text } = everywhere("markdown", "Call a.check(b), not free() (as `put()` does).");
+  expect(text).toContain("Call `a.check(b)`, not `free()` (as `put()` does).");
+});
+
 test("defusing leaves other text alone, and JSON its value", () => {
   const text = "std::vector<a::b> c[1];\n## [1.0.0]\n";
   expect(defuse(text)).toBe(text);

@@ -8,7 +8,8 @@ import { defuse } from "./defuse.ts";
 
 /** Code that the writer marked counts as one word. */
 const WORD = /(?:`[^`]+`|\S)+/g;
-const WORD_PARTS = /^(["'(]*)(.*?)([.,;:?!%"')]{0,4})$/s;
+/** The punctuation around a word is no part of it, but a call's brackets are. */
+const WORD_PARTS = /^(["'(]*)([^(`]+\([^`]*\)|.*?)([.,;:?!%"')]{0,4})$/s;
 const PLAIN = /^(?!.*www\.)(?:[a-z\d\P{ASCII}][a-z\d\P{ASCII}'.,-]*)?$/iu;
 const HAS_CODE_BLOCK = /^(?:[ \t]|```)/m;
 

@@ -62,5 +62,5 @@ export function manifestEdits(
 }
 
 function manifestText(version: FileVersion | null): string {
-  return (version && decodeText(version.bytes)?.text.replaceAll("\r\n", "\n")) ?? "";
+  return (version && decodeText(version.bytes)?.text.replace(/\r\n?/g, "\n")) ?? "";
 }

@@ -180,7 +180,7 @@ test.each([
   [
     "pnpm-workspace.yaml",
     "a: 1\n",
-    "catalog:\r\n  '@a/b': ^2 # why\r\n\r\npackages:\r\n  - 'b/*'\r\na: 1\r\n",
+    "# Ours\r\ncatalog:\r\n  '@a/b': ^2 # why\r\n\r\npackages:\r\n  - 'b/*'\r\na: 1\r\n",
     true,
   ],
   ["pnpm-workspace.yaml", "", "catalog:\n  a: github:b/c\n", "github:b/c"],
@@ -190,6 +190,7 @@ test.each([
   ["pyproject.toml", needs("a"), needs("a @ git+https://a.test"), "git+https"],
   ["pyproject.toml", needs("a"), needs("b", '[tool.uv.sources]\nb = { path = "b" }'), "[tool.uv]"],
   ["requirements.txt", "-e .\n", "-e .\r\n\r\na==1 \\\r\n  --hash=sha256:0\r\n", true],
+  ["requirements.txt", "--pre\n", "# why\r--pre \ra==1\r", true],
   ["requirements.txt", "", "--extra-index-url https://b.test\na", "--extra-index-url"],
   ["Cargo.toml", "", '[dependencies]\na = { git = "https://a.test" }', "https://a.test"],
   ["Cargo.toml", "", '[package]\nrepository = "https://a.test"\n[dependencies]\na = "1"', true],

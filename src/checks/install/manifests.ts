@@ -100,14 +100,18 @@ function pyproject(edit: ManifestEdit): SafeManifest {
 
 function requirements(edit: ManifestEdit): SafeManifest {
   const asked = newlyListed(edit, readerOf(edit.path));
-  const options = newlyListed(edit, (text) => text.match(/^-(?![rc]|e ?\.|-hash).*/gm) ?? []);
+  const options = newlyListed(edit, (text) => text.match(/^-(?![rc]|e ?\.|-hash).*\S/gm) ?? []);
   const foreign = [...new Set([...asked.filter((line) => !FROM_INDEX.test(line)), ...options])];
   return { text: asked.length > 0 ? edit.after : edit.before, foreign };
 }
 
 /** It holds all of pnpm's settings, beside the lists of packages. */
 function pnpmWorkspace(edit: ManifestEdit): SafeManifest {
-  const settingsOf = (text: string) => text.replace(PACKAGE_LISTS, "").trim();
+  const settingsOf = (text: string) =>
+    text
+      .replace(PACKAGE_LISTS, "")
+      .replace(/^#.*\n?/gm, "")
+      .trim();
   const foreign = newlyListed(edit, (text) => text.split("\n")).filter((line) => {
     const parts = LIST_LINE.exec(line);
     const [glob = "", range = ""] = [parts?.groups?.glob, parts?.groups?.range].map((word) =>

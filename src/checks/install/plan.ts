@@ -103,7 +103,8 @@ function parsed(edit: ManifestEdit) {
   try {
     return safeManifest(edit);
   } catch (error) {
-    throw refusal(`${edit.path} cannot be read: ${excerpt(messageOf(error).split("\n", 1).join(""), 200)}.`);
+    const cause = excerpt(messageOf(error).split("\n", 1).join(""), 200);
+    throw refusal(`${edit.path} cannot be read: ${cause}.`, "Correct the file.");
   }
 }
 

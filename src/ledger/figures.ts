@@ -6,7 +6,9 @@ import type { LedgerContext } from "./store.ts";
 import { COST_UNITS_PER_USD, type Db } from "./tables.ts";
 
 /** The kinds of run whose result is an answer, and so have no evidence bundle, and no verdict but `partial`. */
-export const QUESTIONS: readonly string[] = ["ask", "brainstorm", "review"];
+const QUESTIONS: readonly string[] = ["ask", "brainstorm", "review"];
+/** Those that gave an answer if they end with no verdict. A delegation's is a plan. */
+export const ANSWERING: readonly string[] = [...QUESTIONS, "delegate"];
 /** The kinds of run whose tasks are gravlock's own, and say nothing of how real work fares. */
 const DRILLS: readonly string[] = ["rollout-check", "doctor", "verify", "recheck"];
 
@@ -103,7 +105,7 @@ function addVerdicts(
   { kind, status, delivery, runs, completed, misused }: RequestGroup,
 ): void {
   const hasNoVerdict = status === "done" && !delivery;
-  const isAnswered = hasNoVerdict && QUESTIONS.includes(kind);
+  const isAnswered = hasNoVerdict && ANSWERING.includes(kind);
   const isShadow = hasNoVerdict && !isAnswered;
   if (status === "running" || status === "cancelled" || isShadow || DRILLS.includes(kind)) return;
   row.judged += runs - misused;

@@ -118,6 +118,8 @@ test("a plan is a success on both faces, and `runs` shows its words, made safe",
   expect(piped.stderr).not.toContain("\r");
   const [, newest] = (await gravlock(host, ["runs"])).stdout.split("\n");
   expect(newest).toMatch(/ {2}Use \[gravlock-redacted:[\w-]+\] more[ more]*…$/);
+  const { runtimes } = JSON.parse((await gravlock(host, ["metrics", "--json"])).stdout);
+  expect(runtimes).toMatchObject([{ judged: 3, delivered: 2 }]);
 });
 
 test("a usage error counts against no model", async () => {

@@ -1,6 +1,6 @@
 import { branchTo } from "../../admin/records/present.ts";
 import { count, grouped } from "../../core/wording.ts";
-import { QUESTIONS } from "../../ledger/figures.ts";
+import { ANSWERING } from "../../ledger/figures.ts";
 import { localTime } from "../../present/columns.ts";
 import type { RunSummary } from "../../runs/stored.ts";
 import { type Html, html, type Markup, marked } from "../html.ts";
@@ -127,6 +127,6 @@ export function verdictBadge({ kind, delivery, change, status, evidenceComplete 
   const later = change?.appliedAs ?? change?.recheck?.delivery;
   if (later) return html`${badge(later)} <span class="quiet">was ${delivery}</span>`;
   if (delivery || status !== "done") return badge(delivery ?? status);
-  if (QUESTIONS.includes(kind)) return badge("answered");
+  if (ANSWERING.includes(kind)) return badge("answered");
   return badge(evidenceComplete === undefined ? status : "shadow");
 }

@@ -63,7 +63,10 @@ export async function delegate(request: DelegateRequest, run: Run): Promise<Dele
       ? await runCandidates(agentTask, models, agentRun)
       : (await runAgent(agentTask, agentRun)).report;
   const applying = request.apply ? await applyIfVerified(report, run) : { applied: false };
-  return { ...report, ...applying, ...(approval === "plan" && isPlan(report) && { planned: true }) };
+  if (approval !== "plan" || !isPlan(report)) return { ...report, ...applying };
+  // On record it is an answer, since `no_change` there counts against the model.
+  run.conclude({ delivery: undefined, reason: undefined });
+  return { ...report, ...applying, planned: true };
 }
 
 /** An agent that tried an edit first, and was refused, has still given its plan. */

@@ -98,18 +98,22 @@ export function isoTime(ms: number): string {
   return new Date(ms).toISOString();
 }
 
-/** A list holds no children, so a candidate that lost is never the last. */
+/** Never a candidate. A run that chose none of its own counts all the same, or an older change would be taken for it. */
 async function lastChanged(ledger: Ledger, { workspace, roots }: RunReach): Promise<StoredRun> {
   const query = { within: roots ?? (workspace ? [workspace] : []), limit: SEARCHED_AT_ONCE };
   for (let page = await ledger.runs.list(query); page.length > 0; ) {
     const own = page.filter((run) => run.workspace === workspace);
-    const states = await ledger.changes.states(own.map(({ id }) => id));
-    const run = own.find(({ id }) => states.has(id));
+    const summarize = await summarizer(ledger, own);
+    const run = own.find((each) => hasChange(summarize(each)));
     if (run) return run;
     page = await ledger.runs.list({ ...query, after: page.at(-1)?.id });
   }
   const reason = `"last" is the newest change in ${workspace ?? "the workspace"}, and there is none.`;
   throw new GravlockError("not_found", reason, "Give the run's id.");
+}
+
+function hasChange({ change, children }: RunSummary): boolean {
+  return change !== null || children.some(hasChange);
 }
 
 /** Reads the children and the changes of all these runs at once. */

@@ -54,7 +54,7 @@ export async function viewChange(services: Services, request: ViewRequest): Prom
     ...{ run: id, kind, status, workspace },
     task: await redacted(await promptOf(ledger, id)),
     delivery: recheck?.delivery ?? change?.delivery ?? run.delivery ?? null,
-    reason: appliedAs ? null : await redacted((recheck ?? run).reason),
+    reason: appliedAs ? `Its run gave "${run.delivery}".` : await redacted((recheck ?? run).reason),
     state: change?.state ?? null,
     branches: events.flatMap(({ body }) => (body.type === "branch" && body.isCreated ? body.name : [])),
     ...(change ? await contentOf(services, change, request) : { diff: "", notices: [] }),

@@ -159,7 +159,7 @@ test("cancelling ends every candidate, chooses none, and keeps their edits", asy
   await expect
     .poll(() => run("runs", id), { timeout: 60_000 })
     .toMatchObject({ delivery: "cancelled", change: null, children: [cancelled, cancelled] });
-  const [{ children }, { error }] = [await run("runs", id), await run("apply", id)];
+  const [{ children }, { error }] = [await run("runs", id), await run("apply", "last")];
   for (const child of children) expect(error.message).toContain(child.run);
 });
 

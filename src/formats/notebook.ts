@@ -46,7 +46,7 @@ export function cellsOf(json: string): string | undefined {
   const notebook = notebookSchema.safeParse(parseJson(json)).data;
   if (!notebook) return undefined;
   const language = notebook.metadata ? ` in ${notebook.metadata.language_info.name}` : "";
-  const heading = `[The cells of a Jupyter notebook${language}. The file itself is JSON: read it before you edit it.]`;
+  const heading = `[The cells of a Jupyter notebook${language}. The file itself is JSON, with other lines: cite a cell by its number, and read the file before you edit it.]`;
   return `${[heading, ...notebook.cells.map(describeCell)].join("\n\n")}\n`;
 }
 

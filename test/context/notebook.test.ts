@@ -24,7 +24,9 @@ test.each([
   ["in UTF-16", Buffer.from(`\ufeff${PLOTTED}`, "utf16le")],
 ])("a notebook %s goes as its cells, which alone count toward the limit", async (_, json) => {
   const { text, notices } = await sent(json, "@a.ipynb", { maxBytes: 1000 });
-  expect(text).toContain(`notebook in python. The file itself is JSON: read it before you edit it.]
+  expect(
+    text,
+  ).toContain(`notebook in python. The file itself is JSON, with other lines: cite a cell by its number, and read the file before you edit it.]
 
 [cell 1: markdown]
 # Sales

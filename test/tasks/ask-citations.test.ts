@@ -238,3 +238,10 @@ describe("checking", () => {
     expect(await ask("--search", "@a.ts why?")).toMatchObject({ text: "a.ts:99", citations });
   });
 });
+
+test("a line of a notebook's cells does not pass for a line of its file", async () => {
+  const files = { "a.ipynb": JSON.stringify({ cells: [{ cell_type: "code", source: "x = 1" }] }, null, 1) };
+  const { host } = await hostWith("api", () => "See a.ipynb:4.", { files });
+  expect((await gravlock(host, ["ask", "@a.ipynb where?"])).stderr).toContain("not of its file: a.ipynb:4.");
+  expect((await gravlock(host, ["ask", "@a.ipynb:1- where?"])).stderr).not.toContain("not of its file");
+});

@@ -55,9 +55,14 @@ export async function checkCitations(
 
   const all = [...citations.values()];
   const wrong = all.filter(({ status }) => status !== "found").map(describeFalse);
+  const inCells = all
+    .filter(({ path, status }) => status === "found" && shown.isCells(path))
+    .map(describeFalse);
   const notices = [
     wrong.length > 0 &&
       `${grouped(wrong.length)} of ${count(all.length, "citation")} did not hold: ${listed(wrong)}.`,
+    inCells.length > 0 &&
+      `These count lines of a notebook's cells, as --dry-run shows them, and not of its file: ${listed(inCells)}.`,
     ...Array.from(checker.unchecked, ([why, places]) => `${why}: ${listed([...places])}.`),
     isCut &&
       `Only the first ${grouped(MAX_CITATIONS)} citations in the first ${grouped(MAX_SCANNED_CHARS)} characters were checked.`,

@@ -9,6 +9,7 @@ import { MIB } from "../../../core/limits.ts";
 import { countLines, skipLines } from "../../../core/lines.ts";
 import type { ShownLines, ShownRecord } from "../../../core/shown.ts";
 import { fromByteString } from "../../../core/text.ts";
+import { isNotebook } from "../../../formats/notebook.ts";
 import type { Run } from "../../../runs/run.ts";
 import { visibilityOf } from "../../../runs/visibility.ts";
 import { nameKeyOf } from "./paths.ts";
@@ -142,6 +143,12 @@ export class Shown {
 
   isWhole(path: string): boolean {
     return this.#byPath.get(path)?.some(({ isWhole }) => isWhole) ?? false;
+  }
+
+  /** Whether it went as a notebook's cells, whose lines are not the file's. */
+  isCells(path: string): boolean {
+    const isAttachedWhole = ({ isWhole, isExcerpt }: ShownLines) => isWhole && !isExcerpt;
+    return isNotebook(path) && (this.#byPath.get(path)?.some(isAttachedWhole) ?? false);
   }
 
   /** Whether the question or its material names this place itself, as a stack trace, a log or a diff does. */

@@ -51,6 +51,12 @@ describe("--max-cost", () => {
     expect(stderr).toMatch(/limit_reached.*about \$0\.\d+.*\$0\.01.*Send fewer files/s);
   });
 
+  test("is foreseen by a dry run", async () => {
+    const { host } = await hostWith("api", () => "Words.", { files });
+    const { stderr } = await gravlock(host, ["ask", "@big.txt why?", "--max-cost", "0.01", "--dry-run"]);
+    expect(stderr).toContain("a real run would be refused");
+  });
+
   test("cuts an answer short at the limit, and keeps it", async () => {
     const { host } = await hostWith("api", () => "word ".repeat(20_000));
     const { json, status } = await gravlock(host, ["ask", "Go on", "--max-cost", "0.01", "--json"]);

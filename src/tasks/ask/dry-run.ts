@@ -128,14 +128,21 @@ async function* messagesOf(
   if (question.changeMode) return yield pack(await gather(editRequest(question), run), held);
   const material = await materialOf(question, run);
   const whole = await wholeContext(material, limits, held);
-  if (whole) return yield pack(whole, held);
+  const warnOfLimit = (sizes: number[]) => {
+    try {
+      run.budget.requireRoomFor(sizes.map((bytes) => ({ runtime, bytes })));
+    } catch (error) {
+      run.notify(`Going by the files' sizes, a real run would be refused. ${toGravlockError(error).message}`);
+    }
+  };
+  if (whole) {
+    const packed = pack(whole, held);
+    warnOfLimit([Buffer.byteLength(packed.text)]);
+    return yield packed;
+  }
 
   const { frame, room, pasted, groups, sizes } = planOf(material, limitsOfPart(runtime.backend, limits));
-  try {
-    run.budget.requireRoomFor(sizes.map((bytes) => ({ runtime, bytes })));
-  } catch (error) {
-    run.notify(`Going by the files' sizes, a real run would be refused. ${toGravlockError(error).message}`);
-  }
+  warnOfLimit(sizes);
   const partsOf = (context: Context) => splitContext(context, room).map((part) => pack(frame.around(part)));
   yield { manifest: material.base.manifest };
   yield* partsOf(pasted);

@@ -58,8 +58,7 @@ export async function askEach(question: Question, models: readonly string[], run
   if (errors[0] && answers.length === 0) throw errors[0].error;
   const isComplete = errors.length === 0 && answers.every(({ coverage }) => coverage.complete);
   for (const parts of shared.answered) await parts.end(isComplete);
-
-  if (errors.length > 0 || answers.some(({ coverage }) => !coverage.complete))
+  if (!isComplete)
     run.concludePartial("Not every model answered in full.", errors[0]?.error.code ?? "bad_reply");
 
   const comparison = await compare(question.prompt, answers, run).catch((error) => {

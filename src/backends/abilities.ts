@@ -36,8 +36,9 @@ export function requireAbilities({ backend, id = "" }: Runtime, can: Capabilitie
 /** The same for a message's media. */
 export function requireMedia({ backend }: Runtime, can: Capabilities, media: Turn["media"]): void {
   const untaken = media.filter(({ mimeType }) => !can.mediaTypes.includes(mimeType)).map(({ path }) => path);
-  if (untaken.length > 0)
-    throw lacking(`${backend} cannot take ${listed(untaken)}`, backend === "api" ? USE_KEY : USE_API);
+  if (untaken.length === 0) return;
+  const remedy = `${backend === "api" ? USE_KEY : USE_API} If the model need not see a file, write its path with no @.`;
+  throw lacking(`${backend} cannot take ${listed(untaken)}`, remedy);
 }
 
 function lacking(what: string, remedy = USE_API): GravlockError {

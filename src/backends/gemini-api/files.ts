@@ -46,7 +46,7 @@ export async function withUploads(
     .catch((error) => toGravlockError(turn.signal.aborted ? turn.signal.reason : error));
   const leftovers = await uploads.removeAll();
   if (outcome instanceof GravlockError) throw withNotices(outcome, leftovers);
-  const forgotten = `Uploaded for this answer alone: ${listed(wanted.map(({ path }) => path))}. No follow-up will know of this turn, so name the files again.`;
+  const forgotten = `Uploaded for this answer alone: ${listed(wanted.map(({ path }) => path))}. No follow-up will know of the message that they came with, so name them again.`;
   return { ...outcome, conversation: undefined, notices: [...outcome.notices, forgotten, ...leftovers] };
 }
 

@@ -11,8 +11,8 @@ import { ApiClient, type ApiCredential } from "./client.ts";
 import type { ApiWaits } from "./retry.ts";
 
 const SCOPE = "https://www.googleapis.com/auth/cloud-platform";
-const SIGN_IN =
-  "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a credentials file.";
+const USE_KEY = "To use a key instead, unset GOOGLE_GENAI_USE_VERTEXAI and GOOGLE_GENAI_USE_ENTERPRISE.";
+const SIGN_IN = `Run \`gcloud auth application-default login\`, or set GOOGLE_APPLICATION_CREDENTIALS to a credentials file. ${USE_KEY}`;
 
 /** The usual next steps speak of a key and of AI Studio. */
 const REMEDIES: Partial<Record<ErrorCode, string>> = {
@@ -95,8 +95,7 @@ function problemOf(settings: VertexSettings): GravlockError | undefined {
   const { project = "", location } = settings;
   if (!/^\w[\w.:-]*$/.test(project)) {
     const reason = "Vertex AI is switched on, but GOOGLE_CLOUD_PROJECT is not a project's id.";
-    const remedy = "Set it, or unset GOOGLE_GENAI_USE_VERTEXAI and GOOGLE_GENAI_USE_ENTERPRISE to use a key.";
-    return new GravlockError("signed_out", reason, remedy);
+    return new GravlockError("signed_out", reason, `Set it. ${USE_KEY}`);
   }
   // It becomes part of the name of the host that gets the token.
   if (!/^[a-z][a-z\d-]*$/.test(location)) {

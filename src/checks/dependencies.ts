@@ -21,7 +21,7 @@ export async function unmetDependencies(
   files: readonly FileChange[],
   where: {
     /** With the change on it. */
-    stage: Pick<Stage, "workspace" | "onDisk">;
+    stage: Pick<Stage, "workspace" | "onDisk" | "files">;
     /** In the check's sandbox. */
     run(command: string): Promise<CommandResult>;
     /** Whether a package manager has just installed from these manifests. */
@@ -35,7 +35,10 @@ export async function unmetDependencies(
   const python = manifestEdits(files, [PYTHON_MANIFESTS], { orDeleted: true });
   const unmet = [
     javascript.length > 0
-      ? (await import("./dependencies/javascript.ts")).unmetPackages(javascript, read)
+      ? await import("./dependencies/javascript.ts").then(({ unmetPackages, leftoverImports }) => [
+          ...unmetPackages(javascript, read),
+          ...(isInstalled ? leftoverImports(javascript, stage.files(), read) : []),
+        ])
       : [],
     python.length > 0
       ? await (await import("./dependencies/python.ts")).unmetRequirements(python, {

@@ -12,8 +12,8 @@ const INSTALLED = {
   "site/pad-1.3.0.dist-info/METADATA": "Name: pad\nVersion: 1.3.0\n",
 };
 
-function unmet(edits, isInstalled = false) {
-  const root = folderWith(INSTALLED);
+function unmet(edits, isInstalled = false, sources = {}) {
+  const root = folderWith({ ...INSTALLED, ...sources });
   const version = (content) =>
     versionOf("file", Buffer.from(typeof content === "string" ? content : JSON.stringify(content)), 0o644);
   const files = edits.map(([path, before, after]) => ({
@@ -23,7 +23,7 @@ function unmet(edits, isInstalled = false) {
   }));
   const env = { PATH: process.env.PATH, PYTHONPATH: "site" };
   const run = async (command) => spawnSync(command, { shell: true, cwd: root, env, encoding: "utf8" });
-  const stage = { workspace: root, onDisk: (path) => `${root}/${path}` };
+  const stage = { workspace: root, onDisk: (path) => `${root}/${path}`, files: () => Object.keys(sources) };
   return unmetDependencies(files, { stage, run, isInstalled });
 }
 
@@ -74,6 +74,17 @@ test.each([
   ["go.mod", "", "require example.com/a v9.9.9", []],
 ])("%s (%#)", async (path, before, after, expected) => {
   expect(await unmet([[path, before, after]])).toEqual(expected);
+});
+
+test.each([
+  [{ "a.js": "require('pad')" }, true],
+  [{ "lib/a.ts": 'import { a } from "pad/a";' }, true],
+  [{ "a.js": "require('pad-left'); require('./pad');", "a.md": "require('pad')" }, false],
+  [{ "a.js": "require('pad')", "package.json": '{ "peerDependencies": { "pad": "1" } }' }, false],
+  [{ "app/a.js": "require('pad')", "app/package.json": JSON.stringify(pad("2")) }, false],
+])("a removed package that the install keeps for another, with %j", async (sources, isUnmet) => {
+  const found = await unmet([["package.json", pad("^1"), {}]], true, sources);
+  expect(found).toEqual(isUnmet ? ["pad (removed, but still imported)"] : []);
 });
 
 describe.skipIf(spawnSync("python3", ["-c", "import pip"]).status !== 0)("Python", () => {

@@ -14,6 +14,7 @@ const Manifest = z.looseObject({
   dependencies: Ranges,
   devDependencies: Ranges,
   optionalDependencies: Ranges,
+  peerDependencies: Ranges,
   pnpm: Settings,
   workspaces: Settings,
 });
@@ -25,6 +26,9 @@ type ReadStaged = (relative: string) => string;
 
 /** They steer the whole tree, so no one package's version can confirm them. */
 const STEERING = ["overrides", "resolutions", "catalog", "catalogs", "patchedDependencies"];
+
+const SOURCES = /\.([cm]?[jt]sx?|vue|svelte)$/;
+const IMPORT = /\b(?:require|import|from)[ (]*["']((?:@[\w.-]+\/)?[\w.-]+)["'/]/g;
 
 const READERS: Record<string, (edit: ManifestEdit, read: ReadStaged) => string[]> = {
   "package.json": unmetRanges,
@@ -47,6 +51,37 @@ export function unmetPackages(edits: readonly ManifestEdit[], read: ReadStaged):
   return edits.flatMap(
     (edit) => READERS[posix.basename(edit.path)]?.(edit, read) ?? [unconfirmed(edit.path)],
   );
+}
+
+/** Packages that the change removes and its code still loads. That works by luck while another package brings them. */
+export function leftoverImports(
+  edits: readonly ManifestEdit[],
+  files: readonly string[],
+  read: ReadStaged,
+): string[] {
+  const isDeclaredFor = (file: string, name: string) =>
+    [".", ...foldersTo(file)].some((folder) => declaredIn(read(`${folder}/package.json`)).includes(name));
+  return edits
+    .filter(({ path }) => posix.basename(path) === "package.json")
+    .flatMap(({ path, before }) => {
+      const removed = declaredIn(before).filter(
+        (name) => !isDeclaredFor(path, name) && installed(read, path, name),
+      );
+      if (removed.length === 0) return [];
+      const folder = path.slice(0, -"package.json".length);
+      return files
+        .filter((file) => file.startsWith(folder) && SOURCES.test(file))
+        .flatMap((file) =>
+          Array.from(read(file).matchAll(IMPORT), ([, name = ""]) => name).filter(
+            (name) => removed.includes(name) && !isDeclaredFor(file, name),
+          ),
+        );
+    })
+    .map((name) => `${name} (removed, but still imported)`);
+}
+
+function declaredIn(text: string): string[] {
+  return [...askedBy(text).ranges.keys(), ...Object.keys(Manifest.parse(objectIn(text)).peerDependencies)];
 }
 
 function unmetRanges({ path, before, after }: ManifestEdit, read: ReadStaged): string[] {

@@ -121,9 +121,9 @@ export class Budget {
   /** A request's size is known only once it is answered, so the last ones can overshoot. */
   overshootNotice(): string | undefined {
     const { maxTokens, maxCost } = this.#caps;
-    // An answer that the limit cut short ends a little under it.
+    // An answer that the limit cut short ends a little under it. With no running sum, this is said only once.
     if (this.#dollars >= 0.9 * maxCost)
-      return `This run has used ${dollars(this.#dollars)} of its ${dollars(maxCost)} (--max-cost).`;
+      return `This run has used all or nearly all of its ${dollars(maxCost)} (--max-cost).`;
     if (this.#tokens <= maxTokens) return undefined;
     return `This run went past its limit of ${count(maxTokens, "token")} ("maxTokens").`;
   }

@@ -8,6 +8,8 @@ export const JAVASCRIPT_MANIFESTS =
   /(^|\/)(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lockb?)$/;
 export const PYTHON_MANIFESTS =
   /(^|\/)(pyproject\.toml|setup\.cfg|[^/]*requirements[^/]*\.txt|requirements\/[^/]+\.txt)$/;
+/** These say what Python needs too, but in a form that no install here is handed. */
+const MORE_PYTHON = /(^|\/)(setup\.py|Pipfile|(uv|poetry|pdm)\.lock)$/;
 /** Nobody installs what these ask for. */
 const SAMPLES = /(^|\/)(_*fixtures?_*|testdata)\//;
 /** A package manager obeys overrides, and keeps a removed package only while another needs it. */
@@ -32,7 +34,7 @@ export async function unmetDependencies(
   const read = (path: string) => textAt(stage.onDisk(path), ".");
   // Yarn's Plug'n'Play has no folders to look in.
   const javascript = isInstalled && read(".pnp.cjs") ? [] : manifestEdits(files, [JAVASCRIPT_MANIFESTS]);
-  const python = manifestEdits(files, [PYTHON_MANIFESTS], { orDeleted: true });
+  const python = manifestEdits(files, [PYTHON_MANIFESTS, MORE_PYTHON], { orDeleted: true });
   const unmet = [
     javascript.length > 0
       ? await import("./dependencies/javascript.ts").then(({ unmetPackages, leftoverImports }) => [

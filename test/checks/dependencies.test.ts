@@ -117,6 +117,20 @@ describe.skipIf(spawnSync("python3", ["-c", "import pip"]).status !== 0)("Python
     ]);
   });
 
+  const pinned = (...pins) =>
+    pins.map(([name, version]) => `[[package]]\nname = "${name}"\nversion = "${version}"\n`).join("");
+  // biome-ignore format: one case a line
+  test.each([
+    ["setup.py", 'setup(install_requires=["pad"])', 'setup(name="a", install_requires=[\n "pad[x]>=2", # why\n], extras_require={"all": ["absent"]})', ["pad[x]>=2 (1.3.0 is installed)", "absent (not installed)"]],
+    ["setup.py", 'setup(version="1", python_requires=">=3")', 'setup(version="2", python_requires=">=3.9")', []],
+    ["Pipfile", "", '[packages]\npad = "==2.0"', ["pad==2.0 (1.3.0 is installed)"]],
+    ["uv.lock", pinned(["pad", "1.3.0"]), pinned(["pad", "2.0"], ["for-windows", "1"]), ["pad==2.0 (1.3.0 is installed)"]],
+    ["poetry.lock", "", pinned(["pad", "1.3.0"], ["pad", "2.0"]), []],
+    ["pyproject.toml", "", '[tool.uv.sources]\npad = { path = "../pad" }', ["tool.uv.sources in pyproject.toml (cannot be confirmed)"]],
+  ])("sees what %s newly asks for", async (path, before, after, expected) => {
+    expect(await unmet([[path, before, after]])).toEqual(expected);
+  });
+
   const LEFT = ["pad (removed, but still in the Python environment)"];
   test.each([
     ["a removed package", "Pad[a]>=1\nabsent\n-e git+https://a.test\n", "", LEFT],

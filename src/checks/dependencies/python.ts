@@ -24,20 +24,26 @@ const POETRY = [
   "tool.poetry.dependencies",
   "tool.poetry.dev-dependencies",
   "tool.poetry.group.*.dependencies",
+  // A Pipfile's tables have the same form.
+  "packages",
+  "dev-packages",
 ];
 
 /** Asks the project's Python, since only it knows what it has and which markers apply. */
 export async function unmetRequirements(
-  edits: readonly ManifestEdit[],
+  all: readonly ManifestEdit[],
   { isInstalled, ...where }: PythonProject & { isInstalled?: boolean },
 ): Promise<string[]> {
+  const isLock = ({ path }: ManifestEdit) => path.endsWith(".lock");
+  const edits = all.filter((edit) => !isLock(edit));
+  // A lock also lists what other platforms need, so of its pins only one at another version is a shortfall.
+  const pins = all.filter(isLock).flatMap((edit) => newlyListed(edit, inLock));
   const listedIn = (side: "before" | "after") => edits.flatMap((edit) => readerOf(edit.path)(edit[side]));
   const added = edits.flatMap((edit) => newlyListed(edit, readerOf(edit.path)));
   // To fit a new package in, an install may have moved another off its pin.
-  const asked = isInstalled ? listedIn("after") : added;
+  const asked = [...(isInstalled ? listedIn("after") : added), ...pins];
   const kept = new Set(namesIn(listedIn("after")));
   const removed = namesIn(listedIn("before")).filter((name) => !kept.has(name));
-  if (asked.length + removed.length === 0) return [];
   const { shortfalls, left } = await askPython(asked, removed, where).catch(() => ({
     shortfalls: asked.map(() => "cannot be confirmed"),
     left: removed,
@@ -48,10 +54,14 @@ export async function unmetRequirements(
       ? `${line} (${shortfall})`
       : [];
   });
-  return [...unmet, ...left.map((name) => `${name} ${LEFT_IN_PYTHON}`)];
+  const moved = isInstalled
+    ? []
+    : edits.filter(movesSources).map(({ path }) => `tool.uv.sources in ${path} (cannot be confirmed)`);
+  return [...unmet, ...moved, ...left.map((name) => `${name} ${LEFT_IN_PYTHON}`)];
 }
 
 async function askPython(asked: string[], removed: string[], { root, run }: PythonProject) {
+  if (asked.length + removed.length === 0) return { shortfalls: [], left: [] };
   const script = readFileSync(join(HOOKS, "requirements.py"), "utf8");
   const program = `ASKED, REMOVED = ${JSON.stringify([asked, removed])}\n${script}`;
   // Packed, the manifest's words are safe in any shell.
@@ -75,7 +85,8 @@ function namesIn(requirements: readonly string[]): string[] {
 
 /** What lists the requirements in such a manifest. */
 export function readerOf(path: string): (text: string) => string[] {
-  if (path.endsWith(".toml")) return inPyproject;
+  if (path.endsWith(".toml") || path.endsWith("Pipfile")) return inPyproject;
+  if (path.endsWith(".py")) return inSetupPy;
   return path.endsWith(".cfg") ? inSetupCfg : inLines;
 }
 
@@ -94,23 +105,54 @@ function inSetupCfg(text: string): string[] {
   return inLines([...lists, extras.replace(/^[\w.-]+ *=/gm, "")].join("\n"));
 }
 
-function inPyproject(text: string): string[] {
-  let document: unknown;
+/** The strings in its literal lists of requirements. What it computes cannot be known without running it. */
+function inSetupPy(text: string): string[] {
+  const code = text.replace(/(^|\s)#.*/g, "");
+  const lists = code.match(
+    /\w*(?:require|depend)\w*["']?\s*[=:]\s*(?:\{[^}]*|\[(?:"[^"\n]*"|'[^'\n]*'|[^\]"'])*)/gi,
+  );
+  const strings = (lists ?? []).flatMap((list) => [
+    ...list.replace(/^[^[{]*/, "").matchAll(/(["'])(.*?)\1(\s*:)?/g),
+  ]);
+  return strings.flatMap(([, , requirement = "", isKey]) => (isKey ? [] : requirement));
+}
+
+/** A package that is locked at several versions, each for some Pythons, pins none. Nor does the project itself. */
+function inLock(text: string): string[] {
+  const packages = valuesAt(tomlIn(text), "package")
+    .flatMap((list) => list ?? [])
+    .map((each) => Table.parse(each));
+  const isRepeated = (name: unknown) => packages.filter((other) => other.name === name).length > 1;
+  const isOwn = (source: unknown) => ["editable", "virtual"].some((kind) => kind in Table.parse(source));
+  return packages.flatMap(({ name, version, source }) =>
+    isRepeated(name) || isOwn(source) ? [] : `${name}==${version}`,
+  );
+}
+
+function movesSources({ before, after }: ManifestEdit): boolean {
+  const sourcesIn = (text: string) => JSON.stringify(valuesAt(tomlIn(text), "tool.uv.sources"));
+  return sourcesIn(before) !== sourcesIn(after);
+}
+
+/** A manifest that cannot be read asks for nothing. */
+function tomlIn(text: string): unknown {
   try {
-    document = parse(text);
+    return parse(text);
   } catch {
-    return [];
+    return {};
   }
-  const at = (path: string) =>
-    path
-      .split(".")
-      .reduce<unknown[]>(
-        (nodes, key) =>
-          nodes.flatMap((node) =>
-            key === "*" ? Object.values(Table.parse(node)) : [Table.parse(node)[key]],
-          ),
-        [document],
-      );
+}
+
+/** `*` in the path stands for every key. */
+function valuesAt(document: unknown, path: string): unknown[] {
+  const step = (nodes: unknown[], key: string) =>
+    nodes.flatMap((node) => (key === "*" ? Object.values(Table.parse(node)) : [Table.parse(node)[key]]));
+  return path.split(".").reduce(step, [document]);
+}
+
+function inPyproject(text: string): string[] {
+  const document = tomlIn(text);
+  const at = (path: string) => valuesAt(document, path);
   const poetry = POETRY.flatMap(at).flatMap((table) => Object.entries(Table.parse(table)));
   return [
     ...LISTS.flatMap(at)

@@ -71,7 +71,7 @@ export function findCitations(text: string, paths: ShownPaths, prompt: string) {
     [recent.before, recent.last] = [recent.last, piece.text.slice(-REACH)];
     if (/^#|^\*\*[^*]+\*\*:?$/.test(recent.last) && cited.length === 0) recent.heading = recent.last;
   }
-  const isCut = found.length > MAX_CITATIONS || text.length > MAX_SCANNED_CHARS;
+  const isCut = found.length > MAX_CITATIONS || /[:L]\d/.test(text.slice(MAX_SCANNED_CHARS));
   return { found: found.slice(0, MAX_CITATIONS), isCut };
 }
 

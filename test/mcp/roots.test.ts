@@ -23,9 +23,9 @@ test("--root names the project for a server started elsewhere, and the client ca
   symlinkSync(other, join(host.cwd, "out"));
   const server = await connect(host, { cwd: "/", args: ["--root", host.cwd], roots: [other] });
   expect((await server.call("ask-gemini", { prompt: `read @${join(host.cwd, "a.txt")}` })).text).toContain(
-    "\nproject\n",
+    "\n1| project\n",
   );
-  expect((await read(server, { workspace: "sub" })).text).toContain("\npart\n");
+  expect((await read(server, { workspace: "sub" })).text).toContain("\n1| part\n");
   for (const workspace of [other, "out", "..", "~"]) {
     expect((await read(server, { workspace })).text).toContain("code: outside_workspace");
   }
@@ -36,7 +36,7 @@ test("under a wide root in the config, the launch folder is still the workspace"
     files: { "a.txt": "project" },
     config: { roots: ["~/.."] },
   });
-  expect((await read(await connect(host))).text).toContain("\nproject\n");
+  expect((await read(await connect(host))).text).toContain("\n1| project\n");
 });
 
 test.each(["/", "home"])(

@@ -4,7 +4,7 @@ import { type Finding, thousands } from "../row.ts";
 import { startServer } from "../server.ts";
 
 const MAX_BYTES = 8000;
-const TOOLS = 10;
+const TOOLS = 12;
 
 export async function toolList(): Promise<Finding[]> {
   const [ours, theirs] = [await listOf(GRAVLOCK), await listOf(peer("gemini-mcp"))];

@@ -61,5 +61,6 @@ export function mergeRanges(ranges: readonly LineRange[]): LineRange[] {
 }
 
 export function numberLines(text: string, first: number): string {
-  return mapLines(text, (line, at) => `${first + at}| ${line}`);
+  let line = first;
+  return text && `${first}| ${text.replace(/\n(?!$)/g, () => `\n${++line}| `)}`;
 }

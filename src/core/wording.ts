@@ -20,8 +20,9 @@ export function grouped(amount: number): string {
 
 /** To the cent, and small amounts to two digits. */
 export function dollars(amount: number): string {
-  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
+  // Not by Intl, which takes 15 ms to load.
+  const decimals = amount > 0 && amount < 0.1 ? Math.min(20, 1 - Math.floor(Math.log10(amount))) : 2;
+  return `$${amount.toFixed(decimals).replace(/(\.\d\d+?)0+$/, "$1")}`;
 }
 
 /** "512 B", "1.5 KiB", "30 MiB". */

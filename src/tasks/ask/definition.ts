@@ -93,7 +93,6 @@ export const askTask = defineTask({
     refuseClashes(args);
     requireOneOf(args, ["model", "models"], "who answers");
     const workspace = face.workspace(args.workspace);
-    const { howToApplyEdits, presentAnswer, presentOpinions } = await import("./present.ts");
 
     if (args.continue) question.session = await latestSession(face, args.session, workspace);
     if (args.dryRun) {
@@ -103,6 +102,7 @@ export const askTask = defineTask({
       const unsent = await inDryRun(face, options, (run) => dryRun(question, run));
       return face.show(unsent, presentDryRun(unsent, face.by));
     }
+    const { howToApplyEdits, presentAnswer, presentOpinions } = await import("./present.ts");
     if (changeMode) {
       const { propose } = await import("./change-mode/index.ts");
       const { presentProposal } = await import("./change-mode/present.ts");

@@ -24,7 +24,6 @@ import { estimateOf } from "../../runs/budget.ts";
 import { gather } from "../../runs/gather.ts";
 import type { Requester } from "../../runs/person.ts";
 import type { Run } from "../../runs/run.ts";
-import { editRequest } from "./change-mode/prompt.ts";
 import type { Question } from "./index.ts";
 import { limitsOfPart, materialOf, planOf, wholeContext } from "./plan.ts";
 
@@ -125,7 +124,11 @@ async function* messagesOf(
   const limits = known ?? ROOMIEST;
   const pack = (context: Context, held: readonly HeldFile[] = []) =>
     packQuestion(context, known ?? { ...limits, mediaTypes: context.media.map((one) => one.mimeType) }, held);
-  if (question.changeMode) return yield pack(await gather(editRequest(question), run), held);
+  if (question.changeMode)
+    return yield pack(
+      await gather((await import("./change-mode/prompt.ts")).editRequest(question), run),
+      held,
+    );
   const material = await materialOf(question, run);
   const whole = await wholeContext(material, limits, held);
   const warnOfLimit = (sizes: number[]) => {

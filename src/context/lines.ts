@@ -1,5 +1,5 @@
 import { GravlockError } from "../core/errors.ts";
-import { countLines, mapLines, skipLines } from "../core/lines.ts";
+import { countLines, skipLines } from "../core/lines.ts";
 import { count } from "../core/wording.ts";
 
 /** From 1, with both ends included. */

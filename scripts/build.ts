@@ -24,6 +24,9 @@ function writeDeclarations(): void {
   const files = new Set(["index.d.ts"]);
   for (const file of files) {
     const text = readFileSync(join(all, "src", file), "utf8");
+    const [, foreign] = /from "((?!\.|node:).*)"/.exec(text) ?? [];
+    if (foreign)
+      throw new Error(`${file} needs the types of ${foreign}, which is bundled and not installed.`);
     for (const [, name] of text.matchAll(/from "(\..*)\.ts"/g))
       files.add(join(dirname(file), `${name}.d.ts`));
     mkdirSync(dirname(join(kept, file)), { recursive: true });

@@ -3,10 +3,10 @@
 export type { DialectName, FileAction, Step, ToolCall } from "./core/actions.ts";
 export type { Delivery, Outcome } from "./core/change.ts";
 export type { ErrorCode } from "./core/errors.ts";
-export { normalizeToolCall } from "./dialects/index.ts";
 export type { Handled } from "./gate/call-report.ts";
 export type { CustomFunction } from "./gate/functions.ts";
 export { LibraryError as GravlockError } from "./library/error.ts";
+export { normalizeToolCall } from "./library/normalize.ts";
 export {
   type LibraryGate as Gate,
   type LibraryGateOptions as GateOptions,

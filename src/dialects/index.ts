@@ -49,10 +49,7 @@ const MAX_NAME_CHARS = 80;
 
 const markedIssue = z.object({ problem: z.enum(["mistyped", "range", "truncated"]) });
 
-/**
- * Says what a provider's tool call means. Throws `unknown_tool`, `invalid_arguments` or `unsupported`,
- * with the call as `raw` and every faulty argument in `faults`.
- */
+/** Says what a provider's tool call means. It is public, through library/normalize.ts. */
 export function normalizeToolCall(
   call: { name: string; args: unknown },
   options?: { dialect?: DialectName },

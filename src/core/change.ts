@@ -51,3 +51,10 @@ export function isWorse(one: Delivery, other: Delivery): boolean {
 
 /** What became of one tool call. */
 export type Outcome = "executed" | "refused" | "failed" | "observed" | "unknown";
+
+/** Whether two changes, each in the same order, leave the same files. */
+export function isSameChange(one: readonly FileChange[], other: readonly FileChange[]): boolean {
+  const isAlike = ({ path, after }: FileChange, at: number) =>
+    other[at]?.path === path && isSameVersion(after, other[at].after);
+  return one.length === other.length && one.every(isAlike);
+}

@@ -2,6 +2,7 @@ import { cancelled } from "../core/errors.ts";
 import { dollars } from "../core/wording.ts";
 import type { Paged } from "../present/pages.ts";
 import { replyTo } from "../present/reply.ts";
+import { grantedCost } from "../runs/budget.ts";
 import { performTask } from "../tasks/perform.ts";
 import type { RecordedWork, Task } from "../tasks/task.ts";
 import { chooseWorkspace, namedIn } from "../workspace/roots.ts";
@@ -53,12 +54,10 @@ async function record<Result>(
   work: RecordedWork<Result>,
 ): Promise<Paged> {
   const notices = call.notices.splice(0);
-  // The money is the user's, so a calling model can only lower the limit.
-  const { maxCost: most } = call.services.settings;
-  const isTooHigh = (work.maxCost ?? 0) > most;
-  if (isTooHigh)
-    notices.push(`maxCost stays at ${dollars(most)}. Only the user can raise it, in their config.`);
-  const limited = { ...work, maxCost: isTooHigh ? most : work.maxCost };
+  const maxCost = grantedCost(work.maxCost, "caller", call.services.settings);
+  if (maxCost && maxCost !== work.maxCost)
+    notices.push(`maxCost stays at ${dollars(maxCost)}. Only the user can raise it, in their config.`);
+  const limited = { ...work, maxCost };
   const { reply } = await performTask(call.services, limited, {
     id: job.id,
     kind,

@@ -5,6 +5,7 @@ import { GravlockError } from "../core/errors.ts";
 import { type Runtime, runtimeName, type Spending, totalSpending, type Usage } from "../core/runtime.ts";
 import type { Settings } from "../core/settings.ts";
 import { count, dollars } from "../core/wording.ts";
+import type { Requester } from "./person.ts";
 
 type SpendingCaps = Pick<Settings, "maxTokens" | "maxTurnTokens" | "maxCost">;
 
@@ -35,6 +36,15 @@ export function estimateOf(requests: readonly PlannedRequest[], at: Date) {
   });
   const { usage, cost } = totalSpending(...each);
   return { tokens: usage?.input ?? 0, cost };
+}
+
+/** The `maxCost` that holds, of one that was asked for. The money is the user's, so a calling model can only lower it. */
+export function grantedCost(
+  asked: number | undefined,
+  by: Requester,
+  { maxCost }: SpendingCaps,
+): number | undefined {
+  return by === "caller" && asked ? Math.min(asked, maxCost) : asked;
 }
 
 /** What a run and all of its children may spend between them. */

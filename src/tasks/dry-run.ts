@@ -1,4 +1,5 @@
 import { recoverIfNeeded } from "../changes/recover.ts";
+import { grantedCost } from "../runs/budget.ts";
 import { Run, type RunOptions } from "../runs/run.ts";
 import type { Face } from "./task.ts";
 
@@ -8,7 +9,7 @@ export async function inDryRun<T>(
   { kind, workspace, maxCost }: Pick<RunOptions, "kind" | "workspace" | "maxCost">,
   work: (run: Run) => Promise<T>,
 ): Promise<T> {
-  const limit = by === "caller" && maxCost ? Math.min(maxCost, services.settings.maxCost) : maxCost;
+  const limit = grantedCost(maxCost, by, services.settings);
   const run = new Run(services, { kind, workspace, roots, signal, maxCost: limit });
   try {
     run.notify(...(await recoverIfNeeded(services, signal)));

@@ -40,9 +40,10 @@ export async function unmetRequirements(
   const pins = all.filter(isLock).flatMap((edit) => newlyListed(edit, inLock));
   const listedIn = (side: "before" | "after") => edits.flatMap((edit) => readerOf(edit.path)(edit[side]));
   const added = edits.flatMap((edit) => newlyListed(edit, readerOf(edit.path)));
+  const listedNow = listedIn("after");
   // To fit a new package in, an install may have moved another off its pin.
-  const asked = [...(isInstalled ? listedIn("after") : added), ...pins];
-  const kept = new Set(namesIn(listedIn("after")));
+  const asked = [...(isInstalled ? listedNow : added), ...pins];
+  const kept = new Set(namesIn(listedNow));
   const removed = namesIn(listedIn("before")).filter((name) => !kept.has(name));
   const { shortfalls, left } = await askPython(asked, removed, where).catch(() => ({
     shortfalls: asked.map(() => "cannot be confirmed"),

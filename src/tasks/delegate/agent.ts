@@ -4,7 +4,7 @@ import type { Check, VerifyReport } from "../../checks/check.ts";
 import type { Context } from "../../context/gather.ts";
 import { type Conversation, openConversation, type Recipient } from "../../conversation/index.ts";
 import { toolboxOf } from "../../conversation/toolbox.ts";
-import { type FileChange, isSameVersion } from "../../core/change.ts";
+import { isSameChange } from "../../core/change.ts";
 import { type ErrorCode, toGravlockError } from "../../core/errors.ts";
 import type { ApprovalMode, BackendName, Runtime } from "../../core/runtime.ts";
 import { AGENT_ROOT } from "../../gate/agent-paths.ts";
@@ -162,12 +162,6 @@ async function stageAgent(
   followUp?.requireFit(begun);
   const hasEdited = ({ files, error }: AgentWork) => error !== undefined || !isSameChange(files, begun);
   return { conversation, gate, hasEdited };
-}
-
-function isSameChange(one: readonly FileChange[], other: readonly FileChange[]): boolean {
-  const isAlike = ({ path, after }: FileChange, at: number) =>
-    other[at]?.path === path && isSameVersion(after, other[at].after);
-  return one.length === other.length && one.every(isAlike);
 }
 
 /** Pressing an agent that has given up makes it cheat, and no edit mends a check's surroundings. */

@@ -3,7 +3,7 @@ import type { LeaseEnd } from "../../backends/gemini-api/worker/session.ts";
 import type { WorkerCall } from "../../backends/gemini-api/worker/wire.ts";
 import { objectionsTo } from "../../changes/objections.ts";
 import { callOptionsFor } from "../../conversation/placement.ts";
-import { type FileChange, isSameVersion } from "../../core/change.ts";
+import { type FileChange, isSameChange } from "../../core/change.ts";
 import { GravlockError, toGravlockError } from "../../core/errors.ts";
 import { some } from "../../core/wording.ts";
 import { aimOf } from "../../dialects/index.ts";
@@ -182,10 +182,4 @@ function ifResumedLive({ worker, ownership: { earlier } }: OpenInteraction, judg
 function editsLost(): GravlockError {
   const reason = "Edits that the agent made earlier in this interaction are missing from this run.";
   return new GravlockError("interrupted", reason, "Start the task again.");
-}
-
-function isSameChange(one: readonly FileChange[], other: readonly FileChange[]): boolean {
-  const isAlike = ({ path, after }: FileChange, at: number) =>
-    path === other[at]?.path && isSameVersion(after, other[at].after);
-  return one.length === other.length && one.every(isAlike);
 }
